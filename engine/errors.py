@@ -1,0 +1,98 @@
+"""What can be wrong with a workflow, and where."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+DocumentPath = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One fault in a document. `path` leads to it, with steps counted from 0."""
+
+    path: DocumentPath
+    message: str
+    step_kind: str | None = None
+
+    @property
+    def where(self) -> str:
+        parts: list[str] = []
+        rest = self.path
+        while len(rest) > 1:
+            key, name = rest[:2]
+            if key in ("jobs", "inputs", "params"):
+                parts.append(f"{_SINGULAR[str(key)]} {name}")
+            elif key == "steps" and isinstance(name, int):
+                parts.append(step_label(name + 1, self.step_kind))
+                rest = rest[2:]
+                break
+            elif (key, name) == ("loop", "jobs") and len(rest) > 2:
+                parts.append(f"loop job {rest[2]}")
+                rest = rest[1:]
+            else:
+                break
+            rest = rest[2:]
+        if rest:
+            parts.append(".".join(str(p + 1 if isinstance(p, int) else p) for p in rest))
+        return ", ".join(parts)
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.message}" if self.path else self.message
+
+
+_SINGULAR = {"jobs": "job", "inputs": "input", "params": "parameter"}
+
+
+class WorkflowError(Exception):
+    """The workflow or the call is invalid. Nothing has been run."""
+
+    def __init__(self, problems: Iterable[Problem] | str) -> None:
+        self.problems = [Problem((), problems)] if isinstance(problems, str) else list(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class Invalid(Exception):
+    """A fault in one setting. Each enclosing `at` adds its part of the path."""
+
+    def __init__(self, message: str, *path: str | int) -> None:
+        super().__init__(message)
+        self.message = message
+        self.path: DocumentPath = path
+
+
+@contextmanager
+def at(*path: str | int) -> Iterator[None]:
+    try:
+        yield
+    except Invalid as error:
+        error.path = (*path, *error.path)
+        raise
+
+
+def step_label(number: int, kind: str | None) -> str:
+    return f"step {number} ({kind})" if kind else f"step {number}"
+
+
+def nearest(name: object, known: Iterable[str]) -> str:
+    """A sentence to append that suggests the closest known name, or nothing."""
+    spellings = {candidate.lower(): candidate for candidate in known}
+    matches = difflib.get_close_matches(str(name).lower(), spellings, n=1)
+    return f" Did you mean {spellings[matches[0]]}?" if matches else ""
+
+
+def choices(name: object, known: Iterable[str], noun: str) -> str:
+    """Like `nearest`, but lists what there is when nothing is close."""
+    names = list(known)
+    if not names:
+        return f" There are no {noun}."
+    listed = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
+    return nearest(name, names) or f" The {noun} are: {listed}."
+
+
+def shorten(text: str, length: int = 200) -> str:
+    return text if len(text) <= length else text[:length] + "…"

@@ -1,0 +1,19 @@
+"""Limits on workflows and runs. docs/limits.md states each; those on files are in `inputs`."""
+
+WORKFLOW_BYTES = 2_000_000
+YAML_ALIASES = 1_000
+#: Values in a document once its aliases are expanded.
+DOCUMENT_VALUES = 200_000
+DOCUMENT_DEPTH = 40
+NAME_LENGTH = 100
+JOBS = 500
+STEPS_A_JOB = 200
+ROUNDS = 100_000
+PARTITIONS = 1_024
+COUNTERS_A_JOB = 1_000
+PARTITION_VALUES = 10_000
+#: What file systems allow in a folder's name.
+FOLDER_NAME_BYTES = 255
+ATTEMPTS = 4
+TASK_LOG_BYTES = 100_000
+RUN_LOG_BYTES = 5_000_000

@@ -1,0 +1,1 @@
+"""DuckDB SQL: quoting, types, users' expressions and the locked connection."""

@@ -1,0 +1,107 @@
+"""Column types, as DuckDB spells them."""
+
+import functools
+import re
+from collections.abc import Iterable
+
+import duckdb
+
+from engine.errors import Invalid, choices, nearest
+from engine.sql.connection import binder
+from engine.sql.text import name
+
+Schema = dict[str, str]
+SqlError = Invalid
+
+USUAL_TYPES = (
+    "varchar", "bigint", "integer", "double", "decimal(18,2)", "boolean", "date", "timestamp",
+    "timestamptz", "time", "interval", "hugeint", "blob", "uuid", "json", "varchar[]", "bigint[]",
+    "double[]",
+)  # fmt: skip
+_SIGNED = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
+INTEGERS = frozenset((*_SIGNED, *("U" + type_ for type_ in _SIGNED)))
+FLOATS = frozenset(("FLOAT", "DOUBLE"))
+_DECIMAL = re.compile(r"DECIMAL\((\d+), ?(\d+)\)")
+
+
+@functools.lru_cache(maxsize=4096)
+def parse_type(text: str) -> str:
+    try:
+        return str(binder().sqltype(text))
+    except duckdb.Error:
+        hint = nearest(text, USUAL_TYPES) or " Use one such as varchar, bigint, double or date."
+        raise Invalid(f'"{text}" is not a type.{hint}') from None
+
+
+def is_decimal(type_: str) -> bool:
+    return bool(_DECIMAL.fullmatch(type_))
+
+
+def is_numeric(type_: str) -> bool:
+    return type_ in INTEGERS or type_ in FLOATS or is_decimal(type_)
+
+
+def is_nested(type_: str) -> bool:
+    return type_.endswith("]") or type_.startswith(("STRUCT", "MAP", "UNION"))
+
+
+def a_type(type_: str) -> str:
+    """The type with its article, for messages."""
+    return f"{'an' if type_[0] in 'AEIO' else 'a'} {type_.lower()}"
+
+
+@functools.lru_cache(maxsize=4096)
+def common_type(first: str, second: str) -> str | None:
+    """The type that holds both, or None where that would mean reading text as something else."""
+    if first == second:
+        return first
+    query = f"SELECT coalesce(a, b) FROM (SELECT NULL::{first} AS a, NULL::{second} AS b)"
+    try:
+        return str(binder().sql(query).types[0])
+    except duckdb.Error:
+        return None
+
+
+def lookup(wanted: str, known: Iterable[str]) -> str | None:
+    """The known spelling of a name. Letter case doesn't tell names apart."""
+    lowered = wanted.lower()
+    return next((candidate for candidate in known if candidate.lower() == lowered), None)
+
+
+def find_column(wanted: str, columns: Schema) -> str:
+    found = wanted if wanted in columns else lookup(wanted, columns)
+    if found is None:
+        raise Invalid(f"there is no column {wanted} here.{choices(wanted, columns, 'columns')}")
+    return found
+
+
+def empty_relation(columns: Schema) -> str:
+    """SQL for a table of these columns and no rows."""
+    nulls = ", ".join(f"NULL::{type_} AS {name(column)}" for column, type_ in columns.items())
+    return f"(SELECT {nulls or 'NULL AS __row'} WHERE false)"
+
+
+def exact_cast(text: str, type_: str) -> str:
+    """SQL that reads the SQL `text` as a type, giving NULL where a plain cast would alter it."""
+    if type_ == "VARCHAR":
+        return text
+    cast = f"TRY_CAST({text} AS {type_})"
+    if type_ in INTEGERS:
+        # Printing the number again settles nearly every value, faster than a pattern can.
+        whole = rf"regexp_full_match({text}, '\s*[+-]?\d+(\.0*)?\s*')"
+        test = f"CASE WHEN CAST({cast} AS VARCHAR) = {text} THEN true ELSE {whole} END"
+    elif decimal := _DECIMAL.fullmatch(type_):
+        test = rf"regexp_full_match({text}, '\s*[+-]?\d*(\.\d{{0,{decimal[2]}}}0*)?\s*')"
+    elif type_ in FLOATS:
+        # A number that is too large reads as infinity.
+        test = rf"isfinite({cast}) OR NOT regexp_matches({text}, '\d')"
+    elif type_ == "DATE":
+        test = f"TRY_CAST({text} AS TIMESTAMP) = {cast}"
+    elif type_ == "TIMESTAMP":
+        # The plain cast drops an offset, where it should move the time to UTC.
+        offset = rf"regexp_matches({text}, ':\d\d(\.\d+)? ?([+-]\d|[A-Za-z])')"
+        in_utc = f"CAST(TRY_CAST({text} AS TIMESTAMPTZ) AS TIMESTAMP)"
+        return f"CASE WHEN strlen({text}) <> 19 AND {offset} THEN {in_utc} ELSE {cast} END"
+    else:
+        return cast
+    return f"CASE WHEN {test} THEN {cast} END"
