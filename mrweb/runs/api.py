@@ -1,0 +1,166 @@
+import json
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from django.db.models import QuerySet
+from django.http import FileResponse, HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404
+from django.utils.http import content_disposition_header
+from ninja import Field, Path, Query, Router, Status
+from ninja.errors import HttpError
+from ninja.pagination import paginate
+
+from mrweb.accounts import gate
+from mrweb.runs import live, schedules_api, schemas, states, submission
+from mrweb.runs.models import Output, Run
+from mrweb.runs.results import charts, datasets, downloads, pages
+from mrweb.runs.results.parts import Result
+from mrweb.runs.schemas import Id, Text
+from mrweb.workflows.models import Workflow
+
+router = Router(tags=["runs"])
+routers = {"schedules": schedules_api.router}
+
+
+def _run(run_id: int) -> Run:
+    return get_object_or_404(Run, pk=run_id)
+
+
+def _output(run_id: int, name: str) -> Output:
+    return get_object_or_404(Output.objects.select_related("run"), run=run_id, name__iexact=name)
+
+
+def _file(body: str) -> dict[str, Any]:
+    """The OpenAPI description of an answer that is a file."""
+    return {"responses": {200: {"description": body, "content": {"*/*": {}}}}}
+
+
+@router.get("", response=list[schemas.RunOut])
+@paginate
+def list_runs(
+    request: HttpRequest, workflow: Id | None = None, status: Run.Status | None = None
+) -> QuerySet[Run]:
+    """Newest first."""
+    given = {key: value for key, value in {"workflow": workflow, "status": status}.items() if value}
+    return Run.objects.listed().filter(**given)
+
+
+@router.post("", response={201: schemas.RunDetail})
+def create_run(request: HttpRequest, body: schemas.RunIn) -> Status[Run]:
+    """Queues a run of the workflow as it is now. Ask for the run until its status has ended."""
+    workflow = get_object_or_404(Workflow, pk=body.workflow)
+    return Status(201, submission.submit(gate.user_of(request), workflow, body.params))
+
+
+@router.get("/{int:run_id}", response=schemas.RunDetail)
+def get_run(request: HttpRequest, run_id: Path[Id]) -> Run:
+    return _run(run_id)
+
+
+@router.delete("/{int:run_id}", response={204: None})
+def delete_run(request: HttpRequest, run_id: Path[Id]) -> Status[None]:
+    """Deletes an ended run and its results. Datasets made from them are kept."""
+    if not Run.objects.deletable().filter(pk=_run(run_id).pk).delete()[0]:
+        raise HttpError(409, "This run, or one that resumes it, hasn't ended. Cancel that first.")
+    return Status(204, None)
+
+
+@router.post("/{int:run_id}/cancel", response=schemas.RunDetail)
+def cancel_run(request: HttpRequest, run_id: Path[Id]) -> Run:
+    """A queued run ends at once, and a running one within 3 seconds."""
+    if not states.cancel(_run(run_id)):
+        raise HttpError(409, "This run has ended already.")
+    return _run(run_id)
+
+
+@router.post("/{int:run_id}/resume", response={201: schemas.RunDetail})
+def resume_run(request: HttpRequest, run_id: Path[Id]) -> Status[Run]:
+    """Queues a new run that reuses this one's jobs where they succeeded and haven't changed."""
+    return Status(201, submission.rerun(gate.user_of(request), _run(run_id), resume=True))
+
+
+@router.post("/{int:run_id}/rerun", response={201: schemas.RunDetail})
+def rerun(request: HttpRequest, run_id: Path[Id]) -> Status[Run]:
+    """Queues a new run of every job, with this one's parameters."""
+    return Status(201, submission.rerun(gate.user_of(request), _run(run_id)))
+
+
+@router.get("/{int:run_id}/counters", response=dict[str, schemas.Counters])
+def get_counters(request: HttpRequest, run_id: Path[Id]) -> dict[str, schemas.Counters]:
+    """By job, group and name; so far, for a running run."""
+    run = _run(run_id)
+    return {job.name: live.counters(run, job) for job in run.jobs.all()}
+
+
+@router.get("/{int:run_id}/document", response=dict[str, Any])
+def get_document(request: HttpRequest, run_id: Path[Id]) -> Any:
+    """The frozen copy of the workflow that the run ran."""
+    return json.loads(_run(run_id).document)
+
+
+@router.get("/{int:run_id}/log", openapi_extra=_file("The log, as text"))
+def get_log(request: HttpRequest, run_id: Path[Id]) -> HttpResponseBase:
+    run, plain = _run(run_id), "text/plain; charset=utf-8"
+    if (whole := run.out / "run.log").is_file():
+        return FileResponse(whole.open("rb"), content_type=plain)
+    return HttpResponse("".join(f"{entry}\n" for entry in run.log.all()), content_type=plain)
+
+
+@router.get("/{int:run_id}/outputs/{name}", response=schemas.Rows)
+def get_rows(
+    request: HttpRequest,
+    run_id: Path[Id],
+    name: Path[Text],
+    offset: Annotated[int, Field(ge=0, le=2**53)] = 0,
+    limit: Annotated[int, Field(ge=1, le=1000)] = 100,
+    sort: Text = "",
+    descending: bool = False,
+) -> dict[str, Any]:
+    """A page of rows, in the files' order or sorted by one column."""
+    output = _output(run_id, name)
+    return {
+        "columns": schemas.OutputOut.resolve_columns(output),
+        "count": output.rows,
+        "rows": pages.page(Result.of(output), offset, limit, sort, descending),
+    }
+
+
+@router.get("/{int:run_id}/outputs/{name}/download", openapi_extra=_file("The rows, as one file"))
+def download_output(
+    request: HttpRequest,
+    run_id: Path[Id],
+    name: Path[Text],
+    format: Query[schemas.Format | None] = None,
+) -> StreamingHttpResponse:
+    """By default in the output's own format. `spreadsheet_csv` puts ' before would-be formulas."""
+    output = _output(run_id, name)
+    chosen = format or output.format
+    extension, media_type = downloads.FORMATS[chosen]
+    disposition = content_disposition_header(True, f"{output.name}.{extension}")
+    return StreamingHttpResponse(
+        downloads.download(Result.of(output), chosen),
+        content_type=media_type,
+        headers={"Content-Disposition": disposition or ""},
+    )
+
+
+@router.post("/{int:run_id}/outputs/{name}/dataset", response={201: schemas.DatasetMade})
+def use_as_dataset(
+    request: HttpRequest, run_id: Path[Id], name: Path[Text], body: schemas.DatasetIn
+) -> Status[dict[str, Any]]:
+    dataset = datasets.make_dataset(gate.user_of(request), _output(run_id, name), body.name)
+    return Status(201, {"id": dataset.pk, "name": dataset.name, "url": dataset.get_absolute_url()})
+
+
+@router.get("/{int:run_id}/outputs/{name}/chart", include_in_schema=False)
+def get_chart(request: HttpRequest, run_id: Path[Id], name: Path[Text], value: Text = "") -> Any:
+    chart = charts.chart(Result.of(_output(run_id, name)), value)
+    return {"chart": chart and asdict(chart)}
+
+
+@router.get("/{int:run_id}/live", include_in_schema=False)
+def get_live(
+    request: HttpRequest, run_id: Path[Id], task: Id | None = None, entry: Id | None = None
+) -> Any:
+    return live.state(_run(run_id), task or 0, entry or 0)

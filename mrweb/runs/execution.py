@@ -1,0 +1,135 @@
+"""What a work horse does: claim one run, give it to the engine, and publish its results."""
+
+import json
+import logging
+import os
+import signal
+import socket
+import threading
+import time
+from contextlib import suppress
+
+from django.conf import settings
+from django.db import DatabaseError, connection
+from django.db.models import Q
+from django.utils import timezone
+
+import engine
+from engine.errors import WorkflowError
+from mrweb.datasets.resolving import resolve
+from mrweb.runs import states
+from mrweb.runs.models import Json, Run
+from mrweb.runs.recorder import Recorder
+
+logger = logging.getLogger(__name__)
+
+WATCH_SECONDS = 0.2
+HEARTBEAT_SECONDS = 3
+GRACE_SECONDS = 1.5  # for the engine to end by itself, once cancelled
+WORKER_PID = "MRWEB_WORKER_PID"
+
+
+def worker_name(pid: int) -> str:
+    return f"{socket.gethostname()}:{pid}"
+
+
+def execute(pk: int) -> None:
+    """Execute a run, in a process forked for it by a worker."""
+    worker = int(os.environ[WORKER_PID])
+    if not states.claim(pk, worker_name(worker)):
+        return
+    run = Run.objects.get(pk=pk)
+    watch = Watch(pk, worker)
+    watch.start()
+    try:
+        states.publish(run, _run_engine(run, watch.cancel))
+    except WorkflowError as error:
+        states.abandon(states.running(pk), "\n".join(map(str, error.problems)))
+    except Exception as error:
+        logger.exception("Run %s broke", pk)
+        states.abandon(states.running(pk), f"The run broke: {error}. {states.RESUME_HINT}")
+    finally:
+        watch.finished.set()
+        watch.join()
+        connection.close()
+
+
+def fail_unfinished(pk: int, error: str) -> None:
+    """For a worker whose horse has ended. A second delivery must not fail another's run."""
+    mine = Q(status=Run.Status.QUEUED) | Q(worker=worker_name(os.getpid()))
+    try:
+        states.abandon(Run.objects.filter(mine, pk=pk), f"{error} {states.RESUME_HINT}")
+    except DatabaseError as problem:
+        logger.warning("Run %s is left to the keeper: %s", pk, problem)
+    finally:
+        connection.close()  # the next horse must not inherit it
+
+
+def _run_engine(run: Run, cancel: threading.Event) -> Json:
+    document, locations = resolve(json.loads(run.document))
+    run.folder.mkdir(parents=True, exist_ok=True)
+    recorder = Recorder(run)
+    try:
+        return engine.run(
+            document,
+            run.out,
+            inputs=locations,
+            params=run.param_values,
+            workers=settings.RUN_WORKERS,
+            memory=settings.RUN_MEMORY,
+            task_seconds=settings.TASK_SECONDS,
+            cluster=settings.CLUSTER,
+            resume=next((each.out for each in _resumed(run) if each.out.exists()), None),
+            listener=recorder,
+            cancel=cancel,
+        )
+    finally:
+        recorder.flush()
+
+
+def _resumed(run: Run) -> list[Run]:
+    """The runs before this one, latest first: one that ended in the queue left no folder."""
+    earlier = []
+    while run.resumes:
+        earlier.append(run := run.resumes)
+    return earlier
+
+
+class Watch(threading.Thread):
+    """Beats the run's heartbeat, and ends the run when it is cancelled or its worker is gone."""
+
+    def __init__(self, pk: int, worker: int) -> None:
+        super().__init__(daemon=True)
+        self.pk = pk
+        self.worker = worker
+        self.beaten = time.monotonic()
+        self.cancel = threading.Event()
+        self.finished = threading.Event()
+
+    def run(self) -> None:
+        while os.getppid() == self.worker:
+            if self.finished.wait(WATCH_SECONDS):
+                break
+            if not self._wanted():
+                self.cancel.set()
+                if not self.finished.wait(GRACE_SECONDS):
+                    self._die("", Run.Status.CANCELLED)
+        else:
+            self._die(f"The run's worker was killed. {states.RESUME_HINT}", Run.Status.FAILED)
+        connection.close()
+
+    def _wanted(self) -> bool:
+        run = states.running(self.pk)
+        try:
+            if time.monotonic() > self.beaten + HEARTBEAT_SECONDS:
+                run.update(heartbeat_at=timezone.now())
+                self.beaten = time.monotonic()
+            return run.filter(cancelling=False).exists()
+        except DatabaseError:
+            connection.close()
+            return True
+
+    def _die(self, error: str, status: str) -> None:
+        with suppress(DatabaseError):
+            states.abandon(states.running(self.pk), error, status)
+        os.kill(os.getpid(), signal.SIGKILL)  # the engine's workers die with this process

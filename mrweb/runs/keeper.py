@@ -1,0 +1,54 @@
+"""The server's chores. Each is safe to do from several processes at once."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from datetime import timedelta
+
+from django.db import connection
+from django.utils import timezone
+
+from mrweb.runs import queue, retention, scheduling, states
+from mrweb.runs.models import Run
+
+logger = logging.getLogger(__name__)
+
+SILENCE = timedelta(seconds=30)
+
+
+def reap() -> None:
+    """Fail the runs whose worker and horse both died, and so could tell nobody."""
+    silent = Run.objects.filter(
+        status=Run.Status.RUNNING, heartbeat_at__lt=timezone.now() - SILENCE
+    )
+    states.abandon(silent, f"The run's worker stopped answering. {states.RESUME_HINT}")
+
+
+# Each chore, with the seconds between its turns.
+CHORES: dict[Callable[[], None], int] = {
+    reap: 1,
+    queue.requeue: 1,
+    scheduling.fire_due: 1,
+    retention.tidy: 2,
+    retention.expire: 3600,
+}
+
+
+def keep(stop: threading.Event) -> None:
+    due = dict.fromkeys(CHORES, 0.0)
+    while not stop.is_set():
+        for chore, seconds in CHORES.items():
+            if time.monotonic() >= due[chore]:
+                due[chore] = time.monotonic() + seconds
+                _attempt(chore)
+        stop.wait(0.5)
+    connection.close()
+
+
+def _attempt(chore: Callable[[], None]) -> None:
+    try:
+        chore()
+    except Exception:
+        logger.exception("The keeper failed to %s, and will try again", chore.__name__)
+        connection.close()

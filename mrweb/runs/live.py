@@ -1,0 +1,86 @@
+"""What the run page polls. frontend/src/run/state.ts has the same shapes."""
+
+import json
+from urllib.parse import urlencode
+
+from django.urls import reverse
+
+from mrweb.runs import queue
+from mrweb.runs.models import JobReport, Json, Run
+from mrweb.runs.recorder import MAX_TASKS
+from mrweb.runs.schemas import OutputOut
+
+
+def state(run: Run, after_task: int = 0, after_entry: int = 0) -> Json:
+    """The run as it stands, with the tasks and log entries that the page doesn't have yet."""
+    progress = json.loads(run.progress)
+    jobs = list(run.jobs.all())
+    return {
+        "id": run.pk,
+        "status": run.status,
+        "cancelling": run.cancelling,
+        "started": run.started_at and run.started_at.timestamp(),
+        "seconds": run.seconds,
+        "obstacle": queue.obstacle() if run.status == Run.Status.QUEUED else "",
+        "ahead": _ahead(run),
+        "cause": _cause(run, jobs),
+        "warnings": json.loads(run.warnings),
+        "plan": json.loads(run.plan),
+        "done": progress.get("done", 0),
+        "total": progress.get("total", 0),
+        "jobs": [_job(run, job, progress) for job in jobs],
+        # A run read as active may have been published since; the next poll will have it whole.
+        "outputs": [] if run.active else [OutputOut.from_orm(each) for each in run.outputs.all()],
+        "tasks": list(run.tasks.filter(pk__gt=after_task).values()),
+        "max_tasks": MAX_TASKS,
+        "log": list(run.log.filter(pk__gt=after_entry).values("id", "job", "text")),
+    }
+
+
+def counters(run: Run, job: JobReport) -> Json:
+    reported: Json = job.report.get("counters", {})
+    if job.status in JobReport.UNFINISHED:
+        return dict(json.loads(run.progress).get("counters", {}).get(job.name, reported))
+    return reported
+
+
+def _ahead(run: Run) -> int:
+    if run.status != Run.Status.QUEUED:
+        return 0
+    return Run.objects.filter(status__in=Run.ACTIVE, pk__lt=run.pk).count()
+
+
+def _job(run: Run, job: JobReport, progress: Json) -> Json:
+    report = job.report
+    rounds = report.get("round_counters") or progress.get("rounds", {}).get(job.name, [])
+    return {
+        "name": job.name,
+        "status": job.status,
+        "fraction": progress.get("jobs", {}).get(job.name, 0),
+        "counters": {group: _texts(values) for group, values in counters(run, job).items()},
+        "rounds": [_texts(values) for values in rounds],
+        "link": _designer_link(run, report),
+        **{key: report.get(key) for key in ("error", "reused", "seconds", "shuffled")},
+    }
+
+
+def _texts(numbers: Json) -> dict[str, str]:
+    """JavaScript would round a big integer, and JSON has no NaN."""
+    return {name: str(number) for name, number in numbers.items()}
+
+
+def _cause(run: Run, jobs: list[JobReport]) -> Json | None:
+    if not run.error:
+        return None
+    job = next((job for job in jobs if job.report.get("error") == run.error), None)
+    return {"text": run.error, "job": job and job.name}
+
+
+def _designer_link(run: Run, report: Json) -> str | None:
+    place = report.get("error_at")
+    if not place or run.workflow_id is None:
+        return None
+    query = {"job": "/".join(filter(None, [place["loop"], place["job"]]))}
+    if place["step"]:
+        query["step"] = place["step"]
+    return f"{reverse('workflows:designer', args=[run.workflow_id])}?{urlencode(query)}"

@@ -1,0 +1,83 @@
+"""An output as a workbook. Text is always written as text, so none of it becomes a formula."""
+
+import datetime
+from collections.abc import Callable
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import xlsxwriter
+from django.core.exceptions import ValidationError
+
+from engine.sql.connection import Connection, one_row
+from mrweb.runs.results.parts import NUMBER, TIME, Result, opened, select
+
+MAX_ROWS = 1_048_575
+MAX_COLUMNS = 16_384
+MAX_TEXT = 32_767
+EXACT_DIGITS = 15
+OTHERS = "Download it as CSV or Parquet."
+
+CellWriter = Callable[[int, int, str], object]
+
+
+def check_fits(result: Result) -> None:
+    if result.rows > MAX_ROWS or len(result.columns) > MAX_COLUMNS:
+        raise ValidationError(
+            f"A sheet holds {MAX_ROWS:,} rows of {MAX_COLUMNS:,} columns, and this output has "
+            f"{result.rows:,} of {len(result.columns):,}. {OTHERS}"
+        )
+    with opened(result) as (connection, _):
+        rows = select(connection, result)
+        lengths = one_row(connection, f"SELECT max(length(COLUMNS(*)::VARCHAR)) FROM ({rows})")
+    for (column, _kind), length in zip(result.columns, lengths, strict=True):
+        if length and length > MAX_TEXT:
+            raise ValidationError(
+                f"A cell holds {MAX_TEXT:,} characters, and a value of {column} has {length:,}. "
+                + OTHERS
+            )
+
+
+def write(connection: Connection, result: Result, target: Path) -> None:
+    options = {"constant_memory": True, "tmpdir": str(target.parent), "use_zip64": True}
+    with target.open("wb") as file, xlsxwriter.Workbook(file, options) as book:
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        bold = book.add_format({"bold": True})
+        for index, (column, _) in enumerate(result.columns):
+            sheet.set_column(index, index, max(20, min(len(column) + 2, 60)))
+            sheet.write_string(0, index, column, bold)
+        writers = [_writer(book, sheet, kind) for _, kind in result.columns]
+        connection.execute(f"SELECT COLUMNS(*)::VARCHAR FROM ({select(connection, result)})")
+        rows = (row for batch in iter(lambda: connection.fetchmany(2048), []) for row in batch)
+        for number, row in enumerate(rows, 1):
+            for index, text in enumerate(row):
+                if text is not None:
+                    writers[index](number, index, text)
+
+
+def _writer(book: Any, sheet: Any, kind: str) -> CellWriter:
+    """What a cell can't hold exactly is written as text: long numbers, NaN, early dates."""
+    dated = book.add_format(
+        {"num_format": "yyyy-mm-dd" if kind == "DATE" else "yyyy-mm-dd hh:mm:ss"}
+    )
+
+    def number(row: int, column: int, text: str) -> object:
+        value = Decimal(text)
+        digits = len(text.lstrip("-").replace(".", "").strip("0"))
+        if value.is_finite() and (kind in ("FLOAT", "DOUBLE") or digits <= EXACT_DIGITS):
+            return sheet.write_number(row, column, float(value))
+        return sheet.write_string(row, column, text)
+
+    def time(row: int, column: int, text: str) -> object:
+        plain = text.removesuffix("+00")
+        if len(plain) in (10, 19) and plain[4] == "-" and plain >= "1900-03":
+            return sheet.write_datetime(row, column, datetime.datetime.fromisoformat(plain), dated)
+        return sheet.write_string(row, column, text)
+
+    if kind == "BOOLEAN":
+        return lambda row, column, text: sheet.write_boolean(row, column, text == "true")
+    if NUMBER.fullmatch(kind):
+        return number
+    text: CellWriter = sheet.write_string
+    return time if TIME.fullmatch(kind) else text

@@ -1,0 +1,42 @@
+"""What runs leave on disk, and for how long."""
+
+import shutil
+from datetime import timedelta
+from functools import partial
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Max
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
+from django.utils import timezone
+
+from mrweb.runs.models import Run
+
+
+def tidy() -> None:
+    """Delete the scratch files that a killed run left, and note each ended run's size."""
+    for run in Run.objects.filter(ended_at__isnull=False, stored_bytes=None)[:100]:
+        files = (path for path in run.folder.rglob("*") if path.is_file())
+        size = sum(path.stat().st_size for path in files)
+        Run.objects.filter(pk=run.pk).update(stored_bytes=size)
+
+
+def expire() -> None:
+    """Delete old runs, but not a workflow's latest success, nor one that is being resumed.
+
+    A dataset made from an output has files of its own, so it loses nothing.
+    """
+    if not settings.KEEP_RUNS_DAYS:
+        return
+    successes = Run.objects.filter(status=Run.Status.SUCCEEDED, workflow__isnull=False)
+    latest = successes.values("workflow").annotate(last=Max("pk")).values("last")
+    cutoff = timezone.now() - timedelta(days=settings.KEEP_RUNS_DAYS)
+    old = Run.objects.deletable().filter(ended_at__lt=cutoff).exclude(pk__in=latest)
+    for pk in list(old.values_list("pk", flat=True)):
+        old.filter(pk=pk).delete()  # one at a time, to hold SQLite's lock briefly
+
+
+@receiver(post_delete, sender=Run)
+def _delete_folder(instance: Run, **_: object) -> None:
+    transaction.on_commit(partial(shutil.rmtree, instance.folder, ignore_errors=True))

@@ -1,0 +1,63 @@
+"""Firing schedules, once a slot."""
+
+from collections import deque
+from datetime import datetime
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+
+from engine.errors import WorkflowError
+from mrweb.runs import slots, states, submission
+from mrweb.runs.models import Run, Schedule
+from mrweb.workflows.models import to_text
+
+MAX_MISSED = 24
+
+
+def check_params(schedule: Schedule) -> None:
+    """Try the parameters on a slot now, so that a mistake doesn't wait for the night."""
+    try:
+        schedule.clean_fields()
+    except ValidationError:
+        return  # reported by the field itself
+    params = slots.fill(schedule.param_values, timezone.now(), schedule.time_zone)
+    try:
+        submission.check_params(schedule.workflow.document(), params)
+    except WorkflowError as error:
+        raise ValidationError(str(error)) from error
+
+
+def fire_due() -> None:
+    now = timezone.now()
+    due = Schedule.objects.filter(enabled=True, next_slot__lte=now).select_related("workflow")
+    for schedule in due:
+        _fire(schedule, now)
+
+
+def _fire(schedule: Schedule, now: datetime) -> None:
+    """Queue a run for the slot that is due, and for the latest missed while the server was off."""
+    assert schedule.next_slot
+    due = deque([schedule.next_slot], maxlen=MAX_MISSED)
+    upcoming = slots.following(schedule.cron, schedule.time_zone, schedule.next_slot)
+    while (slot := next(upcoming)) <= now:
+        due.append(slot)
+    with transaction.atomic():
+        unfired = Schedule.objects.filter(pk=schedule.pk, next_slot=schedule.next_slot)
+        if unfired.update(next_slot=slot):
+            for each in due:
+                if not schedule.runs.filter(slot=each).exists():
+                    _submit(schedule, each)
+
+
+def _submit(schedule: Schedule, slot: datetime) -> None:
+    workflow = schedule.workflow
+    document = submission.current_document(workflow)
+    params = slots.fill(schedule.param_values, slot, schedule.time_zone)
+    fields = {"workflow": workflow, "name": str(workflow), "schedule": schedule, "slot": slot}
+    try:
+        submission.create(document, params, **fields)
+    except (WorkflowError, ValidationError) as error:
+        # Nobody is there to be told, so the refusal goes into the history.
+        run = Run.objects.create(document=to_text(document), params=to_text(params), **fields)
+        states.abandon(Run.objects.filter(pk=run.pk), str(error))

@@ -1,0 +1,134 @@
+"""What /api/v1/runs and /api/v1/schedules take and give."""
+
+import json
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from django.urls import reverse
+from ninja import Field, Schema
+from pydantic import StrictBool, StrictInt, StrictStr
+
+from mrweb.runs.models import JobReport, Output, Run
+
+Id = Annotated[int, Field(ge=1, le=2**63 - 1)]
+Text = Annotated[StrictStr, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
+Number = Annotated[float, Field(allow_inf_nan=False)]
+Params = dict[Text, StrictBool | StrictInt | Text | Number]
+Counters = dict[str, dict[str, int | float | None]]
+Format = Literal["csv", "tsv", "jsonl", "parquet", "xlsx", "spreadsheet_csv", "lines"]
+
+
+class RunIn(Schema):
+    workflow: Id = Field(description="The workflow's id")
+    params: Params = Field({}, description="Text is converted to the type of the default")
+
+
+class Column(Schema):
+    name: str
+    type: str
+
+
+class OutputOut(Schema):
+    name: str
+    job: str
+    format: str
+    rows: int
+    bytes: int
+    rejects: bool = Field(description="Whether it holds the job's bad records")
+    columns: list[Column]
+    download_url: str
+
+    @staticmethod
+    def resolve_columns(output: Output) -> list[Column]:
+        return [Column(name=name, type=kind) for name, kind in output.columns.items()]
+
+    @staticmethod
+    def resolve_download_url(output: Output) -> str:
+        return reverse("api:download_output", args=[output.run_id, output.name])
+
+
+class JobOut(Schema):
+    name: str
+    status: str
+    error: str | None
+    reused: bool = Field(description="Whether its results were taken from the resumed run")
+    seconds: float | None
+    rounds: int | None
+    counters: Counters
+
+    @classmethod
+    def of(cls, job: JobReport) -> "JobOut":
+        blank = {"error": None, "reused": False, "seconds": None, "rounds": None, "counters": {}}
+        return cls(**blank | job.report | {"name": job.name, "status": job.status})
+
+
+class RunOut(Schema):
+    id: int
+    url: str = Field(description="The run's page")
+    name: str
+    workflow: int | None = Field(description="Null once the workflow is deleted")
+    status: Run.Status
+    error: str
+    params: dict[str, Any]
+    user: str | None
+    schedule: int | None
+    resumes: int | None
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    seconds: float | None
+    bytes_read: int
+    bytes_unmerged: int = Field(description="What would have been read without merging")
+
+    resolve_url = staticmethod(Run.get_absolute_url)
+    resolve_workflow = staticmethod(lambda run: run.workflow_id)
+    resolve_schedule = staticmethod(lambda run: run.schedule_id)
+    resolve_resumes = staticmethod(lambda run: run.resumes_id)
+    resolve_params = staticmethod(lambda run: run.param_values)
+    resolve_user = staticmethod(lambda run: run.created_by and run.created_by.get_username())
+
+
+class RunDetail(RunOut):
+    warnings: list[str]
+    jobs: list[JobOut]
+    outputs: list[OutputOut] = Field(description="Empty until the run has ended")
+
+    resolve_warnings = staticmethod(lambda run: json.loads(run.warnings))
+    resolve_jobs = staticmethod(lambda run: [JobOut.of(job) for job in run.jobs.all()])
+
+
+class Rows(Schema):
+    columns: list[Column]
+    count: int = Field(description="All the output's rows")
+    rows: list[list[str | None]] = Field(description="Values as text, cut at 2,000 characters")
+
+
+class DatasetIn(Schema):
+    name: Text = Field("", description="By default, the output's")
+
+
+class DatasetMade(Schema):
+    id: int
+    name: str
+    url: str
+
+
+class ScheduleIn(Schema):
+    workflow: Id
+    cron: Text = Field(examples=["0 6 * * *"])
+    time_zone: Text = "UTC"
+    params: Params = Field({}, description="Text may hold {date}, {yesterday} and {time}")
+    enabled: bool = True
+
+
+class ScheduleOut(Schema):
+    id: int
+    workflow: int
+    cron: str
+    time_zone: str
+    params: dict[str, Any]
+    enabled: bool
+    next_slot: datetime | None
+
+    resolve_workflow = staticmethod(lambda schedule: schedule.workflow_id)
+    resolve_params = staticmethod(lambda schedule: schedule.param_values)

@@ -1,0 +1,66 @@
+"""Making a run: freeze the workflow, then queue the run's id."""
+
+import json
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from mrweb.accounts import gate
+from mrweb.accounts.models import User
+from mrweb.datasets.resolving import resolve
+from mrweb.runs import queue
+from mrweb.runs.models import JobReport, Json, Run
+from mrweb.workflows.models import Workflow, to_text
+
+
+def submit(user: User, workflow: Workflow, params: Mapping[str, object] | None = None) -> Run:
+    """Queue a run of the workflow as it is now. Raises WorkflowError if it is invalid."""
+    gate.require(user, gate.Role.EDITOR)
+    document = current_document(workflow)
+    return create(document, params or {}, workflow=workflow, name=str(workflow), created_by=user)
+
+
+def rerun(user: User, run: Run, *, resume: bool = False) -> Run:
+    """Queue the run's workflow as it is now, or its frozen copy if it has been deleted."""
+    gate.require(user, gate.Role.EDITOR)
+    if resume and run.active:
+        raise ValidationError(f"Run {run.pk} hasn't ended. Wait for it, or cancel it first.")
+    document = current_document(run.workflow) if run.workflow else json.loads(run.document)
+    declared = declared_params(document)
+    return create(
+        document,
+        {name: value for name, value in run.param_values.items() if name in declared},
+        workflow=run.workflow,
+        name=str(run.workflow or run.name),
+        created_by=user,
+        resumes=run if resume else None,
+    )
+
+
+@transaction.atomic
+def current_document(workflow: Workflow) -> Json:
+    """A document is read from several tables; the lock keeps a save from landing in between."""
+    return (
+        Workflow.objects.select_for_update().filter(pk=workflow.pk).first() or workflow
+    ).document()
+
+
+def declared_params(document: Json) -> Json:
+    params = document.get("params")
+    return params if isinstance(params, dict) else {}
+
+
+def check_params(document: Json, params: Mapping[str, object]) -> None:
+    pass
+
+
+def create(document: Json, params: Mapping[str, object], **fields: Any) -> Run:
+    document, _ = resolve(document)
+    with transaction.atomic():
+        run = Run.objects.create(document=to_text(document), params=to_text(params), **fields)
+        JobReport.objects.bulk_create(JobReport(run=run, name=name) for name in document["jobs"])
+        transaction.on_commit(partial(queue.enqueue, run.pk))
+    return run

@@ -1,0 +1,126 @@
+from itertools import islice
+
+from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.core.paginator import Paginator
+from django.db.models import OuterRef, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST, require_safe
+
+from engine.errors import WorkflowError
+from mrweb.accounts import gate
+from mrweb.runs import combining, live, queue, slots, submission, suggestions
+from mrweb.runs.forms import CombineForm, RunFilter, ScheduleForm
+from mrweb.runs.models import Run, Schedule
+from mrweb.workflows.models import Workflow
+from mrweb.workflows.saving import save_document
+
+PAGE = 50
+
+
+@require_safe
+def run_list(request: HttpRequest) -> HttpResponse:
+    form = RunFilter(request.GET)
+    page = Paginator(form.narrow(Run.objects.listed()), PAGE).get_page(request.GET.get("page"))
+    context = {
+        "form": form,
+        "page": page,
+        "longest": max((run.seconds or 0 for run in page), default=0),
+        "obstacle": queue.obstacle(),
+    }
+    return render(request, "runs/list.html", context)
+
+
+@require_safe
+def run_detail(request: HttpRequest, pk: int) -> HttpResponse:
+    run = get_object_or_404(Run.objects.select_related("created_by"), pk=pk)
+    return render(request, "runs/detail.html", {"run": run, "state": live.state(run)})
+
+
+@require_safe
+def schedule_list(request: HttpRequest) -> HttpResponse:
+    last = Run.objects.filter(schedule=OuterRef("pk")).order_by("-slot")[:1]
+    schedules = Schedule.objects.select_related("workflow").annotate(
+        last_run=Subquery(last.values("pk")), last_status=Subquery(last.values("status"))
+    )
+    if workflow := _chosen_workflow(request):
+        schedules = schedules.filter(workflow=workflow)
+    context = {
+        "page": Paginator(schedules, PAGE).get_page(request.GET.get("page")),
+        "workflow": workflow,
+        "workflows": Workflow.objects.only("name").order_by("name"),
+    }
+    return render(request, "runs/schedules.html", context)
+
+
+@gate.needs(gate.Role.EDITOR)
+def schedule_new(request: HttpRequest) -> HttpResponse:
+    if (workflow := _chosen_workflow(request)) is None:
+        return redirect("runs:schedules")
+    return _edit(request, Schedule(workflow=workflow, created_by=gate.user_of(request)))
+
+
+@gate.needs(gate.Role.EDITOR)
+def schedule_edit(request: HttpRequest, pk: int) -> HttpResponse:
+    return _edit(request, get_object_or_404(Schedule, pk=pk))
+
+
+@require_POST
+def schedule_delete(request: HttpRequest, pk: int) -> HttpResponse:
+    get_object_or_404(Schedule, pk=pk).delete()
+    messages.success(request, "The schedule is deleted. Its runs are kept.")
+    return redirect("runs:schedules")
+
+
+def _edit(request: HttpRequest, schedule: Schedule) -> HttpResponse:
+    form = ScheduleForm(request.POST if request.method == "POST" else None, instance=schedule)
+    valid = form.is_valid()
+    if valid and "preview" not in request.POST:
+        form.save()
+        messages.success(request, "The schedule is saved.")
+        return redirect("runs:schedules")
+    upcoming = []
+    if valid or (schedule.pk and not form.is_bound):
+        following = slots.following(schedule.cron, schedule.time_zone, timezone.now())
+        upcoming = [
+            (slot, slots.fill(schedule.param_values, slot, schedule.time_zone))
+            for slot in islice(following, 5)
+        ]
+    context = {"form": form, "schedule": schedule, "upcoming": upcoming}
+    return render(request, "runs/schedule.html", context)
+
+
+def _chosen_workflow(request: HttpRequest) -> Workflow | None:
+    form = RunFilter(request.GET)
+    return form.cleaned_data["workflow"] if form.is_valid() else None
+
+
+@gate.needs(gate.Role.EDITOR)
+def combine(request: HttpRequest) -> HttpResponse:
+    form = CombineForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        try:
+            return redirect(_save_combined(request, **form.cleaned_data))
+        except ValidationError as error:
+            form.add_error(None, error)
+    workflows = list(Workflow.objects.order_by("name", "pk"))
+    context = {
+        "form": form,
+        "workflows": workflows,
+        "chosen": request.POST.getlist("workflows"),
+        "suggestions": suggestions.suggest(workflows),
+    }
+    return render(request, "runs/combine.html", context)
+
+
+def _save_combined(request: HttpRequest, name: str, workflows: list[Workflow]) -> Workflow:
+    documents = [submission.current_document(workflow) for workflow in workflows]
+    for workflow, document in zip(workflows, documents, strict=True):
+        try:
+            submission.check(document, {})
+        except WorkflowError as error:
+            raise ValidationError(f"Finish {workflow} first: {error.problems[0]}") from error
+    combined = combining.combine(name, documents)
+    return save_document(gate.user_of(request), combined, note="Combined", sources=documents)
