@@ -1,0 +1,190 @@
+"""Opening separated text: each file's layout, and the columns of them all."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from engine.inputs import layout, limits, spelling, streams
+from engine.inputs.errors import InputError
+from engine.inputs.formats.shared import Survey
+from engine.inputs.guessing import Guesser, Texts, declared_types
+from engine.inputs.layout import Table
+from engine.inputs.records import records
+from engine.inputs.source import InputFile, Layout
+from engine.inputs.spec import InputSpec
+
+#: Types are guessed from this much of a file, and of as many files as fill the total.
+SAMPLE_BYTES = 2**17
+_TOTAL_SAMPLE_BYTES = 2**19
+
+
+def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
+    tables = Tables(spec)
+    for file in files:
+        encoding = tables.found.encoding(file, spec, (*streams.UNICODE, "cp1252"))
+        text, whole = streams.head(file, encoding, tables.wanted, layout.ROWS + (spec.skip or 0))
+        _check_is_text(text, file)
+        file = tables.add(replace(file, layout=Layout(encoding)), text)
+        if whole or not (file.packing or encoding != "utf-8"):
+            tail = text if whole else list(streams.windows(file, 1, 4096))[-1]
+            tables.found.warnings += layout.totals_warning(tail, file.name, file.layout.dialect)
+    return tables.finish(lambda: _elsewhere(tables.found.files))
+
+
+def _check_is_text(text: bytes, file: InputFile) -> None:
+    if (
+        text.startswith((b"PK\x03\x04", b"\x1f\x8b", b"PAR1\x15"))
+        or text[:400].count(0) > len(text[:400]) / 5
+    ):
+        raise InputError(
+            "it is not text in this encoding. Give it the extension of its real format, "
+            "or set format, or set encoding (such as utf-16-le).",
+            file.name,
+        )
+
+
+def _elsewhere(files: Sequence[InputFile]) -> Iterator[bytes]:
+    chosen = [*files[: -1 : 1 + len(files) // 32], files[-1]]
+    for file in chosen:
+        yield from streams.windows(file, max(1, 32 // len(chosen)), 2**16)
+
+
+class Tables:
+    """Gathers the tables of an input's files, and matches their columns by name."""
+
+    def __init__(self, spec: InputSpec) -> None:
+        self.spec = spec
+        self.found = Survey()
+        self._names = {name.lower(): name for name in spec.columns or ()}
+        #: The tables met so far, by the text above their first record.
+        self._tables: dict[bytes, Table] = {}
+        self._texts: dict[bytes, dict[str, Texts]] = defaultdict(lambda: defaultdict(dict))
+        self._sampled = 0
+
+    @property
+    def wanted(self) -> int:
+        """How much of the next file to look at."""
+        return SAMPLE_BYTES if self._sampled < _TOTAL_SAMPLE_BYTES else 2**14
+
+    def add(self, file: InputFile, text: bytes) -> InputFile:
+        table = self._like_an_earlier(text)
+        is_new = table is None
+        table = table or self._new_table(file, text)
+        if table is None:
+            chosen = replace(file.layout, start=len(text))
+        else:
+            chosen = replace(table.layout, encoding=file.layout.encoding, sheet=file.layout.sheet)
+            self.found.options.append(_options(table, chosen))
+        file = replace(file, layout=chosen)
+        if table and (is_new or self._sampled < _TOTAL_SAMPLE_BYTES):
+            self._sample(file, text)
+        self.found.files.append(file)
+        return file
+
+    def _like_an_earlier(self, text: bytes) -> Table | None:
+        for top, table in list(self._tables.items())[-8:]:
+            if text.startswith(top) and not text.startswith((b"\n", b"\xef\xbb\xbf"), len(top)):
+                return table
+        return None
+
+    def _new_table(self, file: InputFile, text: bytes) -> Table | None:
+        spec = self.spec
+        if self.found.options and not self.found.options[0]["header"] and not spec.columns:
+            spec = spec.model_copy(update={"header": False})
+        try:
+            table = layout.choose(
+                text, spec, list(self._names.values()), tabs=file.extension in ("tsv", "tab")
+            )
+        except InputError as error:
+            raise InputError(error.message, file.name) from None
+        if table is None:
+            return None
+        names = tuple(self._names.setdefault(name.lower(), name) for name in table.layout.names)
+        limits.check_columns(len(self._names), file.name)
+        table = replace(table, layout=replace(table.layout, names=names))
+        self.found.warnings += [f"{file.name}: {remark}" for remark in table.remarks]
+        top = text[: table.layout.start]
+        only_data = not table.header and not top and not self._tables and not spec.columns
+        if (table.header and top.endswith((b"\n", b"\r"))) or (
+            only_data and len(self.found.files) == 0
+        ):
+            self._tables[top] = table
+        return table
+
+    def _sample(self, file: InputFile, text: bytes) -> None:
+        chosen = file.layout
+        columns = [self._texts[chosen.dialect.separator][name] for name in chosen.names]
+        line, width = chosen.start_line + 1, len(columns)
+        for record in records(text, chosen.dialect, chosen.start):
+            if not record.fault and len(record.fields) >= width and not any(record.fields[width:]):
+                for texts, field in zip(columns, record.fields, strict=False):
+                    if field and (value := field.decode(errors="replace").strip(" ")):
+                        texts.setdefault(value, (file.name, line))
+            line += streams.count_lines(text, record.start, record.end)
+            if record.end - chosen.start > SAMPLE_BYTES and line > layout.ROWS:
+                break
+        self._sampled += min(len(text), SAMPLE_BYTES)
+
+    def finish(self, elsewhere: Callable[[], Iterable[bytes]]) -> Survey:
+        found, names = self.found, list(self._names.values())
+        if not names and isinstance(self.spec.types, dict):
+            names = list(self.spec.types)
+        declared = declared_types(self.spec, names)
+        guesser = Guesser(self.spec, elsewhere, found.warnings)
+        decimals = {
+            separator: guesser.decimal(
+                (texts for name, texts in columns.items() if declared.get(name) != "VARCHAR"),
+                separator,
+            )
+            for separator, columns in self._texts.items()
+        }
+        for name in names:
+            groups = [(columns[name], decimals[s]) for s, columns in self._texts.items()]
+            found.columns.append(guesser.column(name, groups, declared.get(name)))
+        layouts = {file.layout for file in found.files}
+        marked = {old: replace(old, decimal=decimals.get(old.dialect.separator)) for old in layouts}
+        found.files = [replace(file, layout=marked[file.layout]) for file in found.files]
+        self._report(set(decimals.values()))
+        return found
+
+    def _report(self, decimals: set[str | None]) -> None:
+        chosen: dict[str, object] = {}
+        formats = {column.date_format for column in self.found.columns if column.date_format}
+        if len(formats) == 1:
+            chosen["date_format"] = formats.pop()
+        if len(decimals) == 1 and (decimal := decimals.pop()):
+            chosen["decimal"] = decimal
+        if self.spec.nulls is None and (nulls := self._nulls()):
+            chosen["nulls"] = nulls
+        self.found.options = [options | chosen for options in self.found.options]
+
+    def _nulls(self) -> list[str]:
+        """The texts that were taken for no value, unless a column of text keeps one of them."""
+        taken, kept = set(), {}
+        for columns in self._texts.values():
+            for column in self.found.columns:
+                for null in filter(columns[column.name].__contains__, spelling.NULLS):
+                    if column.type == "VARCHAR":
+                        kept.setdefault(null, (column.name, *columns[column.name][null]))
+                    else:
+                        taken.add(null)
+        for null in sorted(taken & kept.keys()):
+            name, file, line = kept[null]
+            self.found.warnings.append(
+                f'{file} line {line:,}: "{null}" is kept as text in {name}, though it means no '
+                f"value among numbers and dates. Set nulls: ['{null}'] if it does everywhere."
+            )
+        return [] if taken & kept.keys() else sorted(taken)
+
+
+def _options(table: Table, chosen: Layout) -> dict[str, object]:
+    options: dict[str, object] = {"header": table.header, "skip": table.skip}
+    if chosen.sheet is not None:
+        return {"sheet": chosen.sheet} | options
+    dialect = chosen.dialect
+    marks: dict[str, object] = {
+        "encoding": chosen.encoding,
+        "separator": dialect.separator.decode(),
+        "quote": dialect.quote.decode() or "none",
+    }
+    return marks | ({"escape": dialect.escape.decode()} if dialect.escape else {}) | options

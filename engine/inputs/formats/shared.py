@@ -1,0 +1,115 @@
+"""What every format is given, and what it gives back."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import duckdb
+
+from engine.inputs import streams
+from engine.inputs.errors import Place, Reject
+from engine.inputs.source import Column, InputFile, Piece, Recipe
+from engine.inputs.spec import InputSpec
+from engine.sql.connection import Connection, scan
+
+#: How much of a file shows its encoding: more of the first few files than of the rest.
+_FIRST_FILES = 8
+_tables = itertools.count()
+
+
+@dataclass
+class Survey:
+    files: list[InputFile] = field(default_factory=list)
+    columns: list[Column] = field(default_factory=list)
+    #: What was chosen for each file, as the document's keys.
+    options: list[dict[str, object]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    renamed: dict[str, str] = field(default_factory=dict)
+
+    def encoding(self, file: InputFile, spec: InputSpec, candidates: tuple[str, ...]) -> str:
+        size = 2**20 if len(self.files) < _FIRST_FILES else 2**16
+        encoding = spec.encoding or streams.guess_encoding(file, size, candidates)
+        if not spec.encoding and not encoding.startswith("utf"):
+            self.warnings.append(
+                f"{file.name}: it is not Unicode, and is read as {encoding}. "
+                "Set encoding to confirm or change that."
+            )
+        return encoding
+
+
+@dataclass
+class Request:
+    """One reading of a split. It owns the tables and views that the reading makes."""
+
+    connection: Connection
+    recipe: Recipe
+    pieces: Sequence[Piece]
+    columns: list[Column]
+    scratch: Path
+    max_rejects: int
+    #: Set for a sample, which needs only so many rows and leaves out what doesn't fit.
+    limit: int | None = None
+    cleanup: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+
+    def view(self, table: Any) -> str:
+        name = scan(self.connection, table)
+        self.cleanup.callback(self._quietly, self.connection.unregister, name)
+        return name
+
+    def table(self, query: str) -> str:
+        name = f"input_{next(_tables)}"
+        self.connection.execute(f"CREATE TEMP TABLE {name} AS {query}")
+        self.cleanup.callback(self._quietly, self.connection.execute, f"DROP TABLE {name}")
+        return name
+
+    @staticmethod
+    def _quietly(drop: Callable[[str], object], argument: str) -> None:
+        # A closed connection has dropped them itself.
+        with contextlib.suppress(duckdb.ConnectionException):
+            drop(argument)
+
+
+class Cell(NamedTuple):
+    """SQL for a column. A row doesn't fit the type where it has `text` and no `value`."""
+
+    value: str
+    text: str | None = None
+
+
+class Found(NamedTuple):
+    place: Place
+    text: str
+
+
+@dataclass
+class Batch:
+    """The well-formed records of neighbouring pieces, numbered from 0."""
+
+    pieces: Sequence[Piece]
+    #: SQL to put after FROM.
+    relation: str
+    #: By column; one that these files lack is left out.
+    cells: dict[str, Cell]
+    #: How many records each piece has.
+    counts: list[int]
+    #: Finds records of one piece, given its position and their rising numbers within it.
+    find: Callable[[int, list[int]], list[Found]]
+    #: Whether the relation is cheap to read again.
+    stored: bool = True
+
+
+@dataclass
+class Parsed:
+    batches: list[Batch] = field(default_factory=list)
+    #: The first of the records that are not well formed, and how many there are.
+    rejects: list[Reject] = field(default_factory=list)
+    rejected: int = 0
+    lines: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+
+def place(piece: Piece, lines_passed: int) -> Place:
+    return Place(piece.file.name, streams.lines_above(piece) + lines_passed + 1, not piece.first)

@@ -1,0 +1,308 @@
+"""Choosing the reading options of a table: its separator, its title rows and its header."""
+
+import itertools
+import re
+import tempfile
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import duckdb
+
+from engine.inputs import limits, spelling, streams
+from engine.inputs.errors import shown
+from engine.inputs.records import OVERRUN, Dialect, records
+from engine.inputs.source import Layout
+from engine.inputs.spec import InputSpec
+from engine.sql.connection import connect, one_row
+from engine.sql.text import literal
+
+ROWS = 60
+_SEPARATORS = (b",", b"\t", b";", b"|")
+_HINT = re.compile(rb'"?sep=([^\w\r\n])"?[ ,;]*(?:\r\n?|\n)')
+_TOTAL = re.compile(
+    r"(?i)(?:grand |sub-?)?(?:totals?|totaal|totale|totalt|sum|summe|gesamt|gesamtsumme|合计|合計)"
+    r"\W*(?:\(.*\))?"
+)
+
+
+class Row(NamedTuple):
+    start: int
+    end: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+
+@dataclass(frozen=True)
+class Table:
+    layout: Layout
+    header: bool
+    #: Lines above the header, or above the first record where there is none.
+    skip: int
+    #: What the user should know of these choices, each to follow the file's name.
+    remarks: tuple[str, ...] = ()
+
+
+def choose(
+    text: bytes, spec: InputSpec, known: Sequence[str] = (), tabs: bool = False
+) -> Table | None:
+    """Options for the table in a file's first lines; None if it has none.
+
+    `known` are the columns of the input's earlier files.
+    """
+    start = streams.after_lines(text, spec.skip or 0)
+    separator = spec.separator.encode() if spec.separator else None
+    if hint := _HINT.match(text, start):
+        start, separator = hint.end(), separator or hint[1]
+    dialect = _dialect(text[start:], spec, separator, tabs)
+    rows = _rows(text, dialect, start)
+    if not any(row.filled for row in rows):
+        return None
+    top = _first_row(rows, titles=spec.skip is None)
+    titles, first = [row for row in rows[:top] if row.filled], rows[top]
+    body = [row for row in rows[top + 1 :] if row.filled]
+    header = _has_header(first, body, spec, known)
+    names = _names(first, body, header, spec, known)
+    limits.check_columns(len(names))
+    remarks = []
+    skip = streams.count_lines(text, 0, first.start)
+    if titles:
+        remarks.append(
+            f"line {skip + 1} was taken for the top of the table, and the lines above it, from "
+            f"{shown(titles[0].filled[0])}, for a title. Set skip to confirm or change that."
+        )
+    if not header and spec.header is None and not spec.columns:
+        remarks.append(
+            f"line {skip + 1} looks like data, not a header, so the columns are named {names[0]} "
+            "and so on. Set header: true if it is one, or name them with columns."
+        )
+    body = body if header else [first, *body]
+    begin = first.end if header else first.start
+    ending = re.search(rb"\r\n\Z|[\r\n]\Z", text[first.start : first.end])
+    layout = Layout(
+        start=begin,
+        start_line=streams.count_lines(text, 0, begin),
+        names=names,
+        dialect=dialect,
+        newline=ending[0] if ending else b"\n",
+        padding=max(0, _usual_width(body) - len(names)),
+        anchor=max(range(len(names)), key=lambda n: sum(any(r.cells[n : n + 1]) for r in body)),
+        quoted_nulls=all(_all_quoted(text, row, dialect) for row in [first, *body[:3]]),
+    )
+    return Table(layout, header, skip, tuple(remarks))
+
+
+def _rows(text: bytes, dialect: Dialect, start: int = 0) -> list[Row]:
+    """The first rows, up to a number that are not blank. A faulty one has a single cell."""
+    rows, count = [], 0
+    for record in records(text, dialect, start):
+        fields = [text[record.start : record.end]] if record.fault else record.fields
+        cells = [(field or b"").decode(errors="replace").strip() for field in fields]
+        rows.append(Row(record.start, record.end, cells))
+        count += any(cells)
+        if count == ROWS:
+            break
+    return rows
+
+
+def _usual_width(rows: Iterable[Row]) -> int:
+    counts = Counter(len(row.cells) for row in rows if row.filled)
+    return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
+def _dialect(text: bytes, spec: InputSpec, separator: bytes | None, tabs: bool) -> Dialect:
+    quote = b'"' if spec.quote is None else spec.quote.encode()
+    escape = (spec.escape or "").encode() if quote else b""
+    given = Dialect(b",", quote, b"" if escape == quote else escape)
+    dialect = replace(given, separator=separator or _separator(text, given, tabs))
+    if spec.quote is not None and spec.escape is not None:
+        return dialect
+    candidates = [dialect]
+    if b'\\"' in text or re.search(rb"(?m)(?:^|[,;|\t])'[^'\n]*'(?:[,;|\t\r]|$)", text):
+        sniffed = _sniffed(text, dialect)
+        if spec.quote is None or sniffed.quote == quote:
+            candidates.append(sniffed)
+    if spec.quote is None and dialect.separator == b"\t":
+        # Tab-separated files often give quotes no meaning.
+        unquoted = replace(dialect, quote=b"", escape=b"")
+        if any(record.fault == OVERRUN for record in records(text, dialect)):
+            candidates.append(unquoted)
+    return min(candidates, key=lambda d: _misfits(text, d)) if candidates[1:] else dialect
+
+
+def _sniffed(text: bytes, dialect: Dialect) -> Dialect:
+    """The quote and escape that DuckDB's sniffer finds."""
+    with tempfile.TemporaryDirectory() as folder, connect([Path(folder)]) as connection:
+        path = Path(folder, "head.csv")
+        path.write_bytes(streams.LINE_END.sub(b"\n", text).decode(errors="replace").encode())
+        query = (
+            f"SELECT Quote, Escape FROM sniff_csv({literal(path)}, all_varchar = true, "
+            f"delim = {literal(dialect.separator.decode())})"
+        )
+        try:
+            quote, escape = one_row(connection, query)
+        except duckdb.Error:
+            return dialect
+    if quote not in ("'", '"'):
+        return dialect
+    return replace(dialect, quote=quote.encode(), escape=b"\\" if escape == "\\" else b"")
+
+
+def _misfits(text: bytes, dialect: Dialect) -> int:
+    widths = Counter(
+        0 if r.fault else len(r.fields) for r in records(text, dialect) if any(r.fields) or r.fault
+    )
+    return widths.total() - max((count for width, count in widths.items() if width), default=0)
+
+
+def _separator(text: bytes, given: Dialect, tabs: bool) -> bytes:
+    """The one that gives the most even rows, and then the fewest cells that hold another."""
+    scores = {}
+    for separator in _SEPARATORS:
+        if separator not in text or separator == given.quote:
+            continue
+        rows = [row for row in _rows(text, replace(given, separator=separator)) if row.filled]
+        rows = [row for row in rows if not row.cells[0].startswith("#")] or rows
+        width = _usual_width(row for row in rows if len(row.cells) > 1)
+        even = [row for row in rows if len(row.cells) == width]
+        if not even or (len(rows[0].cells) == 1 and len(even) * 2 <= len(rows)):
+            continue
+        if separator == b"," and _is_one_column_of_numbers(rows):
+            continue
+        if tabs and separator == b"\t":
+            return separator
+        cells = [cell for row in even for cell in row.cells]
+        mixed = sum(bool(re.search(r'[,;|\t"]', c)) and not spelling.is_number(c) for c in cells)
+        # A trailing separator on some rows doesn't make them uneven.
+        uneven = sum(len(r.cells) < width or any(r.cells[width:]) for r in rows)
+        scores[separator] = (uneven, mixed / len(cells))
+    if scores:
+        return min(scores, key=scores.__getitem__)
+    rows = [row for row in _rows(text, given) if row.filled]
+    return b"\t" if tabs else b";" if _is_one_column_of_numbers(rows) else b","
+
+
+def _is_one_column_of_numbers(rows: list[Row]) -> bool:
+    """Whether the commas below a lone name are decimal marks."""
+    return (
+        any(len(row.cells) > 1 for row in rows)
+        and len(rows[0].cells) == 1
+        and rows[0].end == rows[1].start
+        and all(spelling.is_number(",".join(row.cells)) for row in rows[1:])
+    )
+
+
+def _first_row(rows: list[Row], titles: bool) -> int:
+    filled = [n for n, row in enumerate(rows) if row.filled]
+    if not titles:
+        return filled[0]
+    # A title is known by the table below it, so the rows further down say what the table is like.
+    width = _usual_width(rows[n] for n in filled[len(filled) // 3 :])
+    fullest = max(len(row.filled) for row in rows if len(row.cells) <= width)
+    for n, following in itertools.pairwise(filled):
+        if not _is_title(rows[n], rows[following:], following > n + 1, width, fullest):
+            return n
+    return filled[-1]
+
+
+def _is_title(row: Row, below: list[Row], gap: bool, width: int, fullest: int) -> bool:
+    count, length = len(row.filled), len(row.cells)
+    if row.cells[0].startswith("#") and (length != width or count == 1 < width):
+        return True
+    if count >= fullest or any(map(spelling.is_value, row.filled[:1])):
+        return False
+    values_below = [r for r in below if any(map(spelling.is_value, r.filled))]
+    names = next((r for r in below if len(r.filled) * 2 > fullest), below[0])
+    above_names = len(names.filled) > count and _could_be_names(names)
+    if count == 1 and row.cells[0]:
+        return length < width or gap or above_names
+    return above_names and (
+        gap or length < width - 1 or (bool(values_below) and _typed(names, below))
+    )
+
+
+def _typed(names: Row, below: list[Row]) -> bool:
+    """Whether some column has nothing but values under its name."""
+    body = [row for row in below if row.start > names.start]
+    columns = ([c for r in body for c in r.cells[n : n + 1] if c] for n in range(len(names.cells)))
+    return any(
+        name and cells and all(map(spelling.is_value, cells))
+        for name, cells in zip(names.cells, columns, strict=True)
+    )
+
+
+def _could_be_names(row: Row) -> bool:
+    """Words, or words and then a run of years or months, as in a pivoted table."""
+    filled = [cell for cell in row.filled if cell not in spelling.NULLS]
+    values = [cell for cell in filled if spelling.is_value(cell)]
+    periods = all(re.fullmatch(r"(?:19|20)\d\d(?:-\d\d){0,2}", value) for value in values)
+    ordered = sorted(set(values)) in (values, values[::-1])
+    return not values or (periods and ordered and len(filled) > len(values) > 1)
+
+
+def _has_header(first: Row, body: list[Row], spec: InputSpec, known: Sequence[str]) -> bool:
+    if spec.header is not None:
+        return spec.header
+    cells = [cell.lower() for cell in first.filled]
+    if spec.columns:
+        # One word that equals its column's name may well be data.
+        telling = len(cells) > 1 or any(t.lower() != "varchar" for t in spec.columns.values())
+        return telling and cells == [name.lower() for name in spec.columns]
+    if _could_be_names(first) or set(cells) <= {name.lower() for name in known}:
+        return True
+    # A name such as 2024 doesn't make a row data, where a word stands above numbers.
+    worded = first._replace(
+        cells=["" if spelling.is_value(c) or c in spelling.NULLS else c for c in first.cells]
+    )
+    return _typed(worded, body)
+
+
+def _names(
+    first: Row, body: list[Row], header: bool, spec: InputSpec, known: Sequence[str]
+) -> tuple[str, ...]:
+    if spec.columns:
+        return tuple(spec.columns)
+    width = len(first.cells) if header else _usual_width([first, *body])
+    used = (n for row in [first, *body] for n, cell in enumerate(row.cells[:width], 1) if cell)
+    last = max(used, default=1)
+    if header:
+        return distinct_names(first.cells[:last])
+    # Without a header, a last column that is empty so far may still be a column.
+    return tuple(known) if last <= len(known) <= width else distinct_names([""] * width)
+
+
+def distinct_names(texts: Iterable[str]) -> tuple[str, ...]:
+    """Names that differ in more than letter case, and from the engine's own."""
+    names: dict[str, str] = {}
+    for number, text in enumerate(texts, 1):
+        text = " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
+        base = re.sub(r"^__+", "_", text) or f"column{number}"
+        numbered = itertools.chain([base], (f"{base}_{n}" for n in itertools.count(2)))
+        name = next(name for name in numbered if name.lower() not in names)
+        names[name.lower()] = name
+    return tuple(names.values())
+
+
+def _all_quoted(text: bytes, row: Row, dialect: Dialect) -> bool:
+    quotes = text.count(dialect.quote, row.start, row.end) if dialect.quote else 0
+    words = [cell for cell in row.filled if not spelling.is_value(cell)]
+    return quotes >= 2 * max(1, len(words))
+
+
+def totals_warning(tail: bytes, file: str, dialect: Dialect) -> list[str]:
+    """A warning if the last row of some text is labelled as a total."""
+    last = tail[-4096:].rstrip(b'\r\n "' + dialect.separator).splitlines()[-1:]
+    cells = [c.strip(b' "') for line in last for c in line.split(dialect.separator)]
+    label, *rest = [cell.decode(errors="replace") for cell in cells if cell] or [""]
+    if not _TOTAL.fullmatch(label) or not rest:
+        return []
+    return [
+        f"{file}: the last line, {shown(label)}, looks like a totals row, and is read as data. "
+        "Delete it, or drop it with a filter step, so that nothing is counted twice."
+    ]

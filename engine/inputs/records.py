@@ -1,0 +1,144 @@
+"""The grammar of separated text.
+
+A record is *clean* when every CSV parser agrees on what it means. Clean records go to DuckDB or
+Arrow as they are. The rest are taken apart here, then rewritten or rejected, so that a record
+means the same whichever split and parser it meets.
+"""
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from engine.inputs import limits
+
+UNCLOSED = "a quote opens a field and never closes. Close it, or set quote: none"
+OVERRUN = "a quoted field has text after its closing quote. Mend it, or set quote: none"
+
+_LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n|\Z)")
+
+
+class Record(NamedTuple):
+    start: int
+    end: int
+    #: An empty field is None unless it is quoted.
+    fields: list[bytes | None]
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: bytes = b","
+    quote: bytes = b'"'
+    #: Empty where a quote is escaped by doubling it.
+    escape: bytes = b""
+
+    @property
+    def blanks(self) -> bytes:
+        """What is trimmed from around a field."""
+        return b" \t".replace(self.separator, b"")
+
+    def written(self, fields: Sequence[bytes | None]) -> bytes:
+        """The fields as a clean record."""
+        quote = self.quote
+        if not quote:
+            return self.separator.join(text or b"" for text in fields)
+        return self.separator.join(
+            b"" if text is None else quote + text.replace(quote, quote * 2) + quote
+            for text in fields
+        )
+
+
+def pattern(characters: bytes) -> str:
+    """Characters as both Python's patterns and RE2's take them literally."""
+    return "".join(f"\\x{byte:02x}" for byte in characters)
+
+
+def records(data: bytes, dialect: Dialect, position: int = 0) -> Iterator[Record]:
+    while position < len(data):
+        record = record_at(data, position, dialect)
+        yield record
+        position = record.end
+
+
+def record_at(data: bytes, start: int, dialect: Dialect) -> Record:
+    """The record at a position. One with a fault stops at the end of the faulty field's line."""
+    line = _line_at(data, start)
+    if not dialect.quote or dialect.quote not in line[1]:
+        blanks = dialect.blanks
+        texts = line[1].split(dialect.separator)
+        return Record(start, line.end(), [text.strip(blanks) or None for text in texts])
+    field, quoted, escaped = _grammar(dialect)
+    fields: list[bytes | None] = []
+    position = start
+    while (match := field.match(data, position)) and match.end() - start <= limits.LINE_BYTES:
+        inside, bare, after = match.groups()
+        if inside is None:
+            fields.append(bare.rstrip(dialect.blanks) if bare else None)
+        else:
+            fields.append(escaped.sub(rb"\1", inside) if escaped.search(inside) else inside)
+        position = match.end()
+        if after != dialect.separator:
+            return Record(start, position, fields)
+    closed = quoted.match(data, position, start + limits.LINE_BYTES)
+    return Record(start, _line_at(data, position).end(), fields, OVERRUN if closed else UNCLOSED)
+
+
+def _line_at(data: bytes, position: int) -> re.Match[bytes]:
+    line = _LINE.match(data, position)
+    assert line
+    return line
+
+
+@functools.cache
+def _grammar(dialect: Dialect) -> tuple[re.Pattern[bytes], ...]:
+    s, q, e = pattern(dialect.separator), pattern(dialect.quote), pattern(dialect.escape)
+    blanks = f"[{pattern(dialect.blanks)}]*+"
+    pair = f"{e}(?s:.)|{q}{q}" if e else q + q
+    quoted = f"{q}([^{q}{e}]*+(?:(?:{pair})[^{q}{e}]*+)*){q}(?!{q})"
+    field = rf"{blanks}(?:{quoted}{blanks}|([^{s}{q}\r\n][^{s}\r\n]*+)?)({s}|\r\n?|\n|\Z)"
+    escaped = f"(?:{e}|{q}(?={q}))([{q}{e}])" if e else f"{q}({q})"
+    return tuple(re.compile(text.encode()) for text in (field, blanks + quoted, escaped))
+
+
+@functools.lru_cache(maxsize=64)
+def clean_records(
+    dialect: Dialect, width: int, ending: bytes, most: int, ascii_only: bool = False
+) -> re.Pattern[bytes]:
+    """Matches from 1 to `most` clean records that are not blank."""
+    s, q, b = pattern(dialect.separator), pattern(dialect.quote), pattern(dialect.blanks)
+    barred = pattern(dialect.escape) + (r"\x80-\xff" if ascii_only else "")
+    field = rf"[^{s}{q}{b}{barred}\r\n\x1a][^{s}{barred}\r\n]*+(?<![{b}])|"
+    if q:
+        field = f"{q}[^{q}{barred}]*+(?:{q}{q}[^{q}{barred}]*+)*{q}|{field}"
+    record = rf"(?![{s}{q}]*+[\r\n])(?:{field})(?:{s}(?:{field})){{{width - 1}}}{pattern(ending)}"
+    # A lone carriage return may be the first half of a line end.
+    record += r"(?!\n)" if ending.endswith(b"\r") else ""
+    return re.compile(f"(?:{record}){{1,{most}}}".encode())
+
+
+def likely_start(window: bytes, dialect: Dialect, width: int) -> int:
+    """Where a record probably starts, in text that starts with a line and may be inside quotes."""
+    if not dialect.quote or dialect.quote not in window:
+        return 0
+    candidate, proven = 0, 0
+    while candidate + proven < len(window):
+        record = record_at(window, candidate + proven, dialect)
+        if record.fault == UNCLOSED and proven:
+            break
+        if _is_plausible(window, record, dialect, width):
+            proven = record.end - candidate
+            if proven > 4096 and dialect.quote in window[candidate : record.end]:
+                break
+        elif record.end == len(window) and proven:
+            break
+        else:
+            candidate, proven = _line_at(window, record.start).end(), 0
+    return candidate if proven else 0
+
+
+def _is_plausible(window: bytes, record: Record, dialect: Dialect, width: int) -> bool:
+    # From inside quotes, the closing quote looks like a stray one.
+    stray = window.count(dialect.quote, record.start, record.end) % 2 and not dialect.escape
+    return not record.fault and not stray and len(record.fields) >= width

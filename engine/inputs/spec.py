@@ -1,0 +1,128 @@
+"""An input as the workflow document declares it."""
+
+import codecs
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+import duckdb
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from engine.errors import Invalid
+from engine.sql.connection import binder
+from engine.sql.text import literal
+from engine.sql.types import parse_type
+
+FormatName = Literal["lines", "bytes", "csv", "jsonl", "json", "parquet", "xlsx"]
+
+
+@dataclass(frozen=True)
+class Location:
+    """An absolute file, folder or glob. With `within`, every file must lie in that folder."""
+
+    path: str
+    within: Path | None = None
+
+
+class InputSpec(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    path: str | None = Field(None, description="A file, folder or glob, relative to the workflow.")
+    dataset: str | None = Field(None, description="The name of a dataset, in the web app.")
+    files: str | None = Field(None, description="A glob that picks files below the input's folder.")
+    format: FormatName | None = Field(None, description="By default from the files' extension.")
+    separator: str | None = Field(None, description="The character between fields, or tab.")
+    quote: str | None = Field(None, description="The character around fields, or none.")
+    escape: str | None = Field(
+        None, description="The character before a quote inside quotes; by default another quote."
+    )
+    header: bool | None = Field(None, description="Whether the first row names the columns.")
+    skip: int | None = Field(None, ge=0, description="Lines to skip at the top of each file.")
+    encoding: str | None = Field(None, description="Such as utf-8, utf-16, cp1252 or shift_jis.")
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark. The other one may then group thousands."
+    )
+    date_format: str | None = Field(None, description="How dates are spelled, such as %d/%m/%Y.")
+    nulls: list[str] | None = Field(None, description="Texts that mean no value, in any column.")
+    sheet: str | None = Field(None, description="A sheet's name, or its number from 1.")
+    columns: dict[str, str] | None = Field(
+        None, description="Names and types, in order, for a file without a header."
+    )
+    types: dict[str, str] | Literal["varchar"] | None = Field(
+        None, description="Types of some columns, or varchar alone for all."
+    )
+    file_column: str | None = Field(
+        None, min_length=1, description="Adds a column of this name that holds the file's path."
+    )
+    description: str | None = Field(None, description="A note for people who read the workflow.")
+
+    @field_validator("separator", "quote", "escape")
+    @classmethod
+    def _one_character(cls, text: str | None) -> str | None:
+        if text is None:
+            return None
+        text = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}.get(text.lower(), text)
+        if len(text) > 1 or not text.isascii() or text.isalnum() or text in ("\r", "\n", "\0"):
+            raise ValueError(
+                "give one ASCII mark, or the word tab. For a longer separator, "
+                "use format: lines and a split step"
+            )
+        return text
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, text: str | None) -> str | None:
+        if text is None:
+            return None
+        try:
+            "a".encode(text)
+        except (LookupError, ValueError):
+            raise ValueError(f'"{text}" is not an encoding. Use one such as utf-8') from None
+        return codecs.lookup(text).name.removesuffix("-sig")
+
+    @field_validator("date_format")
+    @classmethod
+    def _valid_format(cls, text: str | None) -> str | None:
+        if text is None:
+            return None
+        try:
+            binder().execute(f"SELECT try_strptime('', {literal(text)})")
+        except duckdb.Error:
+            text = ""
+        if "%" not in text:
+            raise ValueError("give a pattern such as %d/%m/%Y or %m/%d/%Y")
+        return text
+
+    @field_validator("nulls", mode="before")
+    @classmethod
+    def _listed(cls, value: object) -> object:
+        values = [value] if isinstance(value, str | int | float) else value
+        # YAML reads an unquoted NULL as no value.
+        if isinstance(values, list) and None in values:
+            return [v for v in values if v is not None] + ["NULL", "null"]
+        return values
+
+    @field_validator("columns", "types", mode="before")
+    @classmethod
+    def _known_types(cls, value: object) -> object:
+        if isinstance(value, str):
+            if value.lower() != "varchar":
+                raise ValueError("give names with their types, such as {zip: varchar}")
+            return "varchar"
+        if isinstance(value, dict):
+            try:
+                for type_ in value.values():
+                    parse_type(str(type_))
+            except Invalid as error:
+                raise ValueError(str(error)) from None
+            if len({str(name).lower() for name in value}) < len(value):
+                raise ValueError("two names differ only in letter case. Rename one")
+        return value
+
+    @model_validator(mode="after")
+    def _distinct_marks(self) -> Self:
+        if self.separator == "":
+            raise ValueError("separator is empty. To read whole lines, use format: lines")
+        if self.separator and self.separator in (self.quote or '"', self.escape):
+            raise ValueError("separator must differ from quote and escape")
+        return self

@@ -1,0 +1,93 @@
+"""Reads a whole input the way the coordinator does, but in one process."""
+
+import pickle
+from dataclasses import dataclass, field, replace
+
+from engine import inputs
+from engine.sql.connection import connect
+
+
+@dataclass
+class Scan:
+    source: inputs.Source
+    rows: list = field(default_factory=list)
+    rejects: list = field(default_factory=list)
+    warnings: list = field(default_factory=list)
+    splits: int = 0
+    joins: int = 0
+    records: int = 0
+
+    @property
+    def columns(self):
+        return self.source.columns
+
+    @property
+    def bad_lines(self):
+        return [reject.place.line for reject in self.rejects]
+
+    def column(self, name):
+        return [row[list(self.columns).index(name)] for row in self.rows]
+
+    def warned(self, *words):
+        return any(all(word in warning for word in words) for warning in self.warnings)
+
+
+def open_at(path, params=None, **options):
+    return inputs.open_input(
+        inputs.InputSpec(path=path.name, **options), None, params or {}, path.parent
+    )
+
+
+def scan_source(source, scratch, size=2**26, columns=None):
+    scratch.mkdir(exist_ok=True)
+    widenings = []
+    with connect([scratch]) as connection:
+        while True:
+            try:
+                scan = _scan_once(connection, source, scratch, size, columns)
+            except inputs.Widen as raised:
+                widen = pickle.loads(pickle.dumps(raised))
+                assert source.widened(widen.types).columns != source.columns
+                source = source.widened(widen.types)
+                widenings.append(widen.message)
+            else:
+                scan.warnings += widenings
+                return scan
+
+
+def _scan_once(connection, source, scratch, size, columns):
+    scan = Scan(source, warnings=list(source.warnings))
+    upcoming = inputs.splits(source, size, scratch)
+    above = stored = 0
+    for split in upcoming:
+        while True:
+            try:
+                reading = inputs.read(
+                    connection,
+                    pickle.loads(pickle.dumps(split)),
+                    list(source.columns) if columns is None else columns,
+                    scratch,
+                    numbered=False,
+                    max_rejects=1000,
+                )
+                break
+            except inputs.CutInsideRecord:
+                split = inputs.join(split, next(upcoming))
+                scan.joins += 1
+        above = above if split.continues else 0
+        cursor = connection.execute(f"SELECT * FROM {reading.rows()}")
+        if columns is None:
+            assert {c[0]: str(c[1]) for c in cursor.description} == source.columns
+        scan.rows += cursor.fetchall()
+        for reject in reading.rejects:
+            line = reject.place.line + (above if reject.place.relative else 0)
+            scan.rejects.append(replace(reject, place=inputs.Place(reject.place.file, line)))
+        scan.warnings += reading.warnings
+        scan.records += reading.records
+        scan.splits += 1
+        above += reading.lines
+        stored += split.stored_bytes
+        reading.close()
+        split.release()
+    assert stored == source.size
+    return scan
