@@ -28,6 +28,8 @@ def state(run: Run, after_task: int = 0, after_entry: int = 0) -> Json:
         "plan": json.loads(run.plan),
         "done": progress.get("done", 0),
         "total": progress.get("total", 0),
+        "bytes_read": run.bytes_read,
+        "bytes_unmerged": run.bytes_unmerged,
         "jobs": [_job(run, job, progress) for job in jobs],
         # A run read as active may have been published since; the next poll will have it whole.
         "outputs": [] if run.active else [OutputOut.from_orm(each) for each in run.outputs.all()],

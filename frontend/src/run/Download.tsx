@@ -1,0 +1,48 @@
+import { ChevronDown, Download as Icon } from "lucide-react";
+import { useEffect, useRef } from "react";
+import type { Output } from "./state";
+
+const SHEET_ROWS = 1_048_575;
+const FORMATS = [
+  ["lines", "Text", "The lines as they were written"],
+  ["csv", "CSV", "Every value exactly"],
+  ["tsv", "TSV", "Separated by tabs"],
+  ["jsonl", "JSON Lines", "An object a row"],
+  ["parquet", "Parquet", "Keeps the types"],
+  ["xlsx", "Excel", "Text stays text"],
+  ["spreadsheet_csv", "CSV for spreadsheets", "No text can become a formula"],
+] as const;
+
+export function Download({ output }: { output: Output }) {
+  const menu = useRef<HTMLDetailsElement>(null);
+  useEffect(() => {
+    const close = (event: Event) => {
+      const toggling = menu.current?.firstElementChild?.contains(event.target as Node);
+      const wanted = event instanceof KeyboardEvent ? event.key === "Escape" : !toggling;
+      if (wanted) menu.current?.removeAttribute("open");
+    };
+    const listening = new AbortController();
+    for (const type of ["click", "keydown"]) addEventListener(type, close, listening);
+    return () => listening.abort();
+  }, []);
+
+  return (
+    <details className="download" ref={menu}>
+      <summary className="button small">
+        <Icon size={13} /> Download <ChevronDown size={13} />
+      </summary>
+      <div className="download-menu">
+        {FORMATS.map(([format, label, note]) => {
+          if (format === "lines" && output.format !== "lines") return null;
+          const fits = format !== "xlsx" || output.rows <= SHEET_ROWS;
+          const href = fits ? `${output.download_url}?format=${format}` : undefined;
+          return (
+            <a key={format} href={href}>
+              {label} <span className="muted">{fits ? note : "Too many rows for a sheet"}</span>
+            </a>
+          );
+        })}
+      </div>
+    </details>
+  );
+}

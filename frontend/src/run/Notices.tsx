@@ -1,0 +1,80 @@
+import { CircleAlert } from "lucide-react";
+import { plural } from "./format";
+import type { Job, Run } from "./state";
+
+const SHOWN_WARNINGS = 2;
+
+/** The one cause of a failure, then whatever else the reader must know first. */
+export function Notices({ run }: { run: Run }) {
+  const warnings = [...new Set(run.warnings)].map((text) => <li key={text}>{text}</li>);
+  return (
+    <>
+      {run.obstacle && <p className="notice warning">{run.obstacle}</p>}
+      {run.cause && <Cause run={run} text={run.cause.text} name={run.cause.job} />}
+      {warnings.length > 0 && (
+        <div className="notice warning">
+          <ul className="plain">{warnings.slice(0, SHOWN_WARNINGS)}</ul>
+          {warnings.length > SHOWN_WARNINGS && (
+            <details>
+              <summary>{plural(warnings.length - SHOWN_WARNINGS, "more warning")}</summary>
+              <ul className="plain">{warnings.slice(SHOWN_WARNINGS)}</ul>
+            </details>
+          )}
+        </div>
+      )}
+    </>
+  );
+}
+
+function Cause({ run, text, name }: { run: Run; text: string; name: string | null }) {
+  const job = run.jobs.find((each) => each.name === name);
+  const others = run.jobs.filter((each) => each.status === "failed" && each !== job);
+  const skipped = run.jobs.filter((each) => each.status === "dependency_failed");
+  return (
+    <section className="notice error cause" aria-label="Why it failed">
+      <CircleAlert size={18} />
+      <div className="grow stack tight">
+        <Explanation text={text} />
+        {skipped.length > 0 && (
+          <p className="muted small">Not run for that reason: {names(skipped)}.</p>
+        )}
+        {others.length > 0 && (
+          <details>
+            <summary>Also failed: {names(others)}</summary>
+            {others.map((other) => (
+              <div className="row other-cause" key={other.name}>
+                <div className="grow">
+                  <Explanation text={other.error ?? ""} />
+                </div>
+                <Fix job={other} />
+              </div>
+            ))}
+          </details>
+        )}
+      </div>
+      <Fix job={job} />
+    </section>
+  );
+}
+
+const names = (jobs: Job[]) => jobs.map((job) => job.name).join(", ");
+
+function Explanation({ text }: { text: string }) {
+  const [first, ...rest] = text.split("\n");
+  const indented = rest.some((line) => line.startsWith(" "));
+  return (
+    <div>
+      <p className="cause-text">{first}</p>
+      {indented ? <pre>{rest.join("\n")}</pre> : <p className="lines">{rest.join("\n")}</p>}
+    </div>
+  );
+}
+
+function Fix({ job }: { job?: Job }) {
+  if (!job?.link) return null;
+  return (
+    <a className="button small" href={job.link}>
+      {job.link.includes("&step=") ? "Open the step" : "Open the job"}
+    </a>
+  );
+}

@@ -1,0 +1,92 @@
+import { useRef } from "react";
+import { duration, plural, size } from "./format";
+import { Graph } from "./Graph";
+import { isActive, type Run } from "./state";
+
+export function Overview({ run }: { run: Run }) {
+  if (!run.plan && !isActive(run)) return null;
+  return (
+    <section className="card flush" aria-label="Overview">
+      {isActive(run) && <Progress run={run} />}
+      {run.plan && (
+        <div className="overview">
+          <Graph plan={run.plan} jobs={run.jobs} />
+          <Figures run={run} />
+        </div>
+      )}
+    </section>
+  );
+}
+
+function Progress({ run }: { run: Run }) {
+  const left = useSecondsLeft(run);
+  const fraction = run.total ? run.done / run.total : 0;
+  let text = `${size(run.done)} of ${size(run.total)}`;
+  if (run.status === "queued") {
+    text = run.ahead ? `Waiting behind ${plural(run.ahead, "run")}` : "Waiting for a worker";
+  } else if (!run.total) {
+    text = run.plan ? "Starting" : "Planning";
+  }
+  return (
+    <div className="run-progress">
+      <div className="row">
+        {run.total > 0 && <strong>{Math.floor(fraction * 100)}%</strong>}
+        <span className="muted grow">{text}</span>
+        {left !== null && (
+          <span className="muted">
+            about {left < 59 ? `${Math.ceil(left)} s` : duration(Math.ceil(left))} left
+          </span>
+        )}
+      </div>
+      <progress className="progress" aria-label="Progress" value={fraction} />
+    </div>
+  );
+}
+
+/** From the pace of the last half minute, since stages go at different speeds. */
+function useSecondsLeft({ seconds, done, total }: Run) {
+  const seen = useRef([{ seconds: 0, done: 0 }]).current;
+  if (!seconds || !done || done >= total) return null;
+  if (seen.at(-1)?.done !== done) seen.push({ seconds, done });
+  const since = seen.findLast((each) => each.seconds < seconds - 30 && each.done < done);
+  const pace = (done - (since?.done ?? 0)) / (seconds - (since?.seconds ?? 0));
+  return seconds < 1 ? null : (total - done) / pace;
+}
+
+function Figures({ run }: { run: Run }) {
+  const planned = isActive(run) || !run.bytes_unmerged;
+  const { bytes_read: read, bytes_unmerged: unmerged } = (planned && run.plan) || run;
+  const count = (status: string) => run.jobs.filter((job) => job.status === status).length;
+  const reused = run.jobs.filter((job) => job.reused).length;
+  return (
+    <dl className="stats figures">
+      <div>
+        <dt>{isActive(run) ? "Running for" : "Took"}</dt>
+        <dd>{duration(run.seconds ?? 0)}</dd>
+      </div>
+      <div>
+        <dt>Jobs succeeded</dt>
+        <dd>
+          {count("succeeded")} <small>of {run.jobs.length}</small>
+          {reused > 0 && <small>, {reused} reused</small>}
+        </dd>
+      </div>
+      <div>
+        <dt>{planned ? "To read" : "Read"}</dt>
+        <dd>{size(read)}</dd>
+      </div>
+      <div>
+        <dt>Merging {planned ? "saves" : "saved"}</dt>
+        {unmerged > read ? (
+          <dd className="saved" title={`Unmerged, the jobs would read ${size(unmerged)}`}>
+            {size(unmerged - read)} <small>{Math.round((1 - read / unmerged) * 100)}%</small>
+          </dd>
+        ) : (
+          <dd>
+            <small>nothing</small>
+          </dd>
+        )}
+      </div>
+    </dl>
+  );
+}

@@ -1,0 +1,107 @@
+import { useEffect, useRef, useState } from "react";
+import { outputPath } from "./api";
+import { Download } from "./Download";
+import { Empty } from "./Empty";
+import { digits, plural, size } from "./format";
+import { counterLabel } from "./Jobs";
+import { OutputChart } from "./OutputChart";
+import { Rows } from "./Rows";
+import { isActive, type Output, type Run } from "./state";
+import { UseAsDataset } from "./UseAsDataset";
+
+export function Results({ run, canEdit }: { run: Run; canEdit: boolean }) {
+  if (isActive(run)) return <Empty title="Not yet">Results appear when the run ends.</Empty>;
+  if (run.outputs.length === 0) {
+    return (
+      <Empty title="No results">
+        {run.status === "succeeded"
+          ? "No job of this workflow has an output. Add an output step where you want to see rows."
+          : "Only jobs that succeed publish their outputs."}
+      </Empty>
+    );
+  }
+  const outputs = run.outputs.toSorted((a, b) => Number(a.rejects) - Number(b.rejects));
+  const jump = (name: string) => document.getElementById(`output-${name}`)?.scrollIntoView();
+  return (
+    <>
+      {outputs.length > 3 && (
+        <nav className="row" aria-label="Outputs">
+          {outputs.map(({ name }) => (
+            <button key={name} type="button" className="button small" onClick={() => jump(name)}>
+              {name}
+            </button>
+          ))}
+        </nav>
+      )}
+      {outputs.map((output, index) => (
+        <OutputCard
+          key={output.name}
+          run={run}
+          output={output}
+          canEdit={canEdit}
+          eager={index < 4}
+        />
+      ))}
+    </>
+  );
+}
+
+function OutputCard(props: { run: Run; output: Output; canEdit: boolean; eager: boolean }) {
+  const { run, output } = props;
+  const path = outputPath(run.id, output.name);
+  const [card, near] = useNearScreen(props.eager);
+  const groups = run.jobs.find((job) => job.name === output.job)?.counters ?? {};
+  return (
+    <section
+      ref={card}
+      id={`output-${output.name}`}
+      className="card output"
+      aria-label={output.name}
+    >
+      <div className="card-head">
+        <div className="row grow">
+          <h2>{output.name}</h2>
+          {output.rejects && <span className="badge warning">Bad records</span>}
+          <span className="muted small">
+            {plural(output.rows, "row")} · {size(output.bytes)} of {output.format} · job{" "}
+            {output.job}
+          </span>
+        </div>
+        <div className="actions">
+          {props.canEdit && <UseAsDataset path={path} name={output.name} />}
+          <Download output={output} />
+        </div>
+      </div>
+      <div className={near ? "output-body" : "output-body unseen"}>
+        {near && <Rows path={path} output={output} />}
+        {near && !output.rejects && <OutputChart path={path} />}
+      </div>
+      <dl className="output-counters" aria-label={`Counters of job ${output.job}`}>
+        {Object.entries(groups).flatMap(([group, counters]) =>
+          Object.entries(counters).map(([name, value]) => (
+            <div key={`${group} ${name}`}>
+              <dt>{counterLabel(group, name)}</dt>
+              <dd>{digits(value)}</dd>
+            </div>
+          )),
+        )}
+      </dl>
+    </section>
+  );
+}
+
+/** A run may have hundreds of outputs, and each table is a query. */
+function useNearScreen(already: boolean) {
+  const element = useRef<HTMLElement>(null);
+  const [near, setNear] = useState(already);
+  useEffect(() => {
+    if (near || !element.current) return;
+    const observer = new IntersectionObserver(
+      (entries) => setNear(entries.some((entry) => entry.isIntersecting)),
+      { rootMargin: "600px" },
+    );
+    observer.observe(element.current);
+    return () => observer.disconnect();
+  }, [near]);
+  return [element, near] as const;
+}
