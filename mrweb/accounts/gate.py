@@ -1,0 +1,97 @@
+"""The one place that decides who may do what."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+from django.contrib.auth.base_user import AbstractBaseUser
+from django.contrib.auth.models import AnonymousUser
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest
+
+from mrweb.accounts.models import Role as Role
+from mrweb.accounts.models import User
+
+Anyone = AbstractBaseUser | AnonymousUser | None
+Document = Mapping[str, Any]
+View = TypeVar("View", bound=Callable[..., Any])
+
+_REFUSALS = {
+    Role.VIEWER: "Sign in first.",
+    Role.EDITOR: "Viewers can look but not change or run anything. Ask an admin to make you an editor.",
+    Role.CODER: "This needs the permission to write code. Ask an admin for it.",
+}
+
+
+def allows(user: Anyone, role: Role) -> bool:
+    return isinstance(user, User) and user.has_role(role)
+
+
+def require(user: Anyone, role: Role) -> None:
+    if not allows(user, role):
+        raise PermissionDenied(_REFUSALS[role])
+
+
+def user_of(request: HttpRequest) -> User:
+    if not isinstance(request.user, User):
+        raise PermissionDenied(_REFUSALS[Role.VIEWER])
+    return request.user
+
+
+def default_role(request: HttpRequest) -> Role:
+    """Reading takes a viewer and anything else an editor, so a new URL starts out closed."""
+    return Role.VIEWER if request.method in ("GET", "HEAD", "OPTIONS") else Role.EDITOR
+
+
+def needs(role: Role) -> Callable[[View], View]:
+    """Replaces the default role of a page, for every method."""
+
+    def mark(view: View) -> View:
+        view.needed_role = role  # type: ignore[attr-defined]
+        return view
+
+    return mark
+
+
+def check_code(user: Anyone, before: Document | Sequence[Document] | None, after: Document) -> None:
+    """Refuses code steps of `after` that aren't in `before`, unless the user may write code.
+
+    Moving, copying and removing a saved code step adds no code, and is open to any editor.
+    """
+    if allows(user, Role.CODER):
+        return
+    saved_documents = [before] if isinstance(before, Mapping) else before or []
+    saved = {_spelling(*step) for document in saved_documents for step in code_steps(document)}
+    for kind, settings in code_steps(after):
+        if _spelling(kind, settings) not in saved:
+            raise PermissionDenied(
+                f"A {kind} step is code that runs on the server, and you may not add or change "
+                "one. Ask an admin for the permission to write code."
+            )
+
+
+def code_steps(document: object) -> Iterator[tuple[str, object]]:
+    """The kind and settings of every code step, however deep, and however broken the draft."""
+    from engine.steps import is_code
+
+    pending: list[tuple[object, bool]] = [(document, False)]
+    while pending:
+        value, in_steps = pending.pop()
+        if isinstance(value, Mapping):
+            for key, inner in value.items():
+                if in_steps and is_code(key):
+                    yield key, inner
+                elif not in_steps:
+                    # A job may itself be named "steps", so its content is searched both ways.
+                    pending.append((inner, False))
+                    if key == "steps":
+                        pending.append((inner, True))
+        elif isinstance(value, list | tuple):
+            pending.extend((inner, in_steps) for inner in value)
+
+
+def _spelling(kind: str, settings: object) -> str:
+    """The order of a step's settings means nothing; the order inside one, as in `columns`, does."""
+    if isinstance(settings, Mapping):
+        settings = {key: settings[key] for key in sorted(settings, key=str)}
+    return json.dumps([kind, settings], default=str)

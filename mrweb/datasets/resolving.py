@@ -1,0 +1,62 @@
+"""From a document that names datasets to what the engine needs to read them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from django.core.exceptions import ValidationError
+
+from engine.errors import Problem, WorkflowError, nearest
+from mrweb.datasets.models import Dataset
+
+if TYPE_CHECKING:
+    from engine.inputs import Location
+
+Document = dict[str, Any]
+
+
+def resolve(document: Mapping[str, Any]) -> tuple[Document, dict[str, Location]]:
+    """The document with each dataset's reading options filled in, and each input's location."""
+    resolved, locations, problems = resolve_draft(document)
+    if problems:
+        raise WorkflowError(problems)
+    return resolved, locations
+
+
+def resolve_draft(
+    document: Mapping[str, Any],
+) -> tuple[Document, dict[str, Location], list[Problem]]:
+    """As `resolve`, but returns the problems. An input with one has no location and no `path`."""
+    inputs = document.get("inputs")
+    if not isinstance(inputs, Mapping):
+        return dict(document), {}, []
+    resolved: Document = {}
+    locations, problems = {}, []
+    for name, given in inputs.items():
+        spec = given if isinstance(given, Mapping) else {}
+        resolved[name] = {key: value for key, value in spec.items() if key != "path"}
+        try:
+            dataset = _dataset_of(spec)
+            locations[name] = dataset.location()
+        except ValidationError as error:
+            key = "path" if "path" in spec else "dataset"
+            problems.append(Problem(("inputs", name, key), error.messages[0]))
+        else:
+            resolved[name] |= {k: v for k, v in dataset.options.items() if k not in spec}
+    return {**document, "inputs": resolved}, locations, problems
+
+
+def _dataset_of(spec: Mapping[str, Any]) -> Dataset:
+    if "path" in spec:
+        raise ValidationError(
+            "In the web app an input is a dataset, not a path. Add the files as a dataset, "
+            "and name it with `dataset`."
+        )
+    name = spec.get("dataset")
+    if not isinstance(name, str) or not name:
+        raise ValidationError("Choose a dataset for this input.")
+    if name.isprintable() and (dataset := Dataset.objects.filter(name__iexact=name).first()):
+        return dataset
+    known = list(Dataset.objects.values_list("name", flat=True))
+    raise ValidationError(f"There is no dataset named {name}.{nearest(name, known)}")

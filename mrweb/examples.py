@@ -1,0 +1,3 @@
+from mrweb.folders import shipped
+
+FOLDER = shipped("examples")

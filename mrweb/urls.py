@@ -1,0 +1,15 @@
+from django.contrib import admin
+from django.urls import include, path
+from django.views.generic import RedirectView
+
+from mrweb.api import api
+
+urlpatterns = [
+    path("", RedirectView.as_view(pattern_name="workflows:list"), name="home"),
+    path("accounts/", include("mrweb.accounts.urls")),
+    path("datasets/", include("mrweb.datasets.urls")),
+    path("workflows/", include("mrweb.workflows.urls")),
+    path("runs/", include("mrweb.runs.urls")),
+    path("api/v1/", api.urls),
+    path("admin/", admin.site.urls),
+]

@@ -1,0 +1,156 @@
+"""Fixtures of the web app: users and datasets in this process, and one real server and browser.
+
+Django is set up here and not in pyproject.toml, so that the engine's tests run without it.
+"""
+
+import atexit
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import django
+import pytest
+import redis
+from django.conf import settings as django_settings
+from django.test import Client
+
+from mrweb.launcher import private_redis
+from tests.mrweb.servers import ROLES, ROOT, Server
+
+_DATA = tempfile.mkdtemp(prefix="mrweb-tests-")
+atexit.register(shutil.rmtree, _DATA, ignore_errors=True)
+for _name in [n for n in os.environ if n.startswith(("MRWEB_", "REDIS_URL", "DATABASE_URL"))]:
+    del os.environ[_name]  # a developer's own data must never be touched
+os.environ.update(
+    DJANGO_SETTINGS_MODULE="mrweb.settings",
+    DJANGO_ALLOW_ASYNC_UNSAFE="true",  # Playwright keeps an event loop in this thread
+    MRWEB_DATA=_DATA,
+    PATH=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+)
+django.setup()
+# The test database has the real one's name, so a child process finds it too.
+_database = django_settings.DATABASES["default"]
+_database["TEST"]["NAME"] = str(_database["NAME"])
+django_settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
+
+def _user_fixture(name):
+    @pytest.fixture(name=name)
+    def fixture(django_user_model):
+        return django_user_model.objects.create_user(name, **ROLES[name])
+
+    return fixture
+
+
+viewer, editor, coder, staff_editor, admin = map(_user_fixture, ROLES)
+
+
+@pytest.fixture
+def client_for(db):
+    def signed_in(user):
+        client = Client()
+        client.force_login(user)
+        return client
+
+    return signed_in
+
+
+@pytest.fixture
+def make_dataset(db, tmp_path_factory):
+    from mrweb.datasets.store import create_from_files
+
+    def make(name, files, **options):
+        folder = tmp_path_factory.mktemp("dataset")
+        paths = {relative: folder / str(n) for n, relative in enumerate(files)}
+        for relative, content in files.items():
+            paths[relative].write_bytes(content.encode() if isinstance(content, str) else content)
+        return create_from_files(name, paths, options=options)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def _redis():
+    program = private_redis.find_program()
+    assert program, "There is no Redis. scripts/test installs one."
+    with private_redis.running(program) as (_, url):
+        yield url
+
+
+@pytest.fixture
+def redis_url(_redis, settings, monkeypatch):
+    with redis.from_url(_redis) as connection:
+        connection.flushall()
+    settings.REDIS_URL = _redis
+    settings.RQ_QUEUES = {"default": {**settings.RQ_QUEUES["default"], "URL": _redis}}
+    monkeypatch.setenv("REDIS_URL", _redis)
+    return _redis
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("server")
+    (folder / "allowed").mkdir()
+    with Server(folder / "data", {"MRWEB_FOLDERS": str(folder / "allowed")}) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def browser_type_launch_args(browser_type_launch_args):
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
+    # With no chromium on the PATH, Playwright uses its own.
+    return {**browser_type_launch_args, "executable_path": shutil.which("chromium"), "args": quiet}
+
+
+@pytest.fixture
+def page_as(browser, server):
+    """Opens a page as a role, or signed out for None. A script error on it fails the test."""
+    contexts, faults = [], []
+
+    def note_violation(message):
+        if "Content Security Policy" in message.text:
+            faults.append(message.text)
+
+    def open_page(role, **options):
+        size = {"width": 1280, "height": 720}
+        context = browser.new_context(**{"base_url": server.url, "viewport": size, **options})
+        contexts.append(context)
+        context.set_default_timeout(60_000)
+        if role:
+            session = {"name": "mrweb_session", "value": server.keys(role)[1], "url": server.url}
+            context.add_cookies([session])
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error.stack or error.message))
+        page.on("console", note_violation)
+        return page
+
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=60_000)
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def page(page_as):
+    return page_as("admin")
+
+
+@pytest.fixture(scope="session")
+def check_accessibility():
+    axe = (ROOT / "frontend/node_modules/axe-core/axe.min.js").read_text()
+
+    def check(page):
+        page.evaluate(axe)
+        serious = {
+            violation["id"]: [node["html"] for node in violation["nodes"]]
+            for violation in page.evaluate("axe.run()")["violations"]
+            if violation["impact"] in ("serious", "critical")
+        }
+        assert serious == {}
+
+    return check
