@@ -1,6 +1,6 @@
 from collections.abc import Callable
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
@@ -22,5 +22,16 @@ def content_security_policy(get_response: Handler) -> Handler:
         response = get_response(request)
         response.headers.setdefault("Content-Security-Policy", POLICY)
         return response
+
+    return respond
+
+
+def refuse_nul(get_response: Handler) -> Handler:
+    """Neither PostgreSQL nor a file name can hold the character, so no address needs it."""
+
+    def respond(request: HttpRequest) -> HttpResponse:
+        if "%00" in request.get_full_path():
+            return JsonResponse({"detail": "The address holds a NUL character."}, status=400)
+        return get_response(request)
 
     return respond

@@ -30,7 +30,7 @@ INSTALLED_APPS = [
     "mrweb.datasets",
     "mrweb.workflows",
     "mrweb.runs",
-    "django.contrib.admin",
+    "mrweb.operation.apps.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -43,6 +43,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "mrweb.middleware.content_security_policy",
+    "mrweb.middleware.refuse_nul",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -95,8 +96,8 @@ RQ_QUEUES = {
         "SERIALIZER": "rq.serializers.JSONSerializer",
     }
 }
-
 RQ = {"WORKER_CLASS": "mrweb.runs.worker.RunWorker"}
+RQ_SHOW_ADMIN_LINK = False  # mrweb.operation.dashboard registers a guarded one
 
 AUTH_USER_MODEL = "accounts.User"
 AUTHENTICATION_BACKENDS = ["mrweb.accounts.backend.RoleBackend"]
@@ -129,6 +130,7 @@ STATICFILES_DIRS = [shipped("static")]
 WHITENOISE_USE_FINDERS = True  # no collectstatic
 WHITENOISE_MAX_AGE = 0  # names carry no hash, so browsers must ask again after an upgrade
 
+FILE_UPLOAD_HANDLERS = ["mrweb.datasets.uploads.DiskHandler"]
 FILE_UPLOAD_TEMP_DIR = DATA_DIR / storage.TEMPORARY
 DATA_UPLOAD_MAX_NUMBER_FILES = 10_000
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000

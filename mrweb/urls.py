@@ -3,9 +3,11 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from mrweb.api import api
+from mrweb.operation.health import health
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="workflows:list"), name="home"),
+    path("health", health, name="health"),
     path("accounts/", include("mrweb.accounts.urls")),
     path("datasets/", include("mrweb.datasets.urls")),
     path("workflows/", include("mrweb.workflows.urls")),

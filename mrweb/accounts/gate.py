@@ -1,7 +1,7 @@
 """The one place that decides who may do what."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from django.contrib.auth.base_user import AbstractBaseUser
@@ -9,6 +9,7 @@ from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 
+from engine.steps import is_code
 from mrweb.accounts.models import Role as Role
 from mrweb.accounts.models import User
 
@@ -18,7 +19,7 @@ View = TypeVar("View", bound=Callable[..., Any])
 
 _REFUSALS = {
     Role.VIEWER: "Sign in first.",
-    Role.EDITOR: "Viewers can look but not change or run anything. Ask an admin to make you an editor.",
+    Role.EDITOR: "Viewers can't change or run anything. Ask an admin to make you an editor.",
     Role.CODER: "This needs the permission to write code. Ask an admin for it.",
 }
 
@@ -70,17 +71,16 @@ def check_code(user: Anyone, before: Document | Sequence[Document] | None, after
             )
 
 
-def code_steps(document: object) -> Iterator[tuple[str, object]]:
+def code_steps(document: object) -> list[tuple[str, object]]:
     """The kind and settings of every code step, however deep, and however broken the draft."""
-    from engine.steps import is_code
-
+    found: list[tuple[str, object]] = []
     pending: list[tuple[object, bool]] = [(document, False)]
     while pending:
         value, in_steps = pending.pop()
         if isinstance(value, Mapping):
             for key, inner in value.items():
                 if in_steps and is_code(key):
-                    yield key, inner
+                    found.append((key, inner))
                 elif not in_steps:
                     # A job may itself be named "steps", so its content is searched both ways.
                     pending.append((inner, False))
@@ -88,6 +88,7 @@ def code_steps(document: object) -> Iterator[tuple[str, object]]:
                         pending.append((inner, True))
         elif isinstance(value, list | tuple):
             pending.extend((inner, in_steps) for inner in value)
+    return found
 
 
 def _spelling(kind: str, settings: object) -> str:

@@ -19,7 +19,7 @@ class User(AbstractUser):
     role = models.PositiveSmallIntegerField(
         choices=Role,
         default=Role.VIEWER,
-        help_text="Code runs on the server, so the right to write it is worth as much as an admin's.",
+        help_text="Code runs on the server, so writing it is worth as much as being an admin.",
     )
 
     def has_role(self, role: Role) -> bool:

@@ -38,7 +38,10 @@ def add_commands(subparsers: Any) -> None:
     serve.add_argument(
         "--no-backup", action="store_true", help="upgrade the database without copying it first"
     )
-    add("worker", _worker, "take queued runs, one at a time")
+    worker = add("worker", _worker, "take queued runs, one at a time")
+    worker.add_argument(
+        "--check", action="store_true", help="only check that Redis has heard from a worker here"
+    )
     backup = add("backup", _backup, "write the database, datasets and results to one tar file")
     backup.add_argument("file", metavar="FILE", type=Path, help="the file to create")
     restore = add("restore", _restore, "fill a new data folder from a backup")
@@ -124,8 +127,13 @@ def _worker(args: argparse.Namespace) -> None:
     from django.conf import settings
 
     from mrweb.launcher import database, locks
+    from mrweb.operation.health import worker_is_alive_here
     from mrweb.runs.worker import work
 
+    if args.check:
+        if not worker_is_alive_here():
+            raise LaunchError("The Redis at REDIS_URL knows of no live worker on this machine.")
+        return
     database.require_current()
     with locks.using(settings.DATA_DIR):
         work()

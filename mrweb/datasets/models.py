@@ -1,41 +1,71 @@
-from __future__ import annotations
-
 import json
 import uuid
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import pydantic
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.validators import RegexValidator
+from django.core.validators import MaxLengthValidator, RegexValidator
 from django.db import models
 from django.db.models.functions import Lower
 from django.urls import reverse
 
-if TYPE_CHECKING:
-    from engine.inputs import Location, Source
+from engine.errors import nearest
+from engine.inputs import InputFile, InputSpec, Location, Source, open_input
+from engine.inputs.listing import list_files
+
+# The other keys of an input say where its files are, or belong to one workflow.
+OPTIONS = [
+    key for key in InputSpec.model_fields if key not in ("path", "dataset", "files", "description")
+]
+
+validate_name = RegexValidator(
+    r"\A\w([\w .-]*[\w-])?\Z",
+    "A dataset's name has letters, digits, spaces, dots, - and _, and starts with a letter or "
+    "digit.",
+)
+validate_text = RegexValidator(
+    r"[\x00\ud800-\udfff]", "This text holds a character that can't be stored.", inverse_match=True
+)
+
+
+def validate_options(text: str) -> None:
+    try:
+        options = json.loads(text)
+    except (ValueError, RecursionError):
+        options = None
+    if not isinstance(options, dict):
+        raise ValidationError('Give the reading options as JSON, such as {"separator": ";"}.')
+    for key in options.keys() - OPTIONS:
+        raise ValidationError(f"{key} is not a reading option.{nearest(key, OPTIONS)}")
+    try:
+        InputSpec.model_validate(options).model_dump_json()
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        place = f"{fault['loc'][0]}: " if fault["loc"] else ""
+        raise ValidationError(f"{place}{fault['msg'].removeprefix('Value error, ')}.") from None
+    except ValueError:
+        raise ValidationError(validate_text.message) from None
 
 
 class Dataset(models.Model):
     """Files with their reading options: uploaded, or at `path` under an allowed folder."""
 
-    name = models.CharField(
-        max_length=100,
-        validators=[
-            RegexValidator(
-                r"\A\w([\w .-]*[\w-])?\Z",
-                "A dataset's name has letters, digits, spaces, dots, - and _, and starts and "
-                "ends with a letter or digit.",
-            )
-        ],
-    )
-    description = models.TextField(blank=True, max_length=2000)
+    name = models.CharField(max_length=100, validators=[validate_name])
+    description = models.TextField(blank=True, validators=[validate_text, MaxLengthValidator(2000)])
     path = models.CharField(
-        max_length=1000, blank=True, help_text="A file, folder or glob. Empty for an upload."
+        max_length=1000,
+        blank=True,
+        validators=[validate_text],
+        help_text="A file, folder or glob on the server. Empty for an upload.",
     )
     # Text, because the order of `columns` matters and PostgreSQL's jsonb would lose it.
-    options_json = models.TextField("reading options", default="{}")
+    options_json = models.TextField("reading options", default="{}", validators=[validate_options])
     key = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
+    # As last seen, so that a list of datasets needn't look at any file.
+    file_count = models.BigIntegerField("files", default=0, editable=False)
+    bytes = models.BigIntegerField(default=0, editable=False)
     created_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, editable=False, related_name="+"
     )
@@ -71,20 +101,19 @@ class Dataset(models.Model):
         return Path(settings.DATA_DIR, "datasets", self.key.hex)
 
     def location(self) -> Location:
-        from engine.inputs import Location
-
+        """Raises ValidationError if the admin no longer allows the dataset's folder."""
         if not self.path:
             return Location(str(self.folder), within=self.folder)
-        return Location(self.path, within=allowed_folder(self.path))
+        return Location(self.path, within=_allowed_folder(self.path))
+
+    def files(self) -> tuple[InputFile, ...]:
+        return list_files(InputSpec.model_validate({}), self.location(), {}, self.folder)
 
     def source(self) -> Source:
-        from engine.inputs import InputSpec, open_input
-
-        spec = InputSpec.model_validate({"dataset": self.name, **self.options})
-        return open_input(spec, self.location(), {}, self.folder)
+        return open_input(InputSpec.model_validate(self.options), self.location(), {}, self.folder)
 
 
-def allowed_folder(path: str) -> Path:
+def _allowed_folder(path: str) -> Path:
     """The allowed folder that `path` is spelled under. The engine checks each file's real path."""
     for folder in settings.DATASET_FOLDERS:
         if Path(path).is_relative_to(folder) and ".." not in Path(path).parts:

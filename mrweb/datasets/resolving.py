@@ -1,17 +1,13 @@
 """From a document that names datasets to what the engine needs to read them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django.core.exceptions import ValidationError
 
 from engine.errors import Problem, WorkflowError, nearest
+from engine.inputs import Location
 from mrweb.datasets.models import Dataset
-
-if TYPE_CHECKING:
-    from engine.inputs import Location
 
 Document = dict[str, Any]
 
@@ -56,7 +52,7 @@ def _dataset_of(spec: Mapping[str, Any]) -> Dataset:
     name = spec.get("dataset")
     if not isinstance(name, str) or not name:
         raise ValidationError("Choose a dataset for this input.")
-    if name.isprintable() and (dataset := Dataset.objects.filter(name__iexact=name).first()):
+    if name.isprintable() and (dataset := Dataset.objects.filter(name=name).first()):
         return dataset
     known = list(Dataset.objects.values_list("name", flat=True))
     raise ValidationError(f"There is no dataset named {name}.{nearest(name, known)}")

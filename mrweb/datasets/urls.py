@@ -1,8 +1,12 @@
 from django.urls import path
-from django.views.generic import TemplateView
+
+from mrweb.datasets import views
 
 app_name = "datasets"
 urlpatterns = [
-    path("", TemplateView.as_view(template_name="base.html"), name="list"),
-    path("<int:pk>/", TemplateView.as_view(template_name="base.html"), name="detail"),
+    path("", views.index, name="list"),
+    path("<int:pk>/", views.detail, name="detail"),
+    path("<int:pk>/edit/", views.edit, name="edit"),
+    path("<int:pk>/remove-file/", views.remove_file, name="remove_file"),
+    path("<int:pk>/delete/", views.delete, name="delete"),
 ]

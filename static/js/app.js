@@ -14,6 +14,12 @@ document.addEventListener("click", async (event) => {
   button.textContent = "Copied";
 });
 
+document.addEventListener("click", ({ target }) => {
+  const opener = target.closest("[data-open]");
+  if (opener) document.getElementById(opener.dataset.open).showModal();
+  target.closest("[data-close]")?.closest("dialog").close();
+});
+
 for (const time of document.querySelectorAll("time[data-local]")) {
   time.title = time.dateTime;
   time.textContent = new Date(time.dateTime).toLocaleString(undefined, {

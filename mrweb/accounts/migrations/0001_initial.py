@@ -105,7 +105,7 @@ class Migration(migrations.Migration):
                     models.PositiveSmallIntegerField(
                         choices=[(1, "Viewer"), (2, "Editor"), (3, "Editor who may write code")],
                         default=1,
-                        help_text="Code runs on the server, so the right to write it is worth as much as an admin's.",
+                        help_text="Code runs on the server, so writing it is worth as much as being an admin.",
                     ),
                 ),
                 (

@@ -1,0 +1,37 @@
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+from django.template.defaultfilters import filesizeformat
+
+from mrweb.datasets import usage
+from mrweb.datasets.forms import AboutForm
+from mrweb.datasets.models import Dataset
+from mrweb.workflows.models import workflows_using
+
+
+@admin.register(Dataset)
+class DatasetAdmin(admin.ModelAdmin[Dataset]):
+    form = AboutForm
+    list_display = ["name", "path", "file_count", "size", "created_by", "created_at"]
+    list_filter = [("path", admin.EmptyFieldListFilter), "created_by", "created_at"]
+    list_select_related = ["created_by"]
+    search_fields = ["name", "description", "path"]
+    readonly_fields = ["path", "file_count", "size", "created_by", "created_at"]
+    fields = ["name", "description", "options_json", *readonly_fields]
+
+    @admin.display(ordering="bytes")
+    def size(self, dataset: Dataset) -> str:
+        return filesizeformat(dataset.bytes)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False  # a dataset comes with its files, from the Datasets page or the API
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Workflows and runs name a dataset without a foreign key, but protect it all the same."""
+        deleted, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        for dataset in objs:
+            protected += map(
+                str, [*workflows_using(dataset.name), *usage.active_runs(dataset.name)]
+            )
+        return deleted, counts, lacking, protected

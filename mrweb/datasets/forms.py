@@ -1,0 +1,114 @@
+import csv
+import io
+import json
+from collections.abc import Callable
+from typing import Any, get_args
+
+from django import forms
+from django.http import QueryDict
+
+from engine.inputs import InputSpec
+from engine.inputs.spec import FormatName
+from mrweb.datasets import usage
+from mrweb.datasets.models import Dataset, validate_options
+
+TYPES = ["varchar", "bigint", "double", "decimal(18,2)", "boolean", "date", "timestamp", "time"]
+_MARKS = {"\t": "tab", " ": "space", "": "none"}
+
+
+def _choice(*values: str) -> forms.ChoiceField:
+    return forms.ChoiceField(choices=[("", "Detect"), *((v, v) for v in values)])
+
+
+class OptionsForm(forms.Form):
+    """Reading options. An empty field leaves its option to detection."""
+
+    format = _choice(*get_args(FormatName))
+    encoding = forms.CharField()
+    separator = forms.CharField()
+    quote = forms.CharField()
+    header = _choice("yes", "no")
+    skip = forms.IntegerField(min_value=0, label="Lines to skip")
+    decimal = forms.ChoiceField(choices=[("", "Detect"), (".", "point"), (",", "comma")])
+    date_format = forms.CharField()
+    nulls = forms.CharField(label="No value")
+    sheet = forms.CharField()
+    escape = forms.CharField()
+    file_column = forms.CharField()
+    columns = forms.CharField(
+        label="Columns, without a header",
+        widget=forms.Textarea({"rows": 2, "placeholder": "id: bigint\ncity: varchar"}),
+    )
+    all_text = forms.BooleanField(label="Read every column as text")
+
+    def __init__(self, saved: dict[str, Any], data: QueryDict | None = None) -> None:
+        initial = {key: _spelled(key, value) for key, value in saved.items()}
+        super().__init__(data, initial=initial | {"all_text": saved.get("types") == "varchar"})
+        for key, field in self.fields.items():
+            field.required = False
+            if key in InputSpec.model_fields:
+                field.widget.attrs["title"] = InputSpec.model_fields[key].description
+        if data is not None:
+            pairs = zip(data.getlist("column"), data.getlist("type"), strict=False)
+            self.types = {column: type_ for column, type_ in pairs if type_}
+        else:
+            self.types = saved["types"] if isinstance(saved.get("types"), dict) else {}
+
+    def show_detected(self, detected: dict[str, Any]) -> None:
+        for key, value in detected.items():
+            field = self.fields.get(key)
+            if field is None or self[key].value() not in (None, ""):
+                continue
+            text = str(_spelled(key, value))
+            if isinstance(field, forms.ChoiceField):
+                _, *choices = field.choices  # type: ignore[misc]
+                field.choices = [("", f"Detect: {dict(choices).get(text, text)}"), *choices]
+            else:
+                field.widget.attrs["placeholder"] = text
+
+    def clean(self) -> dict[str, Any]:
+        given = {key: value for key, value in self.cleaned_data.items() if value not in (None, "")}
+        types = "varchar" if given.pop("all_text") else self.types
+        options = {key: _READERS.get(key, lambda v: v)(value) for key, value in given.items()}
+        options |= {"types": types} if types else {}
+        validate_options(json.dumps(options))
+        return options
+
+
+def _read_columns(text: str) -> dict[str, str]:
+    lines = (line.strip() for line in text.splitlines() if line.strip())
+    pairs = (line.rsplit(":", 1) if ":" in line else (line, "varchar") for line in lines)
+    return {name.strip(): type_.strip() for name, type_ in pairs}
+
+
+_READERS: dict[str, Callable[[Any], object]] = {
+    "header": lambda text: text == "yes",
+    "nulls": lambda text: next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True)),
+    "columns": _read_columns,
+}
+
+
+def _spelled(key: str, value: Any) -> object:
+    """An option as its field shows it, and `_READERS` reads it back."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, dict):
+        return "\n".join(f"{name}: {type_}" for name, type_ in value.items())
+    if isinstance(value, list):
+        line = io.StringIO()
+        csv.writer(line, lineterminator="").writerow(value)
+        return line.getvalue()
+    return _MARKS.get(value, value) if key in ("separator", "quote", "escape") else value
+
+
+class AboutForm(forms.ModelForm[Dataset]):
+    class Meta:
+        model = Dataset
+        fields = ["name", "description"]
+        widgets = {"description": forms.Textarea({"rows": 3})}
+
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        if self.instance.pk:
+            usage.check_renaming(self.instance, name)
+        return name

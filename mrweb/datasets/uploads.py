@@ -1,0 +1,68 @@
+"""Uploaded files on their way in."""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.files.uploadedfile import UploadedFile
+from django.core.files.uploadhandler import FileUploadHandler
+
+
+class DiskHandler(FileUploadHandler):
+    """Streams each file to disk. Django's own handler keeps every file open, and so can't take
+    more than `ulimit -n` of them. A file is deleted when its request ends."""
+
+    chunk_size = 2**20
+
+    def new_file(self, *args: Any, **kwargs: Any) -> None:
+        super().new_file(*args, **kwargs)
+        self.file = tempfile.NamedTemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR)  # noqa: SIM115
+
+    def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
+        self.file.write(raw_data)
+
+    def file_complete(self, file_size: int) -> "Upload":
+        self.file.file.close()  # the inner file: closing its wrapper would delete it
+        return Upload(self.file, self.file_name, self.content_type, file_size)
+
+
+class Upload(UploadedFile):
+    """A file on disk, which is opened only if someone reads it."""
+
+    def __init__(self, stored: IO[bytes], name: str | None, type_: str | None, size: int) -> None:
+        super().__init__(None, name, type_, size)
+        del self.file
+        self.path = Path(stored.name)
+        self._cleanup = ExitStack()
+        self._cleanup.callback(stored.close)
+
+    @cached_property
+    def file(self) -> IO[bytes]:  # type: ignore[override]
+        return self._cleanup.enter_context(self.path.open("rb"))
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+
+def by_name(uploads: Sequence[UploadedFile], names: Sequence[str]) -> dict[str, Path]:
+    """`names` can hold folders, which a browser or Django strips from a file's own name."""
+    if not uploads:
+        raise ValidationError("Send at least one file.")
+    if names and len(names) != len(uploads):
+        raise ValidationError(f"There are {len(uploads)} files but {len(names)} names.")
+    files: dict[str, Path] = {}
+    for name, upload in zip(names or [u.name or "" for u in uploads], uploads, strict=True):
+        if name in files:
+            raise ValidationError(f"Two files are named {name}. Rename one.")
+        if any(part.startswith((".", "_")) for part in name.split("/")):
+            raise ValidationError(
+                f"{name} would never be read: names that start with . or _ are skipped. Rename it."
+            )
+        assert isinstance(upload, Upload)
+        files[name] = upload.path
+    return files

@@ -1,0 +1,42 @@
+import socket
+
+from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
+from django.db import DatabaseError
+from django.http import HttpRequest, JsonResponse
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+from redis import RedisError
+from rq import Worker
+from rq.serializers import JSONSerializer
+
+from mrweb.accounts.models import User
+from mrweb.runs import queue
+
+
+@login_not_required
+@never_cache
+@require_safe
+def health(request: HttpRequest) -> JsonResponse:
+    """503 when pages can't be served; with `?queue`, also when runs can't start."""
+    try:
+        User.objects.exists()
+    except DatabaseError:
+        return JsonResponse({"status": "down", "detail": "The database failed."}, status=503)
+    if obstacle := queue.obstacle():
+        status = 503 if "queue" in request.GET else 200
+        return JsonResponse({"status": "degraded", "detail": obstacle}, status=status)
+    return JsonResponse({"status": "ok"})
+
+
+def worker_is_alive_here() -> bool:
+    if not settings.REDIS_URL:
+        return False
+    try:
+        workers = Worker.all(queue=queue.get_queue(), serializer=JSONSerializer)
+    except RedisError:
+        return False
+    since = timezone.now() - queue.WORKER_SILENCE
+    beats = (w.last_heartbeat for w in workers if w.hostname == socket.gethostname())
+    return any(beat and beat > since for beat in beats)
