@@ -62,13 +62,15 @@ class Guesser:
             if separator == b",":
                 self._warn(example, "is read as a number with a decimal comma.", 'decimal: ","')
             return ","
-        return "." if votes["."] else self._unsettled(doubtful, separator)
-
-    def _unsettled(self, doubtful: Texts, separator: bytes) -> str | None:
         commas = {text: place for text, place in doubtful.items() if "," in text}
-        if commas and separator == b",":
+        if not votes["."] and not (commas and separator == b","):
+            self._warn_unsettled(commas, doubtful, separator)
+            return None
+        if commas and (separator == b";" or not votes["."]):
             self._warn(commas, "is read as a number with a thousands comma.", 'decimal: "."')
-            return "."
+        return "."
+
+    def _warn_unsettled(self, commas: Texts, doubtful: Texts, separator: bytes) -> None:
         if commas:
             self._warn(
                 commas,
@@ -81,7 +83,6 @@ class Guesser:
                 "is read with a decimal point, but the point may group thousands.",
                 'decimal: "." or decimal: ","',
             )
-        return None
 
     def column(
         self, name: str, groups: list[tuple[Texts, str | None]], type_: str | None
@@ -104,7 +105,9 @@ class Guesser:
         if not formats:
             self._explain_text(name, texts, groups[0][1])
         elif format_ := self._settled(formats):
-            if "%y" in format_:
+            if given:
+                self._warn(texts, f"doesn't fit date_format, and is read as {format_}.", "types")
+            elif "%y" in format_:
                 self._warn(texts, f"is read as {format_}.", f'date_format: "{format_}"')
             return Column(name, _dated(texts, format_), date_format=format_)
         else:

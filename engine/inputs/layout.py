@@ -171,7 +171,8 @@ def _separator(text: bytes, given: Dialect, tabs: bool) -> bytes:
         rows = [row for row in rows if not row.cells[0].startswith("#")] or rows
         width = _usual_width(row for row in rows if len(row.cells) > 1)
         even = [row for row in rows if len(row.cells) == width]
-        if not even or (len(rows[0].cells) == 1 and len(even) * 2 <= len(rows)):
+        divided = sum(len(row.cells) > 1 for row in rows)
+        if not even or (len(rows[0].cells) == 1 and divided * 2 <= len(rows)):
             continue
         if separator == b"," and _is_one_column_of_numbers(rows):
             continue
@@ -213,26 +214,36 @@ def _first_row(rows: list[Row], titles: bool) -> int:
 
 def _is_title(row: Row, below: list[Row], gap: bool, width: int, fullest: int) -> bool:
     count, length = len(row.filled), len(row.cells)
-    if row.cells[0].startswith("#") and (length != width or count == 1 < width):
-        return True
-    if count >= fullest or any(map(spelling.is_value, row.filled[:1])):
+    if row.cells[0].startswith("#"):
+        above_header = _could_be_names(below[0]) and _typed(below[0], below)
+        if length != width or count == 1 < width or (row.cells[0][:2] == "# " and above_header):
+            return True
+    if count >= fullest:
         return False
-    values_below = [r for r in below if any(map(spelling.is_value, r.filled))]
-    names = next((r for r in below if len(r.filled) * 2 > fullest), below[0])
-    above_names = len(names.filled) > count and _could_be_names(names)
-    if count == 1 and row.cells[0]:
-        return length < width or gap or above_names
-    return above_names and (
-        gap or length < width - 1 or (bool(values_below) and _typed(names, below))
+    alone = count == 1 and bool(row.cells[0])
+    if alone and (length < width or gap):
+        return True
+    names = next((r for r in below if len(r.filled) > max(count, fullest / 2)), None)
+    if names is None or not _could_be_names(names) or spelling.is_value(row.filled[0]):
+        return False
+    is_next = all(
+        len(r.filled) * 2 <= fullest or len(r.cells) < width for r in below[: below.index(names)]
+    )
+    return is_next and (
+        alone or (gap and count * 2 <= fullest) or length < width - 1 or _typed(names, below)
     )
 
 
 def _typed(names: Row, below: list[Row]) -> bool:
     """Whether some column has nothing but values under its name."""
     body = [row for row in below if row.start > names.start]
-    columns = ([c for r in body for c in r.cells[n : n + 1] if c] for n in range(len(names.cells)))
+    empty = ("", *spelling.NULLS)
+    columns = (
+        [c for r in body for c in r.cells[n : n + 1] if c not in empty]
+        for n in range(len(names.cells))
+    )
     return any(
-        name and cells and all(map(spelling.is_value, cells))
+        name not in empty and cells and all(map(spelling.is_value, cells))
         for name, cells in zip(names.cells, columns, strict=True)
     )
 
@@ -257,9 +268,7 @@ def _has_header(first: Row, body: list[Row], spec: InputSpec, known: Sequence[st
     if _could_be_names(first) or set(cells) <= {name.lower() for name in known}:
         return True
     # A name such as 2024 doesn't make a row data, where a word stands above numbers.
-    worded = first._replace(
-        cells=["" if spelling.is_value(c) or c in spelling.NULLS else c for c in first.cells]
-    )
+    worded = first._replace(cells=["" if spelling.is_value(c) else c for c in first.cells])
     return _typed(worded, body)
 
 
@@ -281,7 +290,8 @@ def distinct_names(texts: Iterable[str]) -> tuple[str, ...]:
     """Names that differ in more than letter case, and from the engine's own."""
     names: dict[str, str] = {}
     for number, text in enumerate(texts, 1):
-        text = " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
+        text = re.sub("[\0\ufeff\ufdd0]", " ", text)
+        text = " ".join(unicodedata.normalize("NFC", text).split())
         base = re.sub(r"^__+", "_", text) or f"column{number}"
         numbered = itertools.chain([base], (f"{base}_{n}" for n in itertools.count(2)))
         name = next(name for name in numbered if name.lower() not in names)

@@ -15,7 +15,8 @@ from engine.inputs.spec import InputSpec, Location
 
 _PARAMETER = re.compile(r"\$\{(\w+)\}")
 _WILDCARD = re.compile(r"[*?\[]")
-_HIDDEN = (".", "_")
+#: The last marks the lock file of a workbook that is open in Excel.
+_HIDDEN = (".", "_", "~$")
 
 
 def list_files(

@@ -138,7 +138,8 @@ def _warn_of_missing_columns(found: Survey) -> None:
             missing = [column.name for column in found.columns if column.name not in present]
             listed = ", ".join(missing[:10]) + (", …" if missing[10:] else "")
             found.warnings.append(
-                f"{file.name}: it lacks {listed}, which other files have, so its rows get null there."
+                f"{file.name}: it lacks {listed}, which other files have, "
+                "so its rows get null there."
             )
 
 

@@ -189,7 +189,8 @@ def _select(batch: Batch, cells: list[Cell], first: int, checked: bool) -> str:
     )
     misfit = f"CASE {tests}END" if tests else "NULL::STRUCT(n INTEGER, text VARCHAR)"
     outer = ", ".join(f"c{n}" for n in range(len(cells)))
-    return f"SELECT {outer}, record, {misfit} AS misfit FROM (SELECT {', '.join(inner)} FROM {numbered})"
+    typed = f"(SELECT {', '.join(inner)} FROM {numbered})"
+    return f"SELECT {outer}, record, {misfit} AS misfit FROM {typed}"
 
 
 def read(

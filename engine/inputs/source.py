@@ -31,6 +31,7 @@ class Layout:
     quoted_nulls: bool = False
     #: None while nothing settles it: a point then reads as the decimal mark, and a comma as text.
     decimal: str | None = None
+    #: In a workbook, the sheet that was asked for, or else empty.
     sheet: str | None = None
     #: JSON whose records don't keep to a line each.
     document: bool = False

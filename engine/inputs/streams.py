@@ -9,7 +9,7 @@ import lzma
 import os
 import re
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from typing import BinaryIO, cast
 
 from engine.inputs import limits
@@ -101,12 +101,16 @@ def text_blocks(file: InputFile, encoding: str, block: int = BLOCK) -> Blocks:
         raise InputError(f"it is not {encoding} ({error}). Change encoding.", file.name) from None
 
 
+def first_block(blocks: Blocks) -> bytes:
+    with contextlib.closing(blocks):
+        return next(blocks, (b"", 0))[0]
+
+
 def guess_encoding(file: InputFile, size: int, candidates: tuple[str, ...]) -> str:
     """The first of the candidates that the file's start could be in."""
     from charset_normalizer import from_bytes
 
-    with contextlib.closing(unpacked(file, size)) as blocks:
-        data, _ = next(blocks, (b"", 0))
+    data = first_block(unpacked(file, size))
     if len(data) == size:
         # Half a character at the end would rule out the right encoding.
         data = data[: next((n for n in range(size, 0, -4) if data[n - 2 : n].isascii()), size)]
@@ -134,12 +138,19 @@ def head(file: InputFile, encoding: str, size: int, lines: int) -> tuple[bytes, 
 def windows(file: InputFile, count: int, size: int) -> Iterator[bytes]:
     """Stretches of text from all over a file, or from its top where it can't be entered midway."""
     if file.packing or file.layout.encoding != "utf-8":
-        yield head(file, file.layout.encoding, count * size, 1)[0]
+        yield first_block(text_blocks(file, file.layout.encoding, count * size))
         return
     with opened(file) as stored:
         for start in sorted({max(0, file.size - size) * n // count for n in range(count + 1)}):
             stored.seek(start)
             yield stored.read(size)
+
+
+def elsewhere(files: Sequence[InputFile]) -> Iterator[bytes]:
+    """About 2 MB of text from all over an input."""
+    chosen = [*files[: -1 : 1 + len(files) // 32], files[-1]]
+    for file in chosen:
+        yield from windows(file, max(1, 32 // len(chosen)), 2**16)
 
 
 def load(piece: Piece) -> bytes:

@@ -9,7 +9,8 @@ from engine.sql.types import exact_cast, is_numeric
 def without_nulls(text: str, column: Column, nulls: tuple[str, ...] | None) -> str:
     """The text, or NULL where it means no value."""
     if column.type != "VARCHAR":
-        text = f"CASE WHEN prefix({text}, ' ') OR suffix({text}, ' ') THEN trim({text}) ELSE {text} END"
+        padded = f"prefix({text}, ' ') OR suffix({text}, ' ')"
+        text = f"CASE WHEN {padded} THEN trim({text}) ELSE {text} END"
         nulls = ("", *(spelling.NULLS if nulls is None else nulls))
     if not nulls:
         return text
@@ -97,5 +98,7 @@ def _moment(text: str, column: Column) -> str:
     formats = [column.date_format] if only_dates else spelling.with_times(column.date_format)
     parsed = f"try_strptime({text}, {literal(formats)})"
     exact = f" AND CAST({parsed} AS DATE) = {parsed}" if type_ == "DATE" else ""
-    spelled = f"CASE WHEN year({parsed}) >= 1000{exact} THEN CAST({parsed} AS {type_}) END"
+    # DuckDB takes 26 for a year of four digits, and the word epoch for a date in any format.
+    real = f"year({parsed}) >= 1000 AND {text} NOT ILIKE 'epoch'"
+    spelled = f"CASE WHEN {real}{exact} THEN CAST({parsed} AS {type_}) END"
     return f"coalesce({spelled}, {iso})"

@@ -1,7 +1,8 @@
 """Opening separated text: each file's layout, and the columns of them all."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from engine.inputs import layout, limits, spelling, streams
@@ -9,7 +10,7 @@ from engine.inputs.errors import InputError
 from engine.inputs.formats.shared import Survey
 from engine.inputs.guessing import Guesser, Texts, declared_types
 from engine.inputs.layout import Table
-from engine.inputs.records import records
+from engine.inputs.records import record_at, records
 from engine.inputs.source import InputFile, Layout
 from engine.inputs.spec import InputSpec
 
@@ -28,7 +29,7 @@ def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
         if whole or not (file.packing or encoding != "utf-8"):
             tail = text if whole else list(streams.windows(file, 1, 4096))[-1]
             tables.found.warnings += layout.totals_warning(tail, file.name, file.layout.dialect)
-    return tables.finish(lambda: _elsewhere(tables.found.files))
+    return tables.finish(lambda: streams.elsewhere(tables.found.files))
 
 
 def _check_is_text(text: bytes, file: InputFile) -> None:
@@ -41,12 +42,6 @@ def _check_is_text(text: bytes, file: InputFile) -> None:
             "or set format, or set encoding (such as utf-16-le).",
             file.name,
         )
-
-
-def _elsewhere(files: Sequence[InputFile]) -> Iterator[bytes]:
-    chosen = [*files[: -1 : 1 + len(files) // 32], files[-1]]
-    for file in chosen:
-        yield from streams.windows(file, max(1, 32 // len(chosen)), 2**16)
 
 
 class Tables:
@@ -66,7 +61,7 @@ class Tables:
         """How much of the next file to look at."""
         return SAMPLE_BYTES if self._sampled < _TOTAL_SAMPLE_BYTES else 2**14
 
-    def add(self, file: InputFile, text: bytes) -> InputFile:
+    def add(self, file: InputFile, text: bytes, sheet: str | None = None) -> InputFile:
         table = self._like_an_earlier(text)
         is_new = table is None
         table = table or self._new_table(file, text)
@@ -74,7 +69,7 @@ class Tables:
             chosen = replace(file.layout, start=len(text))
         else:
             chosen = replace(table.layout, encoding=file.layout.encoding, sheet=file.layout.sheet)
-            self.found.options.append(_options(table, chosen))
+            self.found.options.append(_options(table, chosen, sheet))
         file = replace(file, layout=chosen)
         if table and (is_new or self._sampled < _TOTAL_SAMPLE_BYTES):
             self._sample(file, text)
@@ -82,10 +77,16 @@ class Tables:
         return file
 
     def _like_an_earlier(self, text: bytes) -> Table | None:
-        for top, table in list(self._tables.items())[-8:]:
+        for top, table in itertools.islice(reversed(self._tables.items()), 8):
             if text.startswith(top) and not text.startswith((b"\n", b"\xef\xbb\xbf"), len(top)):
-                return table
+                return table if top or self._starts_with_data(text, table.layout) else None
         return None
+
+    @staticmethod
+    def _starts_with_data(text: bytes, chosen: Layout) -> bool:
+        fields = record_at(text, 0, chosen.dialect).fields
+        named = (fields[0] or b"").lower() == chosen.names[0].lower().encode() if fields else True
+        return len(fields) == len(chosen.names) + chosen.padding and not named
 
     def _new_table(self, file: InputFile, text: bytes) -> Table | None:
         spec = self.spec
@@ -104,10 +105,7 @@ class Tables:
         table = replace(table, layout=replace(table.layout, names=names))
         self.found.warnings += [f"{file.name}: {remark}" for remark in table.remarks]
         top = text[: table.layout.start]
-        only_data = not table.header and not top and not self._tables and not spec.columns
-        if (table.header and top.endswith((b"\n", b"\r"))) or (
-            only_data and len(self.found.files) == 0
-        ):
+        if top.endswith((b"\n", b"\r")) if table.header else not top and not self.found.options:
             self._tables[top] = table
         return table
 
@@ -160,7 +158,8 @@ class Tables:
 
     def _nulls(self) -> list[str]:
         """The texts that were taken for no value, unless a column of text keeps one of them."""
-        taken, kept = set(), {}
+        taken: set[str] = set()
+        kept: dict[str, tuple[str, str, int]] = {}
         for columns in self._texts.values():
             for column in self.found.columns:
                 for null in filter(columns[column.name].__contains__, spelling.NULLS):
@@ -177,10 +176,10 @@ class Tables:
         return [] if taken & kept.keys() else sorted(taken)
 
 
-def _options(table: Table, chosen: Layout) -> dict[str, object]:
+def _options(table: Table, chosen: Layout, sheet: str | None) -> dict[str, object]:
     options: dict[str, object] = {"header": table.header, "skip": table.skip}
-    if chosen.sheet is not None:
-        return {"sheet": chosen.sheet} | options
+    if sheet is not None:
+        return {"sheet": sheet} | options
     dialect = chosen.dialect
     marks: dict[str, object] = {
         "encoding": chosen.encoding,

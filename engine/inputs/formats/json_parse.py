@@ -1,0 +1,242 @@
+"""Reading JSON, a record a line, with DuckDB's JSON functions."""
+
+import bisect
+import itertools
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from engine.inputs import limits, streams, values
+from engine.inputs.errors import Place, Reject, Widen, shown
+from engine.inputs.formats import json_shapes
+from engine.inputs.formats.lines import split_lines
+from engine.inputs.formats.shared import Batch, Cell, Found, Parsed, Request, place
+from engine.inputs.layout import distinct_names
+from engine.inputs.source import Column
+from engine.sql.text import literal
+from engine.sql.types import a_type, is_nested
+
+
+def parse(request: Request) -> Parsed:
+    lines = _Lines(request)
+    lines.drop_too_deep()
+    spellings = _check_keys(request, lines)
+    good = lines.good()
+    fields = _extracted(request, request.view(pa.Table.from_arrays([good], ["line"])), spellings)
+    relation, cells = _cells(request, fields)
+    batch = Batch(request.pieces, relation, cells, lines.good_counts(), lines.find, stored=False)
+    if request.limit is None:
+        _check_nested(request, fields, lines)
+    faults = sorted((n, fault) for n, fault in lines.dropped.items() if fault)
+    rejects = [Reject(*lines.found(n), fault or "") for n, fault in faults[: request.max_rejects]]
+    return Parsed([batch], rejects, len(faults), lines.passed)
+
+
+class _Lines:
+    """The lines of a split, numbered from 0, less those that are dropped."""
+
+    def __init__(self, request: Request) -> None:
+        self._pieces = request.pieces
+        texts = [streams.load(piece) for piece in request.pieces]
+        self._stored, counts = split_lines(texts)
+        self._firsts = [0, *itertools.accumulate(counts)]
+        self.passed = counts[-1]
+        #: Each with its fault, or None for a blank one.
+        self.dropped: dict[int, str | None] = {}
+        self.all = self._stored
+        if any(piece.file.layout.document for piece in request.pieces):
+            self.all = pa.concat_arrays([self._unnumbered(n) for n in range(len(counts))])
+        if not all(map(streams.is_utf8, texts)):
+            self._drop_undecodable()
+        self.all = self.all.view(pa.large_string())
+
+    def _unnumbered(self, piece: int) -> Any:
+        lines = self._stored[self._firsts[piece] : self._firsts[piece + 1]]
+        if not self._pieces[piece].file.layout.document:
+            return lines
+        return pc.list_element(pc.split_pattern(lines, b"\t", max_splits=1), 1)
+
+    def _drop_undecodable(self) -> None:
+        lines = self.all.to_pylist()
+        for number, line in enumerate(lines):
+            if not streams.is_utf8(line):
+                self.dropped[number] = "it has bytes that are not UTF-8. Set encoding"
+                lines[number] = b""
+        self.all = pa.array(lines, pa.large_binary())
+
+    def drop_too_deep(self) -> None:
+        long = pc.indices_nonzero(pc.greater(pc.binary_length(self.all), limits.JSON_DEPTH))
+        lines = self.all.take(long)
+        opened = pc.add(pc.count_substring(lines, "["), pc.count_substring(lines, "{"))
+        for number in long.filter(pc.greater(opened, limits.JSON_DEPTH)).to_pylist():
+            if json_shapes.is_too_deep(self.all[number].as_py()):
+                self.dropped[number] = json_shapes.TOO_DEEP
+
+    def numbers(self) -> Any:
+        """The numbers of the lines that are kept."""
+        numbers = pa.arange(0, len(self.all))
+        if not self.dropped:
+            return numbers
+        return numbers.filter(pc.invert(pc.is_in(numbers, pa.array(self.dropped, pa.int64()))))
+
+    def good(self) -> Any:
+        return self.all.take(self.numbers()) if self.dropped else self.all
+
+    def good_counts(self) -> list[int]:
+        dropped = sorted(self.dropped)
+        firsts = [first - bisect.bisect_left(dropped, first) for first in self._firsts]
+        return [end - start for start, end in itertools.pairwise(firsts)]
+
+    def found(self, number: int) -> Found:
+        index = bisect.bisect_right(self._firsts, number) - 1
+        piece = self._pieces[index]
+        text = self._stored[number].as_py().decode(errors="backslashreplace")
+        if not piece.file.layout.document:
+            return Found(place(piece, number - self._firsts[index]), text)
+        line, _, text = text.partition("\t")
+        return Found(Place(piece.file.name, int(line)), text)
+
+    def find(self, piece: int, records: list[int]) -> list[Found]:
+        numbers, first = self.numbers(), sum(self.good_counts()[:piece])
+        return [self.found(numbers[first + record].as_py()) for record in records]
+
+
+def _check_keys(request: Request, lines: _Lines) -> dict[str, list[str]]:
+    """Drop the lines that are not records, and give the keys under which each column is found."""
+    view = request.view(pa.Table.from_arrays([lines.numbers(), lines.good()], ["n", "line"]))
+    is_object = "prefix(line, '{') OR regexp_matches(line, '^[ \\t]+[{]')"
+    groups: Any = request.connection.sql(
+        f"SELECT CASE WHEN {is_object} THEN TRY(json_keys(line)) END AS keys, list(n) "
+        f"FROM {view} GROUP BY keys ORDER BY min(n)"
+    ).to_arrow_table()
+    names = {column.name.lower(): column.name for column in request.recipe.columns}
+    renamed = dict(request.recipe.renamed)
+    spellings: dict[str, list[str]] = {}
+    late: dict[str, tuple[str, int]] = {}
+    for keys, numbers in zip(groups[0].to_pylist(), groups[1], strict=True):
+        for key in keys or ():
+            if key not in renamed:
+                (name,) = distinct_names([key])
+                renamed[key] = names.setdefault(name.lower(), name)
+        columns = [renamed[key] for key in keys or ()]
+        if keys is None or len(set(columns)) < len(columns):
+            for number in numbers.as_py():
+                lines.dropped[number] = _fault(lines.all[number].as_py(), columns)
+            continue
+        for key, column in zip(keys, columns, strict=True):
+            if key not in spellings.setdefault(column, []):
+                spellings[column].append(key)
+                late.setdefault(column, (key, numbers[0].as_py()))
+    for known in request.recipe.columns:
+        late.pop(known.name, None)
+    if late and request.limit is None and len(request.columns) == len(request.recipe.columns):
+        raise _new_columns(request, lines, late)
+    return spellings
+
+
+def _fault(line: str, columns: list[str]) -> str | None:
+    if not line.strip(" \t\x1a"):
+        return None
+    if columns:
+        return f"it has the key {shown(max(columns, key=columns.count))} twice"
+    try:
+        json.loads(line)
+    except ValueError as error:
+        detail = getattr(error, "msg", "a number is too long").lower().removesuffix(" at")
+        return f"it is not valid JSON ({detail} at character {getattr(error, 'colno', 1)})"
+    return "it is not valid JSON" if line.lstrip().startswith("{") else "it is not a JSON object"
+
+
+def _loaded(request: Request, text: str) -> Any:
+    """DuckDB takes a few things, such as a comma after the last item, that Python doesn't."""
+    (row,) = request.connection.execute("SELECT json(?)", [text]).fetchall()
+    return json.loads(row[0], parse_int=lambda digits: int(digits[:100]))
+
+
+def _new_columns(request: Request, lines: _Lines, late: dict[str, tuple[str, int]]) -> Widen:
+    """Each key is typed by its first value alone, which is the same however the file is cut."""
+    name, (_, number) = next(iter(late.items()))
+    where = lines.found(number).place
+    limits.check_columns(len(request.recipe.columns) + len(late), where.file)
+    types = {}
+    for column, (key, first) in late.items():
+        shape = json_shapes.holding(None, _loaded(request, lines.all[first].as_py())[key])
+        types[column] = "VARCHAR" if request.recipe.all_text else json_shapes.type_of(shape)
+    return Widen(types, where, f"the key {name} is new, so it is added as a column.")
+
+
+def _extracted(request: Request, view: str, spellings: dict[str, list[str]]) -> str:
+    """A table with the JSON of column n as jn, from one parse of each line."""
+    keys = [key for column in request.columns for key in spellings.get(column.name, ())]
+    pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in keys]
+    positions = {key: n for n, key in enumerate(keys, 1)}
+    selected = []
+    for n, column in enumerate(request.columns):
+        found = [f"j[{positions[key]}]" for key in spellings.get(column.name, ())]
+        selected.append(f"coalesce({', '.join([*found, 'NULL::JSON'])}) AS j{n}")
+    source = f"(SELECT json_extract(line, {literal(pointers)}) AS j FROM {view})" if keys else view
+    return request.table(f"SELECT {', '.join(selected) or 'NULL'} FROM {source}")
+
+
+def _cells(request: Request, table: str) -> tuple[str, dict[str, Cell]]:
+    texts, kept, cells = [], [], {}
+    for n, column in enumerate(request.columns):
+        field, text = f"j{n}", f"s{n}"
+        raw = f"CAST({field} AS VARCHAR)"
+        # Only a string with escapes needs parsing again.
+        texts.append(
+            f", CASE WHEN {raw} = 'null' THEN NULL WHEN NOT prefix({raw}, '\"') THEN {raw} "
+            f"WHEN contains({raw}, '\\') THEN {field} ->> '$' ELSE {raw}[2:-2] END AS r{n}"
+        )
+        kept.append(f", {values.without_nulls(f'r{n}', column, request.recipe.nulls)} AS {text}")
+        cells[column.name] = _cell(field, text, column)
+    return f"(SELECT *{''.join(kept)} FROM (SELECT *{''.join(texts)} FROM {table}))", cells
+
+
+def _cell(field: str, text: str, column: Column) -> Cell:
+    if column.type == "VARCHAR":
+        return Cell(text)
+    if column.type == "JSON":
+        return Cell(f"CASE WHEN CAST({field} AS VARCHAR) <> 'null' THEN {field} END")
+    if not is_nested(column.type):
+        return Cell(values.typed(text, column, None), text)
+    if not column.declared:
+        return Cell(f"json_transform({field}, {literal(json.dumps(column.type))})")
+    wide = json_shapes.type_of(json_shapes.unrounded(json_shapes.shape_of(column.type)))
+    value, exact = (f"TRY(CAST({field} AS {type_}))" for type_ in (column.type, wide))
+    return Cell(f"CASE WHEN CAST({value} AS {wide}) = {exact} THEN {value} END", text)
+
+
+def _check_nested(request: Request, table: str, lines: _Lines) -> None:
+    """Widen guessed nested types, looking at one value of each structure."""
+    for n, column in enumerate(request.columns):
+        if column.declared or not is_nested(column.type):
+            continue
+        # The structure doesn't show a whole number that is too long for its type.
+        long = rf"CASE WHEN regexp_matches(j{n}, '[\[:,]-?\d{{16}}') THEN j{n} END"
+        rows = request.connection.execute(
+            f"SELECT min(rowid), first(j{n}) FROM {table} WHERE j{n} IS NOT NULL "
+            f"GROUP BY json_structure(j{n}), {long} ORDER BY 1"
+        ).fetchall()
+        if wider := _wider(column, rows):
+            record, type_ = wider
+            where = lines.found(lines.numbers()[record].as_py()).place
+            message = (
+                f"{column.name} is not {a_type(column.type)}, so it is read as {type_.lower()}."
+            )
+            raise Widen({column.name: type_}, where, message)
+
+
+def _wider(column: Column, rows: Iterable[tuple[int, str]]) -> tuple[int, str] | None:
+    shape = json_shapes.shape_of(column.type)
+    first = None
+    for record, text in rows:
+        held = json_shapes.holding(shape, json.loads(text, parse_int=lambda d: int(d[:100])))
+        if held != shape:
+            first = record if first is None else first
+            # As a type, so that what follows doesn't depend on where the next split starts.
+            shape = json_shapes.shape_of(json_shapes.type_of(held))
+    return None if first is None else (first, json_shapes.type_of(shape))

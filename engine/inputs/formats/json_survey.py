@@ -1,0 +1,134 @@
+"""Opening JSON: its keys, and their types, from the first records."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from engine.inputs import limits, spelling, streams
+from engine.inputs.errors import InputError
+from engine.inputs.formats import json_document, json_shapes
+from engine.inputs.formats.shared import Survey
+from engine.inputs.guessing import Guesser, declared_types
+from engine.inputs.layout import distinct_names
+from engine.inputs.source import Column, InputFile, Layout
+from engine.inputs.spec import InputSpec
+
+_SAMPLE_BYTES = 2**18
+_TOTAL_SAMPLE_BYTES = 2**20
+
+#: A key's values, each with its file and line.
+Values = list[tuple[Any, tuple[str, int]]]
+
+
+def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
+    found, keys, sampled = Survey(), _Keys(), 0
+    for file in files:
+        encoding = found.encoding(file, spec, (*streams.UNICODE, "cp1252"))
+        size = _SAMPLE_BYTES if sampled < _TOTAL_SAMPLE_BYTES else 2**12
+        text = streams.first_block(streams.text_blocks(file, encoding, size))
+        start = streams.after_lines(text, 0)
+        document = _is_document(text[start:])
+        file = replace(file, layout=Layout(encoding, 0 if document else start, document=document))
+        found.files.append(file)
+        found.options.append({"encoding": encoding})
+        if sampled < _TOTAL_SAMPLE_BYTES:
+            sampled += len(text) if text[start:].strip(b"[] \t\r\n") else 0
+            for line, record in _first_records(file):
+                keys.add(record, (file.name, line))
+            limits.check_columns(len(keys.values), file.name)
+    if sampled and not keys.values and not spec.columns and not isinstance(spec.types, dict):
+        raise InputError(
+            'it doesn\'t start with JSON objects such as {"a": 1}. Set format: lines to read it '
+            "as text.",
+            files[0].name,
+            1,
+        )
+    _add_columns(found, keys, spec)
+    return found
+
+
+def _is_document(text: bytes) -> bool:
+    lines = [line for line in text.splitlines()[:50] if line.strip()]
+    if not lines or not lines[0].lstrip().startswith((b"[", b"{")):
+        return False
+    whole = [line.startswith(b"{") and line.rstrip().endswith(b"}") for line in lines]
+    if _object(lines[0]) is not None:
+        return False
+    if lines[0].lstrip().startswith(b"["):
+        # One bad first line doesn't make an array of JSON Lines.
+        return not (lines[0].rstrip().endswith(b"]") and any(whole))
+    # A first line that is long, or cut short, is still a line; an indented object's is short.
+    return not any(whole) and any(line.startswith((b" ", b"\t", b"}", b'"')) for line in lines[1:])
+
+
+def _first_records(file: InputFile) -> Iterator[tuple[int, dict[str, Any]]]:
+    layout = file.layout
+    if layout.document:
+        text = streams.first_block(json_document.blocks(file, layout.encoding, _SAMPLE_BYTES))
+        parts = (line.partition(b"\t") for line in text.splitlines())
+        lines = [(int(number), line) for number, _, line in parts]
+    else:
+        text, _ = streams.head(file, layout.encoding, _SAMPLE_BYTES, 10)
+        lines = list(enumerate(text[layout.start :].splitlines(), 1))
+    for number, line in lines:
+        if (record := _object(line)) is not None:
+            yield number, record
+
+
+def _object(line: bytes) -> dict[str, Any] | None:
+    try:
+        text = line.decode()
+        value = None if json_shapes.is_too_deep(text) else json.loads(text)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+class _Keys:
+    """Keys that differ only in letter case are one, unless a record has them both."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, Values] = defaultdict(list)
+        self._spellings: dict[str, str] = {}
+
+    def add(self, record: dict[str, Any], place: tuple[str, int]) -> None:
+        for key, value in record.items():
+            if key not in self.values:
+                first = self._spellings.setdefault(key.lower(), key)
+                key = key if first in record else first
+            self.values[key].append((value, place))
+
+
+def _add_columns(found: Survey, keys: _Keys, spec: InputSpec) -> None:
+    # A key that the first records lack can be declared.
+    named = [*(spec.columns or ()), *(spec.types if isinstance(spec.types, dict) else ())]
+    seen = {name.lower() for name in (*keys.values, *distinct_names(keys.values))}
+    for key in named:
+        if key.lower() not in seen:
+            seen.add(key.lower())
+            keys.values[key] = []
+    names = dict(zip(keys.values, distinct_names(keys.values), strict=True))
+    declared = declared_types(spec, names.values())
+    guesser = Guesser(spec, lambda: streams.elsewhere(found.files), found.warnings)
+    for key, name in names.items():
+        found.columns.append(_column(name, keys.values[key], declared.get(name), guesser))
+    found.renamed = {key: name for key, name in names.items() if key != name}
+
+
+def _column(name: str, values: Values, declared: str | None, guesser: Guesser) -> Column:
+    if any(isinstance(value, list | dict) for value, _ in values):
+        shape = None
+        for value, _ in values:
+            shape = json_shapes.holding(shape, value)
+        return Column(name, declared or json_shapes.type_of(shape), bool(declared))
+    texts = {str(v): place for v, place in reversed(values) if v is not None and v != ""}
+    texts = dict(sorted(texts.items(), key=lambda item: item[1]))
+    quoted = all(isinstance(value, str | None) for value, _ in values)
+    if quoted and not declared and not guesser.spec.date_format:
+        # JSON says what is a number, so a column of strings is never taken for one.
+        kept = guesser.values(texts)
+        if any(spelling.is_number(text) or spelling.fits(text, "BOOLEAN") for text in kept):
+            return Column(name, "VARCHAR")
+    return guesser.column(name, [(texts, None)], declared)

@@ -1,0 +1,185 @@
+"""Tables as people and spreadsheets save them."""
+
+import bz2
+from datetime import date
+
+import pytest
+
+from engine.inputs import InputError
+from tests.engine.inputs.scanning import open_at, scan_source
+
+CLEAN = "name,day,amount\nZoë,2026-01-31,1234.5\nAl,2026-02-01,-2\nBo,2026-02-02,\n"
+ROWS = [
+    ("Zoë", date(2026, 1, 31), 1234.5),
+    ("Al", date(2026, 2, 1), -2.0),
+    ("Bo", date(2026, 2, 2), None),
+]
+SEMICOLONS = CLEAN.replace(",", ";")
+QUIETLY = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "decimal comma": SEMICOLONS.replace(".", ","),
+    "thousands points": SEMICOLONS.replace("1234.5", "1.234,5"),
+    "thousands spaces": SEMICOLONS.replace("1234.5", "1\u00a0234,5"),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "typographic minus": CLEAN.replace(",-2", ",\u22122"),
+    "bom": "\ufeff" + CLEAN,
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "doubled cr": CLEAN.replace("\n", "\r\r\n"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "no last line end": CLEAN.rstrip(),
+    "blank rows": "\n" + CLEAN.replace("\nAl", "\n\n  \nAl") + "\n\n\x1a",
+    "separator rows": CLEAN.replace("\nAl", "\n,,\nAl") + ",,\n,,\n",
+    "spaces": CLEAN.replace(",", " ,  ").replace("\n", " \n"),
+    "spaces around quotes": CLEAN.replace("Al,2026-02-01", '  "Al" ,  "2026-02-01"'),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "trailing separator below the header": CLEAN.replace("\n", ",\n").replace("amount,", "amount"),
+    "trailing separator in the header": CLEAN.replace("amount", "amount,"),
+    "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "sep line": "sep=;\n" + SEMICOLONS,
+    "NA": CLEAN.replace("02,\n", "02,NA\n"),
+}
+WITH_A_WARNING = {
+    "cp1252": (CLEAN.encode("cp1252"), "encoding"),
+    "title": ("Sales, 2026\n\n" + SEMICOLONS, "skip"),
+    "padded title": ("Sales,,\n,,\n" + CLEAN, "skip"),
+    "title with no gap": ("Sales\n" + CLEAN, "skip"),
+    "year for a title": ("2026\n\n" + CLEAN, "skip"),
+    "comments": ("# Exported: 2026-03-01\n# By: a, b, c\n" + CLEAN, "skip"),
+    "details": ("Account,123\nFrom,2026-01-01\n\n" + CLEAN, "skip"),
+    "group names": ("Who,,Values\n" + CLEAN, "skip"),
+    "quoted decimal comma": (CLEAN.replace("1234.5", '"1234,5"'), "decimal"),
+}
+
+
+@pytest.mark.parametrize("form", QUIETLY)
+def test_an_ordinary_file_reads_as_the_clean_one(scan, form):
+    result = scan(QUIETLY[form])
+    assert result.columns == {"name": "VARCHAR", "day": "DATE", "amount": "DOUBLE"}
+    assert (result.rows, result.rejects, result.warnings) == (ROWS, [], [])
+
+
+@pytest.mark.parametrize("form", WITH_A_WARNING)
+def test_a_guess_that_could_be_wrong_is_told_and_an_option_settles_it(scan, form):
+    content, option = WITH_A_WARNING[form]
+    result = scan(content)
+    assert (list(result.columns), result.rows) == (["name", "day", "amount"], ROWS)
+    assert result.warned("t.csv", option)
+    settled = scan(content, **result.source.options)
+    assert (settled.rows, settled.warnings) == (ROWS, [])
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("a\n1,5\n2,25\n", [(1.5,), (2.25,)]),
+        ("id,tags\n1,a|b|c|d\n2,e|f|g|h\n", [(1, "a|b|c|d"), (2, "e|f|g|h")]),
+        ("a;b\nx, y, z;1\nu, v, w;2\n", [("x, y, z", 1), ("u, v, w", 2)]),
+        ("name\nAl\nBo\nCy; Di\n", [("Al",), ("Bo",), ("Cy; Di",)]),
+        (",a\n0,5\n1,6\n", [(0, 5), (1, 6)]),
+        (",a,b\n0,x,y\n1,z,w\n", [(0, "x", "y"), (1, "z", "w")]),
+        ("#,a\n1,5\n2,6\n", [(1, 5), (2, 6)]),
+        ("land,2019,2020\nx,1,2\n", [("x", 1, 2)]),
+        ('a,b\n1,5" nail\n2,"x"\n3,7" nail\n', [(1, '5" nail'), (2, "x"), (3, '7" nail')]),
+        ('a,b\n1,"say \\"hi\\", Al"\n2,"x"\n', [(1, 'say "hi", Al'), (2, "x")]),
+        ('a,b\n1,"C:\\"\n2,"x"\n', [(1, "C:\\"), (2, "x")]),
+        ("a,b\n1,'x, y'\n2,'z'\n", [(1, "x, y"), (2, "z")]),
+        ("a,b\n1,'90s\n2,rock 'n'\n", [(1, "'90s"), (2, "rock 'n'")]),
+        ('a\tb\n1\t"Weird" Al\n2\t"x\n', [(1, '"Weird" Al'), (2, '"x')]),
+        ('a,b\n1," kept "\n2,""\n3,\n', [(1, " kept "), (2, ""), (3, None)]),
+        ('"a","b"\n"1","x"\n"2",""\n"",""\n', [(1, "x"), (2, None)]),
+        ("a,b\nx,1\n\ufeffy,2\n", [("x", 1), ("\ufeffy", 2)]),
+    ],
+)
+def test_layouts_that_look_like_others(scan, content, rows):
+    result = scan(content)
+    assert (result.rows, result.rejects) == (rows, [])
+
+
+def test_names_are_made_distinct(scan):
+    result = scan('a,A,,"two\nlines",__record\n1,2,3,4,5\n')
+    assert list(result.columns) == ["a", "A_2", "column3", "two lines", "_record"]
+
+
+def test_a_first_row_of_data_is_kept(scan):
+    result = scan("x,1\ny,2\n")
+    assert result.rows == [("x", 1), ("y", 2)]
+    assert result.warned("line 1", "column1", "header: true")
+
+
+def test_columns_names_a_file_without_a_header(scan):
+    columns = {"k": "varchar", "v": "integer"}
+    result = scan({"a.txt": "x,1\n", "b.txt": "K,V\ny,2\n", "c.txt": "z,3"}, columns=columns)
+    assert result.columns == {"k": "VARCHAR", "v": "INTEGER"}
+    assert (result.rows, result.warnings) == ([("x", 1), ("y", 2), ("z", 3)], [])
+    assert scan("a,b\nx,1\n", columns=columns, header=True).rows == [("x", 1)]
+    assert scan("", columns=columns).rows == []
+
+
+def test_files_may_differ_in_case_dialect_and_columns(scan):
+    files = {"a.csv": "k,v\nx,1.5\n", "b/c.csv": "V;extra;K\r\n2,5;e;y\r\n".encode("utf-16")}
+    result = scan(files, file_column="file")
+    assert result.rows == [("x", 1.5, None, "a.csv"), ("y", 2.5, "e", "b/c.csv")]
+    assert result.warned("a.csv", "lacks extra")
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.bz2"])
+def test_a_totals_row_is_kept_with_a_warning(scan, name):
+    content = b"k,v\nx,1\ny,2\nTotal:,3\n,\n"
+    result = scan(bz2.compress(content) if name.endswith("bz2") else content, name)
+    assert result.column("v") == [1, 2, 3]
+    assert result.warned(name, "totals row")
+
+
+def test_bad_records_have_their_line_text_and_reason(scan):
+    content = b'Title\n\na,b\n1,"x\ny"\n2\n3,x,y\n\nq,x\n4,"x"y\n5,"open\n6,ok\n'
+    result = scan(content, types={"A": "bigint"})
+    assert (result.rows, result.records) == ([(1, "x\ny"), (6, "ok")], 7)
+    assert [(r.place.line, r.text, r.column) for r in result.rejects] == [
+        (6, "2", None),
+        (7, "3,x,y", None),
+        (9, "q,x", "a"),
+        (10, '4,"x"y', None),
+        (11, '5,"open', None),
+    ]
+    assert result.rejects[0].reason == "it has 1 field, not 2"
+    assert result.rejects[2].reason == 'a is "q", not a bigint'
+    assert "never closes" in result.rejects[4].reason
+
+
+def test_bytes_of_another_encoding_are_rejected_not_altered(scan):
+    result = scan(b"a,b\n1,\xe9\n2,\xc3\xa9\n", encoding="utf-8")
+    assert (result.rows, result.bad_lines) == ([(2, "é")], [2])
+    assert "encoding" in result.rejects[0].reason
+
+
+@pytest.mark.parametrize("text", ["😀✅", "日本", "℃ µm", "e\u0301"])
+def test_short_utf8_is_never_taken_for_another_encoding(scan, text):
+    assert scan(f"a\n{text}\n").rows == [(text,)]
+
+
+def test_only_wanted_columns_are_checked(save, scratch):
+    source = open_at(save("a,b\n1,x\n2,3\n"), types={"b": "bigint"})
+    assert scan_source(source, scratch, columns=["a"]).rows == [(1,), (2,)]
+    assert len(scan_source(source, scratch, columns=[]).rows) == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("a,b\n1,2\n".encode("utf-16-le"), {}, "t.csv: .*set encoding"),
+        (b"PK\x03\x04\x14", {}, "real format"),
+        ("amount\n1\n", {"types": {"amout": "bigint"}}, "Did you mean amount"),
+        ("a\n1\n", {"file_column": "A"}, "already have a column"),
+        ("", {}, "Declare them with columns"),
+        (",".join(f"c{n}" for n in range(5001)), {}, "t.csv: there are 5,001 columns"),
+    ],
+    ids=range(6),
+)
+def test_what_cannot_be_opened_says_why(save, content, options, message):
+    with pytest.raises(InputError, match=message):
+        open_at(save(content), **options)

@@ -1,0 +1,42 @@
+import io
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from engine.inputs import InputError
+from tests.engine.inputs.scanning import open_at, scan_source
+
+
+def parquet(**columns):
+    pq.write_table(pa.table(columns), buffer := io.BytesIO(), row_group_size=2)
+    return buffer.getvalue()
+
+
+def test_types_are_kept_and_row_groups_are_splits(save, scratch):
+    data = parquet(n=range(5), price=[Decimal("1.50")] * 5, tags=[["a"]] * 5)
+    source = open_at(save(data, "t.parquet"))
+    result = scan_source(source, scratch, 1)
+    assert result.columns == {"n": "BIGINT", "price": "DECIMAL(3,2)", "tags": "VARCHAR[]"}
+    assert (result.rows, result.splits) == ([(n, Decimal("1.50"), ["a"]) for n in range(5)], 3)
+    assert len(scan_source(source, scratch, columns=[]).rows) == 5
+
+
+def test_files_are_matched_by_name_and_no_value_is_altered(scan):
+    files = {
+        "a.parquet": parquet(n=[1], id=[2**60 + 1], note=[None]),
+        "b.parquet": parquet(ID=[0.5], note=[7], n=[1.5]),
+        "c.parquet": parquet(n=pa.array([], pa.int32())),
+    }
+    assert scan(files).rows == [(1.0, str(2**60 + 1), None), (1.5, "0.5", 7)]
+
+
+def test_a_declared_type_rejects_by_row_number(scan):
+    result = scan(parquet(n=[1.0, 2.0, 2.5]), "t.parquet", types={"n": "bigint"})
+    assert (result.rows, result.bad_lines) == ([(1,), (2,)], [3])
+
+
+def test_a_file_that_is_cut_short_is_refused(scan):
+    with pytest.raises(InputError, match=r"t\.parquet: it is damaged"):
+        scan(parquet(n=[1])[:-5], "t.parquet")

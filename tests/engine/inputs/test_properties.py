@@ -1,0 +1,73 @@
+"""Random tables in random dialects read back the same at any split size, by either path."""
+
+import csv
+import gzip
+import io
+import random
+from datetime import date, timedelta
+
+import pytest
+
+from engine.inputs.formats import csv_parse
+from tests.engine.inputs.scanning import open_at, scan_source
+
+FRAGMENTS = ["a", "é", "日本", "😀", " ", ",", ";", "\t", "|", '"', "\n", "\r\n", "\r", "9,y", "\\"]
+
+
+def random_value(rng, type_):
+    if type_ == "VARCHAR":
+        return "w" + "".join(rng.choices(FRAGMENTS, k=rng.randrange(5))) + "w"
+    if type_ == "DATE":
+        return date(2026, 1, 13) + timedelta(30 * rng.randrange(9))
+    number = rng.randrange(-(10**7), 10**7)
+    return number if type_ == "BIGINT" else number + rng.choice([0.5, 0.25])
+
+
+def written(rng, types, rows):
+    separator = rng.choice(",;\t|")
+    decimal = "." if separator == "," else rng.choice(".,")
+    date_format = rng.choice(["%Y-%m-%d", "%d.%m.%Y", "%d %b %Y"])
+
+    def spelled(value):
+        if isinstance(value, date):
+            return value.strftime(date_format)
+        return str(value).replace(".", decimal) if isinstance(value, float) else value
+
+    text = io.StringIO()
+    quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+    csv.writer(text, delimiter=separator, quoting=quoting, lineterminator="\r\n\0").writerows(
+        [list(types), *([spelled(value) for value in row] for row in rows)]
+    )
+    ending = rng.choice(["", separator]) + rng.choice(["\n", "\r\n", "\r", "\n\n"])
+    top = rng.choice(["", "", "Report\n\n"])
+    encoding = rng.choice(["utf-8", "utf-8", "utf-8-sig", "utf-16"])
+    return (top + text.getvalue().replace("\r\n\0", ending)).encode(encoding)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_tables_read_back(save, scratch, monkeypatch, seed):
+    rng = random.Random(seed)
+    kinds = rng.choices(["VARCHAR", "VARCHAR", "BIGINT", "DOUBLE", "DATE"], k=rng.randint(2, 5))
+    types = {f"c{n}": kind for n, kind in enumerate(kinds)}
+    rows = [
+        tuple(
+            None if n and row and rng.random() < 0.1 else random_value(rng, kind)
+            for n, kind in enumerate(kinds)
+        )
+        for row in range(rng.randint(1, 15))
+    ]
+    data = written(rng, types, rows)
+    path = save(gzip.compress(data), "t.csv.gz") if rng.random() < 0.3 else save(data)
+    monkeypatch.setattr(csv_parse, "FAST_BYTES", rng.choice([0, 2**20]))
+    result = scan_source(open_at(path), scratch, rng.choice([1, 20, 100, 10_000]))
+    assert (result.columns, result.rows, result.rejects) == (types, rows, [])
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_broken_text_means_the_same_however_it_is_cut(scan, seed):
+    rng = random.Random(seed)
+    marks = ["x", "1", "é", ",", ",", '"', '"', '""', " ", "\n", "\r\n", "\r", "\n1,", '\n2,"']
+    content = "a,b\n1,x\n" + "".join(rng.choices(marks, k=rng.randint(1, 30)))
+    result = scan(content, separator=",", quote='"', escape='"', header=True, skip=0)
+    assert result.rows[0] in [(1, "x"), ("1", "x")]
+    assert len(result.rows) + len(result.rejects) == result.records

@@ -1,0 +1,163 @@
+"""A guessed type never alters a value, and a declared one rejects what it can't hold."""
+
+from datetime import date, datetime
+from decimal import Decimal
+
+import pytest
+
+from engine.inputs import InputError, spelling, values
+from engine.inputs.formats import csv_survey
+from engine.inputs.source import Column
+from engine.sql.connection import binder
+from engine.sql.text import literal
+from tests.engine.inputs.scanning import open_at
+
+
+def table(*texts, separator=","):
+    return "".join(f'{k}{separator}"{v}"\n' for k, v in [("k", "v"), *(("x", t) for t in texts)])
+
+
+@pytest.mark.parametrize(
+    ("usual", "late", "type_", "value"),
+    [
+        ("7", "9223372036854775807", "BIGINT", 2**63 - 1),
+        ("7", "NA", "BIGINT", None),
+        ("7", "1.5", "DOUBLE", 1.5),
+        ("7", "1e3", "DOUBLE", 1000.0),
+        ("7", "-inf", "DOUBLE", float("-inf")),
+        ("7", "007", "VARCHAR", "007"),
+        ("7", "+4930123", "VARCHAR", "+4930123"),
+        ("7", "0x1F", "VARCHAR", "0x1F"),
+        ("7", "1_000", "VARCHAR", "1_000"),
+        ("7", "1,234", "VARCHAR", "1,234"),
+        ("7", "9223372036854775808", "VARCHAR", "9223372036854775808"),
+        ("9007199254740993", "0.5", "VARCHAR", "0.5"),
+        ("0.5", "0.30000000000000004", "DOUBLE", 0.1 + 0.2),
+        ("0.5", "1234567890123456.78", "VARCHAR", "1234567890123456.78"),
+        ("0.5", "1e999", "VARCHAR", "1e999"),
+        ("true", "FALSE", "BOOLEAN", False),
+        ("true", "1", "VARCHAR", "1"),
+        ("2026-01-31", "2026-02-30", "VARCHAR", "2026-02-30"),
+        ("2026-01-31", "2026-02-01 10:30", "TIMESTAMP", datetime(2026, 2, 1, 10, 30)),
+        ("2026-01-31 00:00:00", "2026-02-01T05:30:00+05:30", "TIMESTAMP", datetime(2026, 2, 1)),
+        ("2026-01-31", "2026-02-01 00:00:00.1234567", "VARCHAR", "2026-02-01 00:00:00.1234567"),
+        ("31/01/2026", "01/02/2026 1:05 PM", "TIMESTAMP", datetime(2026, 2, 1, 13, 5)),
+        ("31/01/2026", "01/31/2026", "VARCHAR", "01/31/2026"),
+    ],
+)
+def test_a_late_value_widens_the_type_as_far_as_it_must(
+    scan, monkeypatch, usual, late, type_, value
+):
+    monkeypatch.setattr(csv_survey, "SAMPLE_BYTES", 100)
+    result = scan(table(*[usual] * 70, late), size=300)
+    assert (result.columns["v"], result.column("v")[-1], result.rejects) == (type_, value, [])
+    assert type_ != "VARCHAR" or result.column("v")[0] == usual
+
+
+@pytest.mark.parametrize("decimal", [None, ".", ","])
+def test_the_guess_and_the_check_agree(decimal):
+    texts = (
+        "0 -0 7 -7 +7 07 1.0 1. .5 -.5 +1.5 1,5 1,234 1.234 1,234.5 1.234,5 12,34,567 1'234 1e5 "
+        "1E-7 1e-400 0e0 0.0 00.5 1,23 nan Inf \u22125 \uff11 123456789012345 1234567890123456 "
+        "0.1234567890123456789 0.10000000000000001 1.500000000000000000e+00 5e-324 True no "
+        "2026-1-5 2026-13-01 20260105 2026-01-05T10:00 2026-01-05T10:00:00Z 2026-01-05T25:00 "
+        "2026-01-05T10:00:00.500-0100 5/1/2026 5/1/26 31/2/2026 epoch"
+    ).split()
+    for type_ in spelling.WIDER:
+        check = values.typed("t", Column("t", type_, date_format="%d/%m/%Y"), decimal)
+        query = f"SELECT t FROM unnest({literal(texts)}) AS texts(t) WHERE {check} IS NOT NULL"
+        checked = [text for (text,) in binder().execute(query).fetchall()]
+        assert checked == [t for t in texts if spelling.fits(t, type_, decimal, "%d/%m/%Y")]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("01/02/2026", "31/01/2026"),
+        ("2/1/2026", "1/31/2026"),
+        ("01.02.2026", "02.02.2026"),
+        ("2026/02/01", "2026/02/02"),
+        ("1 Feb 2026", "2 FEB 2026"),
+        ("February 1, 2026", "May 2, 2026"),
+        ("01-Feb-26", "02-Feb-26"),
+    ],
+)
+def test_usual_date_spellings(scan, texts):
+    assert scan(table(*texts)).column("v")[0] == date(2026, 2, 1)
+
+
+def test_an_ambiguous_date_is_not_guessed(scan):
+    content = table("01/02/2026", "03/04/2026")
+    result = scan(content)
+    assert result.column("v") == ["01/02/2026", "03/04/2026"]
+    assert result.warned("t.csv line 2", "01/02/2026", "date_format", "%d/%m/%Y", "%m/%d/%Y")
+    assert scan(content, date_format="%m/%d/%Y").column("v")[0] == date(2026, 1, 2)
+    with pytest.raises(InputError, match=r"t\.csv line 2: .*Set date_format"):
+        scan(content, types={"v": "date"})
+
+
+def test_dates_far_down_a_file_settle_the_order(save):
+    source = open_at(save(table(*["01/02/2026"] * 30_000, "02/13/2026")))
+    assert (source.options["date_format"], source.warnings) == ("%m/%d/%Y", ())
+
+
+@pytest.mark.parametrize(
+    ("text", "separator", "unsettled", "decimal", "settled"),
+    [
+        ("1,234", ",", 1234, ",", 1.234),
+        ("1,234", ";", "1,234", ".", 1234),
+        ("1.234", ";", 1.234, ",", 1234),
+    ],
+)
+def test_an_ambiguous_number_gets_a_warning(scan, text, separator, unsettled, decimal, settled):
+    result = scan(table(text, separator=separator))
+    assert result.column("v") == [unsettled]
+    assert result.warned("line 2", text, "decimal")
+    assert scan(table(text, separator=separator), decimal=decimal).column("v") == [settled]
+
+
+@pytest.mark.parametrize("texts", [("601 234 567", "602 000 111"), ("192.168.100.200",)])
+def test_codes_in_groups_of_three_stay_text(scan, texts):
+    assert scan(table(*texts, separator=";"), decimal=",").column("v") == list(texts)
+
+
+@pytest.mark.parametrize(
+    ("texts", "odd"),
+    [
+        (("1", "2", "about 3"), "line 4"),
+        (("$1", "$2"), "line 2"),
+        (("2026-01-01", "2026-01-02", "soon"), "line 4"),
+    ],
+)
+def test_a_column_that_is_nearly_typed_says_why_it_is_text(scan, texts, odd):
+    assert scan(table(*texts)).warned(odd, "v is text")
+
+
+def test_na_is_text_among_text_unless_nulls_says_otherwise(scan):
+    content = "land,n\nNA,1\nDE,NA\n"
+    result = scan(content)
+    assert result.rows == [("NA", 1), ("DE", None)]
+    assert result.warned("line 2", "nulls")
+    assert scan(content, nulls=["NA"]).rows == [(None, 1), ("DE", None)]
+    assert scan("a,n\n-999,-999\nx,1\n", nulls=[-999], header=True).rows == [(None, None), ("x", 1)]
+
+
+@pytest.mark.parametrize(
+    ("type_", "good", "value", "bad"),
+    [
+        ("bigint", "007", 7, "1.5"),
+        ("tinyint", "1", 1, "300"),
+        ("decimal(9,2)", "1,234.50", Decimal("1234.50"), "0.125"),
+        ("double", "0.1234567890123456789", 0.12345678901234568, "x"),
+        ("date", "31/01/2026", date(2026, 1, 31), "31/01/2026 10:30"),
+        ("date", "2026-01-31", date(2026, 1, 31), "2026-01-31 10:30:00"),
+    ],
+)
+def test_declared_types(scan, type_, good, value, bad):
+    result = scan(table(good, bad), types={"v": type_})
+    assert (result.column("v"), result.bad_lines) == ([value], [3])
+
+
+def test_a_declared_number_follows_the_decimal_mark(scan):
+    result = scan("k;v\nx;1.234\nx;2,5\nx;2.5\n", types={"v": "double"}, decimal=",")
+    assert (result.column("v"), result.bad_lines) == ([1234.0, 2.5], [4])
