@@ -105,19 +105,20 @@ class Names:
         return {self.prefix + name: self._job(job, in_loop) for name, job in jobs.items()}
 
     def _job(self, job: Json, in_loop: bool) -> Json:
-        renamed = self._settings(job)
+        renamed: Json = self._settings(job)
         for key in job.keys() & {"from", "after"}:
             renamed[key] = self._source(job[key], in_loop)
         if loop := job.get("loop"):
             inner = {"next": self.prefix + loop["next"], "jobs": self.jobs(loop["jobs"], True)}
             renamed["loop"] = self._settings(loop) | inner
         if steps := job.get("steps"):
-            renamed["steps"] = [self._step(*next(iter(step.items())), in_loop) for step in steps]
+            renamed["steps"] = [self._step(step, in_loop) for step in steps]
         return renamed
 
-    def _step(self, kind: str, settings: Any, in_loop: bool) -> Json:
-        if is_code(kind):
-            return {kind: settings}
+    def _step(self, step: Json | str, in_loop: bool) -> Json | str:
+        if isinstance(step, str) or is_code(next(iter(step))):
+            return step
+        ((kind, settings),) = step.items()
         settings = self._settings(settings, expressions=kind not in WITHOUT_EXPRESSIONS)
         if kind == "join":
             settings["with"] = self._source(settings["with"], in_loop)

@@ -16,6 +16,7 @@ from django.utils import timezone
 
 import engine
 from engine.errors import WorkflowError
+from engine.runtime import process
 from mrweb.datasets.resolving import resolve
 from mrweb.runs import states
 from mrweb.runs.models import Json, Run
@@ -38,11 +39,12 @@ def execute(pk: int) -> None:
     worker = int(os.environ[WORKER_PID])
     if not states.claim(pk, worker_name(worker)):
         return
+    process.start_early()  # it loads while the workflow is being planned
     run = Run.objects.get(pk=pk)
     watch = Watch(pk, worker)
     watch.start()
     try:
-        states.publish(run, _run_engine(run, watch.cancel))
+        states.publish(run, run_engine(run, watch.cancel))
     except WorkflowError as error:
         states.abandon(states.running(pk), "\n".join(map(str, error.problems)))
     except Exception as error:
@@ -65,7 +67,7 @@ def fail_unfinished(pk: int, error: str) -> None:
         connection.close()  # the next horse must not inherit it
 
 
-def _run_engine(run: Run, cancel: threading.Event) -> Json:
+def run_engine(run: Run, cancel: threading.Event) -> Json:
     document, locations = resolve(json.loads(run.document))
     run.folder.mkdir(parents=True, exist_ok=True)
     recorder = Recorder(run)
@@ -90,8 +92,9 @@ def _run_engine(run: Run, cancel: threading.Event) -> Json:
 def _resumed(run: Run) -> list[Run]:
     """The runs before this one, latest first: one that ended in the queue left no folder."""
     earlier = []
-    while run.resumes:
-        earlier.append(run := run.resumes)
+    while previous := run.resumes:
+        earlier.append(previous)
+        run = previous
     return earlier
 
 

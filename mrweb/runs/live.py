@@ -32,7 +32,9 @@ def state(run: Run, after_task: int = 0, after_entry: int = 0) -> Json:
         "bytes_unmerged": run.bytes_unmerged,
         "jobs": [_job(run, job, progress) for job in jobs],
         # A run read as active may have been published since; the next poll will have it whole.
-        "outputs": [] if run.active else [OutputOut.from_orm(each) for each in run.outputs.all()],
+        "outputs": []
+        if run.active
+        else [OutputOut.from_orm(each).model_dump() for each in run.outputs.all()],
         "tasks": list(run.tasks.filter(pk__gt=after_task).values()),
         "max_tasks": MAX_TASKS,
         "log": list(run.log.filter(pk__gt=after_entry).values("id", "job", "text")),

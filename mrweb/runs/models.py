@@ -4,6 +4,7 @@ Documents and reports are JSON text, because the order of their keys matters.
 """
 
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -41,7 +42,7 @@ class Schedule(models.Model):
     def __str__(self) -> str:
         return f"{self.workflow} at {self.cron} ({self.time_zone})"
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         """A new, changed or resumed schedule starts with its next slot."""
         upcoming = slots.following(self.cron, self.time_zone, timezone.now())
         self.next_slot = next(upcoming) if self.enabled else None
@@ -164,7 +165,7 @@ class JobReport(models.Model):
     def __str__(self) -> str:
         return self.name
 
-    @property
+    @cached_property
     def report(self) -> Json:
         return dict(json.loads(self.details))
 

@@ -26,6 +26,7 @@ class Recorder:
         self.flushed = time.monotonic()
         self.fields: dict[str, str] = {}
         self.jobs: dict[str, Json] = {}
+        self.known: set[str] = set()
         self.tasks: list[Task] = []
         self.log: list[LogEntry] = []
         self.progress: Json = {"rounds": {}}
@@ -37,6 +38,11 @@ class Recorder:
         match event:
             case events.Planned():
                 self.fields["plan"] = json.dumps(event.plan)
+                outer = (name for name in event.plan["jobs"] if "/" not in name)
+                self.jobs = {
+                    name: {"status": "waiting"} for name in outer if name not in self.known
+                } | self.jobs
+                self.known.update(event.plan["jobs"])
             case events.JobChanged():
                 self.jobs[event.job] = event.report
             case events.Progress():

@@ -1,6 +1,7 @@
 """Firing schedules, once a slot."""
 
 from collections import deque
+from contextlib import suppress
 from datetime import datetime
 
 from django.core.exceptions import ValidationError
@@ -8,9 +9,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from engine.errors import WorkflowError
-from mrweb.runs import slots, states, submission
-from mrweb.runs.models import Run, Schedule
-from mrweb.workflows.models import to_text
+from engine.workflow.params import resolve as resolve_params
+from mrweb.datasets.resolving import resolve
+from mrweb.runs import slots, submission
+from mrweb.runs.models import Schedule
 
 MAX_MISSED = 24
 
@@ -18,12 +20,12 @@ MAX_MISSED = 24
 def check_params(schedule: Schedule) -> None:
     """Try the parameters on a slot now, so that a mistake doesn't wait for the night."""
     try:
-        schedule.clean_fields()
+        schedule.clean_fields(exclude=["next_slot", "created_by"])
     except ValidationError:
         return  # reported by the field itself
     params = slots.fill(schedule.param_values, timezone.now(), schedule.time_zone)
     try:
-        submission.check_params(schedule.workflow.document(), params)
+        resolve_params(submission.declared_params(schedule.workflow.document()), params)
     except WorkflowError as error:
         raise ValidationError(str(error)) from error
 
@@ -51,13 +53,12 @@ def _fire(schedule: Schedule, now: datetime) -> None:
 
 
 def _submit(schedule: Schedule, slot: datetime) -> None:
+    """Nobody is there to be refused, so an invalid workflow fails as a run, in the history."""
     workflow = schedule.workflow
     document = submission.current_document(workflow)
+    with suppress(WorkflowError):
+        document, _ = resolve(document)
     params = slots.fill(schedule.param_values, slot, schedule.time_zone)
-    fields = {"workflow": workflow, "name": str(workflow), "schedule": schedule, "slot": slot}
-    try:
-        submission.create(document, params, **fields)
-    except (WorkflowError, ValidationError) as error:
-        # Nobody is there to be told, so the refusal goes into the history.
-        run = Run.objects.create(document=to_text(document), params=to_text(params), **fields)
-        states.abandon(Run.objects.filter(pk=run.pk), str(error))
+    submission.create(
+        document, params, workflow=workflow, name=str(workflow), schedule=schedule, slot=slot
+    )

@@ -8,7 +8,7 @@ from django.urls import reverse
 from ninja import Field, Schema
 from pydantic import StrictBool, StrictInt, StrictStr
 
-from mrweb.runs.models import JobReport, Output, Run
+from mrweb.runs.models import Output, Run
 
 Id = Annotated[int, Field(ge=1, le=2**63 - 1)]
 Text = Annotated[StrictStr, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
@@ -50,29 +50,26 @@ class OutputOut(Schema):
 class JobOut(Schema):
     name: str
     status: str
-    error: str | None
-    reused: bool = Field(description="Whether its results were taken from the resumed run")
-    seconds: float | None
-    rounds: int | None
-    counters: Counters
-
-    @classmethod
-    def of(cls, job: JobReport) -> "JobOut":
-        blank = {"error": None, "reused": False, "seconds": None, "rounds": None, "counters": {}}
-        return cls(**blank | job.report | {"name": job.name, "status": job.status})
+    error: str | None = Field(None, alias="report.error")
+    reused: bool = Field(False, alias="report.reused", description="Taken from the resumed run")
+    seconds: float | None = Field(None, alias="report.seconds")
+    rounds: int | None = Field(None, alias="report.rounds")
+    counters: Counters = Field({}, alias="report.counters")
 
 
 class RunOut(Schema):
     id: int
-    url: str = Field(description="The run's page")
+    url: str = Field(alias="get_absolute_url", description="The run's page")
     name: str
-    workflow: int | None = Field(description="Null once the workflow is deleted")
+    workflow: int | None = Field(
+        alias="workflow_id", description="Null once the workflow is deleted"
+    )
     status: Run.Status
     error: str
-    params: dict[str, Any]
-    user: str | None
-    schedule: int | None
-    resumes: int | None
+    params: dict[str, Any] = Field(alias="param_values")
+    user: str | None = Field(None, alias="created_by.username")
+    schedule: int | None = Field(alias="schedule_id")
+    resumes: int | None = Field(alias="resumes_id")
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
@@ -80,21 +77,15 @@ class RunOut(Schema):
     bytes_read: int
     bytes_unmerged: int = Field(description="What would have been read without merging")
 
-    resolve_url = staticmethod(Run.get_absolute_url)
-    resolve_workflow = staticmethod(lambda run: run.workflow_id)
-    resolve_schedule = staticmethod(lambda run: run.schedule_id)
-    resolve_resumes = staticmethod(lambda run: run.resumes_id)
-    resolve_params = staticmethod(lambda run: run.param_values)
-    resolve_user = staticmethod(lambda run: run.created_by and run.created_by.get_username())
-
 
 class RunDetail(RunOut):
     warnings: list[str]
     jobs: list[JobOut]
     outputs: list[OutputOut] = Field(description="Empty until the run has ended")
 
-    resolve_warnings = staticmethod(lambda run: json.loads(run.warnings))
-    resolve_jobs = staticmethod(lambda run: [JobOut.of(job) for job in run.jobs.all()])
+    @staticmethod
+    def resolve_warnings(run: Run) -> list[str]:
+        return list(json.loads(run.warnings))
 
 
 class Rows(Schema):
@@ -123,12 +114,9 @@ class ScheduleIn(Schema):
 
 class ScheduleOut(Schema):
     id: int
-    workflow: int
+    workflow: int = Field(alias="workflow_id")
     cron: str
     time_zone: str
-    params: dict[str, Any]
+    params: dict[str, Any] = Field(alias="param_values")
     enabled: bool
     next_slot: datetime | None
-
-    resolve_workflow = staticmethod(lambda schedule: schedule.workflow_id)
-    resolve_params = staticmethod(lambda schedule: schedule.param_values)

@@ -2,24 +2,28 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
+from engine.errors import Problem, WorkflowError
+from engine.workflow.params import resolve as resolve_params
 from mrweb.accounts import gate
 from mrweb.accounts.models import User
 from mrweb.datasets.resolving import resolve
 from mrweb.runs import queue
-from mrweb.runs.models import JobReport, Json, Run
+from mrweb.runs.models import Json, Run
+from mrweb.workflows import children
 from mrweb.workflows.models import Workflow, to_text
 
 
 def submit(user: User, workflow: Workflow, params: Mapping[str, object] | None = None) -> Run:
     """Queue a run of the workflow as it is now. Raises WorkflowError if it is invalid."""
     gate.require(user, gate.Role.EDITOR)
-    document = current_document(workflow)
+    document = check(current_document(workflow), params or {})
     return create(document, params or {}, workflow=workflow, name=str(workflow), created_by=user)
 
 
@@ -29,10 +33,11 @@ def rerun(user: User, run: Run, *, resume: bool = False) -> Run:
     if resume and run.active:
         raise ValidationError(f"Run {run.pk} hasn't ended. Wait for it, or cancel it first.")
     document = current_document(run.workflow) if run.workflow else json.loads(run.document)
-    declared = declared_params(document)
+    declared = {name.lower() for name in declared_params(document)}
+    params = {name: value for name, value in run.param_values.items() if name.lower() in declared}
     return create(
-        document,
-        {name: value for name, value in run.param_values.items() if name in declared},
+        check(document, params),
+        params,
         workflow=run.workflow,
         name=str(run.workflow or run.name),
         created_by=user,
@@ -53,14 +58,19 @@ def declared_params(document: Json) -> Json:
     return params if isinstance(params, dict) else {}
 
 
-def check_params(document: Json, params: Mapping[str, object]) -> None:
-    pass
+def check(document: Json, params: Mapping[str, object]) -> Json:
+    """The document as it will be frozen. Raises WorkflowError if it is invalid."""
+    resolved, locations = resolve(document)
+    resolve_params(declared_params(document), params)
+    with suppress(children.NoAnswer):  # the run checks it again, with no limit on time
+        answer = children.for_checks.ask("describe", resolved, locations, params=dict(params))
+        if answer["problems"]:
+            raise WorkflowError(Problem(tuple(p["path"]), p["message"]) for p in answer["problems"])
+    return resolved
 
 
+@transaction.atomic
 def create(document: Json, params: Mapping[str, object], **fields: Any) -> Run:
-    document, _ = resolve(document)
-    with transaction.atomic():
-        run = Run.objects.create(document=to_text(document), params=to_text(params), **fields)
-        JobReport.objects.bulk_create(JobReport(run=run, name=name) for name in document["jobs"])
-        transaction.on_commit(partial(queue.enqueue, run.pk))
+    run = Run.objects.create(document=to_text(document), params=to_text(params), **fields)
+    transaction.on_commit(partial(queue.enqueue, run.pk))
     return run

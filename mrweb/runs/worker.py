@@ -62,8 +62,9 @@ class RunWorker(Worker):
     max_connection_wait_time = 1.0
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        forced = {"serializer": JSONSerializer, "job_monitoring_interval": BEAT_SECONDS}
-        super().__init__(*args, **kwargs | forced)  # `rqworker` would ask for pickle
+        kwargs["serializer"] = JSONSerializer  # `rqworker` would ask for pickle
+        kwargs["job_monitoring_interval"] = BEAT_SECONDS
+        super().__init__(*args, **kwargs)
         _prepare()
 
     @property

@@ -1,6 +1,7 @@
 """An output as one file, sent while it is being made."""
 
 import os
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -40,7 +41,8 @@ def download(result: Result, format: str) -> Iterator[bytes]:
         raise ValidationError("Only an output written as lines can be downloaded as lines.")
     if format == "xlsx":
         xlsx.check_fits(result)
-    as_stored = format == result.format != "parquet" and not result.partition_by
+    joinable = format != "parquet" or len(result.parts) == 1
+    as_stored = format == result.format and joinable and not result.partition_by
     return _joined(result) if as_stored or format == "lines" else _converted(result, format)
 
 
@@ -58,9 +60,9 @@ def write(connection: Connection, result: Result, format: str, target: Path) -> 
 
 def _value(index: int, column: str, kind: str, format: str) -> str:
     value = f"c{index}"
-    if format == "parquet" and "HUGEINT" in kind:  # Parquet would round it to a double
-        wide = kind.replace("UHUGEINT", "HUGEINT").replace("HUGEINT", "DECIMAL(38,0)")
-        value = f"CAST({value} AS {wide})"
+    if format == "parquet":  # it would round a HUGEINT to a double, and has no negative INTERVAL
+        held = re.sub(r"\bINTERVAL\b", "VARCHAR", re.sub(r"\bU?HUGEINT\b", "DECIMAL(38,0)", kind))
+        value = f"CAST({value} AS {held})"
     if format == "spreadsheet_csv":
         column = "'" + column if column.startswith(FORMULA_STARTS) else column
         if not NUMBER.fullmatch(kind):

@@ -17,7 +17,7 @@ LONGEST_VALUE = 2_000
 def page(
     result: Result, offset: int, limit: int, sort: str = "", descending: bool = False
 ) -> list[Row]:
-    """Rows in the files' order, which reads only the parts that hold them, or sorted by a column."""
+    """Rows sorted by a column, or in the files' order, which reads only the parts needed."""
     if not sort:
         return list(_in_order(result, offset, limit))
     columns = [column for column, _ in result.columns]

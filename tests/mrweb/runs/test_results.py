@@ -1,0 +1,202 @@
+"""Pages, charts and downloads of outputs that the engine really wrote."""
+
+import csv
+import io
+import json
+import shutil
+import threading
+import zipfile
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal
+
+import pyarrow.parquet
+import pytest
+from django.core.exceptions import ValidationError
+from python_calamine import CalamineWorkbook
+
+import engine
+from engine.workflow.text import parse
+from mrweb.runs import states
+from mrweb.runs.models import Run
+from mrweb.runs.results import charts, downloads, pages
+from mrweb.runs.results.parts import Part, Result
+from mrweb.runs.submission import submit
+from tests.mrweb.runs.helpers import finish, rows, save
+
+TEXTS = ["=1+1", 'a,"b"\nc', "", None, "<b>é</b>/..", "NULL", "-2", "tab\there"]
+BIG = 2**70 + 1
+COUNT = 2_500
+FORMATS = ["csv", "tsv", "jsonl", "parquet"]
+WORKFLOW = """
+inputs: {texts: {path: texts.jsonl, types: {n: bigint, text: varchar}}, numbers: {path: n.csv}}
+jobs:
+  odd:
+    from: texts
+    steps:
+      - select: {n: n, "=text": text, big: "BIG + n", day: "date '2026-01-01' + n::int"}
+      - output: {name: as_csv, format: csv}
+      - output: {name: as_tsv, format: tsv}
+      - output: {name: as_jsonl, format: jsonl}
+      - output: {name: as_parquet, format: parquet}
+      - output: {name: in_folders, partition_by: [day, "=text"]}
+      - output: {name: none, where: n < 0}
+      - output: {name: over_time, select: [day, n, big]}
+  many:
+    from: numbers
+    steps:
+      - derive: {rest: n % 7}
+      - output: many
+      - output: {name: as_lines, format: lines, select: {line: "'\\"' || n || ','"}}
+      - output: {name: repeated, select: [rest, n]}
+""".replace("BIG", str(BIG))
+ODD = [(str(n), text, str(BIG + n), f"2026-01-0{n + 1}") for n, text in enumerate(TEXTS)]
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("x=9")
+    lines = (json.dumps({"n": n, "text": text}) + "\n" for n, text in enumerate(TEXTS))
+    (folder / "texts.jsonl").write_text("".join(lines))
+    (folder / "n.csv").write_text("n\n" + "".join(f"{n}\n" for n in range(COUNT)))
+    (folder / "workflow.yaml").write_text(json.dumps(parse(WORKFLOW)))
+    report = engine.run(folder / "workflow.yaml", folder / "out", split_size=4_000, workers=1)
+    assert report["status"] == "succeeded"
+    return folder / "out", report
+
+
+@pytest.fixture
+def run(db, written):
+    run = Run.objects.create(name="Odd", status="running")
+    shutil.copytree(written[0], run.out)
+    states.publish(run, written[1])
+    return run
+
+
+@pytest.fixture
+def result(run):
+    return lambda name: Result.of(run.outputs.get(name=name))
+
+
+def download(result, format):
+    return b"".join(downloads.download(result, format))
+
+
+@pytest.mark.parametrize("name", [*(f"as_{format}" for format in FORMATS), "in_folders"])
+def test_every_format_shows_and_downloads_the_same_values(result, name):
+    assert pages.page(result(name), 0, 100, "n") == ODD
+    objects = map(json.loads, download(result(name), "jsonl").splitlines())
+    assert sorted(objects, key=lambda row: row["n"]) == [
+        {"n": int(n), "=text": text, "big": int(big), "day": day} for n, text, big, day in ODD
+    ]
+
+
+def test_pages_cross_parts_in_order(result):
+    many = result("many")
+    assert len(many.parts) > 2
+    edge = many.parts[0].rows
+    for offset, limit in [(0, 3), (edge - 2, 5), (edge, 1), (5, 1000), (COUNT - 2, 9), (COUNT, 1)]:
+        expected = [str(n) for n in range(COUNT)][offset : offset + limit]
+        assert [row[0] for row in pages.page(many, offset, limit)] == expected
+    assert pages.page(result("as_lines"), edge - 1, 2) == [(f'"{n},',) for n in (edge - 1, edge)]
+
+
+def test_a_page_reads_only_the_parts_that_hold_it(result):
+    many = result("many")
+    for part in many.parts[:-1]:
+        part.path.unlink()
+    assert pages.page(many, COUNT - 1, 10) == [(str(COUNT - 1), str((COUNT - 1) % 7))]
+
+
+def test_sorting_is_by_type_with_ties_in_file_order_and_nulls_last(result):
+    expected = sorted(range(COUNT), key=lambda n: -(n % 7))
+    for offset in (0, 995, COUNT - 4):
+        page = pages.page(result("many"), offset, 10, "rest", descending=True)
+        assert [int(row[0]) for row in page] == expected[offset : offset + 10]
+    assert pages.page(result("many"), 9, 2, "n") == [("9", "2"), ("10", "3")]
+    assert pages.page(result("as_csv"), 0, 100, "=text", descending=True)[-1][1] is None
+
+
+@pytest.mark.parametrize(("format", "separator"), [("csv", ","), ("tsv", "\t")])
+def test_a_text_download_has_one_header_and_exact_values(result, format, separator):
+    def read(name):
+        text = download(result(name), format).decode()
+        return list(csv.reader(io.StringIO(text, newline=""), delimiter=separator))
+
+    assert read("many") == [["n", "rest"], *([str(n), str(n % 7)] for n in range(COUNT))]
+    assert [row[1] for row in read("as_csv")] == ["=text", *(text or "" for text in TEXTS)]
+    assert read("none") == [["n", "=text", "big", "day"]]
+
+
+def test_a_parquet_download_keeps_types_and_digits(result):
+    table = pyarrow.parquet.read_table(io.BytesIO(download(result("as_csv"), "parquet")))
+    first = {"n": 0, "=text": "=1+1", "big": Decimal(BIG), "day": date(2026, 1, 1)}
+    assert table.to_pylist()[0] == first
+    assert table["=text"].to_pylist() == TEXTS
+
+
+def test_no_text_is_a_formula_in_a_spreadsheet(result):
+    book = download(result("as_csv"), "xlsx")
+    sheet = CalamineWorkbook.from_filelike(io.BytesIO(book)).get_sheet_by_index(0).to_python()
+    assert sheet[:2] == [["n", "=text", "big", "day"], [0, "=1+1", str(BIG), date(2026, 1, 1)]]
+    assert [row[1] for row in sheet[1:]] == [text or "" for text in TEXTS]
+    assert b"<f>" not in zipfile.ZipFile(io.BytesIO(book)).read("xl/worksheets/sheet1.xml")
+
+    text = download(result("as_csv"), "spreadsheet_csv").decode("utf-8-sig")
+    cells = [row[1] for row in csv.reader(io.StringIO(text, newline=""))]
+    assert (cells[0], cells[1], cells[7]) == ("'=text", "'=1+1", "'-2")
+
+
+def test_what_a_sheet_cannot_hold_is_refused_before_any_bytes(result):
+    many = result("many")
+    with pytest.raises(ValidationError, match="1,048,575 rows"):
+        downloads.download(replace(many, parts=(Part(many.parts[0].path, 2_000_000),)), "xlsx")
+    result("as_lines").parts[0].path.write_text("x" * 40_000 + "\n")
+    with pytest.raises(ValidationError, match="a value of line has 40,000"):
+        downloads.download(result("as_lines"), "xlsx")
+
+
+def test_an_abandoned_download_leaves_no_thread_or_file(result, settings):
+    lines = result("as_lines")
+    lines.parts[0].path.write_text("a line of text\n" * 500_000)
+    threads = threading.active_count()
+    chunks = downloads.download(lines, "jsonl")
+    assert next(chunks).startswith(b'{"line":"a line of text"}')
+    chunks.close()
+    assert threading.active_count() == threads
+    assert list(settings.FILE_UPLOAD_TEMP_DIR.glob("reading-*")) == []
+
+
+def test_a_download_is_a_named_attachment(client_for, viewer, run):
+    client, url = client_for(viewer), f"/api/v1/runs/{run.pk}/outputs/as_lines/download"
+    response = client.get(url)
+    assert response["Content-Disposition"] == 'attachment; filename="as_lines.txt"'
+    assert b"".join(response.streaming_content).startswith(b'"0,\n"1,\n')
+    assert client.get(url, {"format": "exe"}).status_code == 422
+    shutil.rmtree(run.out)
+    assert client.get(url).status_code == 410
+
+
+def test_a_chart_is_drawn_only_where_the_columns_suit_one(result):
+    line = charts.chart(result("over_time"), "big")
+    assert (line.kind, line.values) == ("line", ["n", "big"])
+    assert [point[:2] for point in line.points] == [(day, big) for _, _, big, day in ODD]
+    bars = charts.chart(result("many"))
+    assert (bars.kind, bars.labels, bars.points[0][1]) == ("bars", ["n"], "6")
+    assert [charts.chart(result(name)) for name in ("repeated", "as_lines", "none")] == [None] * 3
+
+
+@pytest.mark.parametrize("name", ["in_folders", "as_parquet"])
+def test_a_dataset_made_from_an_output_outlives_its_run(
+    client_for, editor, run, name, django_capture_on_commit_callbacks
+):
+    client, url = client_for(editor), f"/api/v1/runs/{run.pk}/outputs/{name}/dataset"
+    assert client.post(url, {"name": "odd"}, content_type="application/json").status_code == 201
+    assert client.post(url, {"name": "ODD"}, content_type="application/json").status_code == 422
+    folder = run.folder
+    with django_capture_on_commit_callbacks(execute=True):
+        run.delete()
+    assert not folder.exists()
+
+    reader = save(editor, "{inputs: {odd: {dataset: odd}}, jobs: {again: {from: odd, keep: true}}}")
+    assert rows(finish(submit(editor, reader)), "again") == ODD
