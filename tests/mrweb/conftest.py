@@ -1,6 +1,7 @@
 """Fixtures of the web app: users and datasets in this process, and one real server and browser.
 
 Django is set up here and not in pyproject.toml, so that the engine's tests run without it.
+With TEST_DATABASE=postgres, the tests that need no browser run on a real PostgreSQL.
 """
 
 import atexit
@@ -13,11 +14,14 @@ from pathlib import Path
 import django
 import pytest
 import redis
+from axe_playwright_python.sync_playwright import Axe
 from django.conf import settings as django_settings
 from django.test import Client
+from playwright.sync_api import expect
 
 from mrweb.launcher import private_redis
-from tests.mrweb.servers import ROLES, ROOT, Server
+from tests.mrweb import postgres
+from tests.mrweb.servers import ROLES, Server
 
 _DATA = tempfile.mkdtemp(prefix="mrweb-tests-")
 atexit.register(shutil.rmtree, _DATA, ignore_errors=True)
@@ -29,11 +33,25 @@ os.environ.update(
     MRWEB_DATA=_DATA,
     PATH=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
 )
+ON_POSTGRES = os.environ.get("TEST_DATABASE") == "postgres"
+if ON_POSTGRES:
+    os.environ["DATABASE_URL"] = postgres.shared().url("in_process")
 django.setup()
 # The test database has the real one's name, so a child process finds it too.
 _database = django_settings.DATABASES["default"]
 _database["TEST"]["NAME"] = str(_database["NAME"])
 django_settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
+
+def pytest_collection_modifyitems(config, items):
+    if ON_POSTGRES:
+        left_out = {
+            item
+            for item in items
+            if "browser" in item.fixturenames or item.get_closest_marker("own_database")
+        }
+        config.hook.pytest_deselected(items=list(left_out))
+        items[:] = [item for item in items if item not in left_out]
 
 
 def _user_fixture(name):
@@ -93,7 +111,10 @@ def redis_url(_redis, settings, monkeypatch):
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")
     (folder / "allowed").mkdir()
-    with Server(folder / "data", {"MRWEB_FOLDERS": str(folder / "allowed")}) as running:
+    env = {"MRWEB_FOLDERS": str(folder / "allowed")}
+    if ON_POSTGRES:
+        env["DATABASE_URL"] = postgres.shared().new_database()
+    with Server(folder / "data", env) as running:
         yield running
 
 
@@ -126,8 +147,6 @@ def page_as(browser, server):
         page.on("console", note_violation)
         return page
 
-    from playwright.sync_api import expect
-
     expect.set_options(timeout=60_000)
     yield open_page
     for context in contexts:
@@ -142,13 +161,10 @@ def page(page_as):
 
 @pytest.fixture(scope="session")
 def check_accessibility():
-    axe = (ROOT / "frontend/node_modules/axe-core/axe.min.js").read_text()
-
     def check(page):
-        page.evaluate(axe)
         serious = {
             violation["id"]: [node["html"] for node in violation["nodes"]]
-            for violation in page.evaluate("axe.run()")["violations"]
+            for violation in Axe().run(page).response["violations"]
             if violation["impact"] in ("serious", "critical")
         }
         assert serious == {}

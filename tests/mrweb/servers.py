@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -39,6 +40,12 @@ def wait_for(condition, seconds=120, what=None):
         assert time.monotonic() < deadline, f"Gave up waiting for {what or condition}"
         time.sleep(0.05)
     return value
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 def clean_environment(**more):

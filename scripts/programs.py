@@ -1,8 +1,8 @@
-"""Makes programs available to the project, without root: install_program.py VENV NAME…
+"""Makes programs available to the project, without root.
 
 A program that is already on the PATH is left alone. Otherwise Debian's or Ubuntu's packages are
 unpacked under .tools/, with no system service and no change outside the checkout, and a launcher
-goes into VENV/bin. Without apt, it uses micromamba or Homebrew. It needs only Python's own library.
+goes into VENV/bin. Without apt, it uses micromamba or Homebrew.
 """
 
 import os
@@ -10,12 +10,15 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 TOOLS = Path(__file__).resolve().parents[1] / ".tools"
+
+
+class Unavailable(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -24,14 +27,21 @@ class Program:
     debian: tuple[str, ...]
     conda: str | None = None
     brew: str | None = None
+    debian_is_old: bool = False
 
 
 PROGRAMS = {
-    "redis": Program(("redis-server",), ("redis-server",), "redis-server", "redis"),
+    "redis": Program(("redis-server", "redis-cli"), ("redis-server",), "redis-server", "redis"),
     "postgres": Program(
-        ("initdb", "postgres", "pg_dump", "pg_restore"), ("postgresql",), "postgresql", "postgresql"
+        ("initdb", "postgres", "pg_dump", "pg_restore", "pg_isready"),
+        ("postgresql",),
+        "postgresql",
+        "postgresql",
     ),
     "chromium": Program(("chromium",), ("chromium", "fonts-dejavu-core")),
+    "compose": Program(
+        ("docker-compose",), ("docker-compose",), "docker-compose", "docker-compose", True
+    ),
 }
 # Where Debian keeps the real programs, as opposed to wrappers that expect to be installed.
 DEBIAN_FOLDERS = ("usr/lib/postgresql/*/bin", "usr/lib/chromium", "usr/bin")
@@ -54,9 +64,10 @@ def fetch(program: Program, root: Path) -> Path:
     """Returns the folder under which the program now is."""
     shutil.rmtree(root, ignore_errors=True)
     root.mkdir(parents=True)
-    if shutil.which("apt-get"):
+    conda = program.conda and shutil.which("micromamba")
+    if shutil.which("apt-get") and not (conda and program.debian_is_old):
         unpack_debian(program.debian, root)
-    elif program.conda and shutil.which("micromamba"):
+    elif program.conda and conda:
         run("micromamba", "create", "-y", "-c", "conda-forge", "-p", root / "usr", program.conda)
     elif program.brew and shutil.which("brew"):
         run("brew", "install", program.brew)
@@ -86,16 +97,17 @@ def find(root: Path, command: str) -> Path | None:
 def write_launcher(launcher: Path, root: Path) -> None:
     target = find(root, launcher.name)
     if target is None:
-        sys.exit(f"Could not install {launcher.name}. Install it with your package manager.")
+        raise Unavailable(f"Found no way to install {launcher.name}. Use your package manager.")
     lines = ["#!/bin/sh"]
     if root != Path("/"):
         patterns = ("lib/*-linux-*", "usr/lib/*-linux-*", "usr/lib/*-linux-*/pulseaudio")
         if libraries := [str(folder) for pattern in patterns for folder in root.glob(pattern)]:
             lines.append(f"export LD_LIBRARY_PATH={shlex.quote(':'.join(libraries))}")
-    if launcher.name == "chromium" and (root / "usr/share/fonts").is_dir():
-        fonts = root / "fonts.conf"
-        fonts.write_text(f"<fontconfig><dir>{root}/usr/share/fonts</dir></fontconfig>")
-        lines.append(f"export FONTCONFIG_FILE={shlex.quote(str(fonts))}")
+        if (modules := root / "usr/lib/python3/dist-packages").is_dir():
+            lines.append(f"export PYTHONPATH={shlex.quote(str(modules))}")
+        if (fonts := root / "usr/share/fonts").is_dir():
+            (root / "fonts.conf").write_text(f"<fontconfig><dir>{fonts}</dir></fontconfig>")
+            lines.append(f"export FONTCONFIG_FILE={shlex.quote(str(root / 'fonts.conf'))}")
     launcher.write_text("\n".join([*lines, f'exec {shlex.quote(str(target))} "$@"\n']))
     launcher.chmod(0o755)
 
@@ -103,10 +115,5 @@ def write_launcher(launcher: Path, root: Path) -> None:
 def run(*command: str | Path, cwd: str | None = None) -> str:
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     if done.returncode:
-        sys.exit(f"{done.stderr}{command[0]} failed.")
+        raise Unavailable(f"{done.stderr}{command[0]} failed.")
     return done.stdout
-
-
-if __name__ == "__main__":
-    for wanted in sys.argv[2:]:
-        install(wanted, Path(sys.argv[1], "bin"))
