@@ -17,3 +17,15 @@ FOLDER_NAME_BYTES = 255
 ATTEMPTS = 4
 TASK_LOG_BYTES = 100_000
 RUN_LOG_BYTES = 5_000_000
+WARNINGS = 200
+
+TOO_MANY_COUNTERS = (
+    f"a job can have at most {COUNTERS_A_JOB:,} counters. To count by a value, use aggregate."
+)
+
+
+def too_many_folders(columns: tuple[str, ...]) -> str:
+    return (
+        f"partition_by {', '.join(columns)} has more than {PARTITION_VALUES:,} values. "
+        "Partition by something coarser, such as the day."
+    )

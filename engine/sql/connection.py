@@ -43,6 +43,7 @@ def connect(
         "SET GLOBAL Calendar = 'gregorian';"
         f"SET allowed_directories = {literal(directories)};"
         f"SET allowed_paths = {literal(files)};"
+        "SET allowed_configs = ['arrow_lossless_conversion'];"
         "SET enable_external_access = false;"
         "SET lock_configuration = true"
     )

@@ -1,10 +1,45 @@
+"""The command line. Each command imports what it needs only when it runs."""
+
 import argparse
+import os
+import sys
+from collections.abc import Sequence
 
-from mrweb.cli import server
+from engine.errors import WorkflowError
+from mrweb.cli import server, workflows
+
+INVALID = 2
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="mrweb")
-    server.add_commands(parser.add_subparsers(required=True))
-    args = parser.parse_args()
-    return int(args.handler(args))
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(
+        prog="mrweb", description="Design MapReduce jobs over your files, and run them merged."
+    )
+    root.add_argument("--version", action="store_true", help="print the version")
+    commands = root.add_subparsers(title="commands", metavar="COMMAND")
+    workflows.add_commands(commands)
+    server.add_commands(commands)
+    return root
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    root = parser()
+    args = root.parse_args(argv)
+    if args.version:
+        from importlib.metadata import version
+
+        print(f"mrweb {version('mrweb')}")
+        return 0
+    if "handler" not in args:
+        root.print_help(sys.stderr)
+        return INVALID
+    try:
+        return int(args.handler(args))
+    except WorkflowError as error:
+        print(error, file=sys.stderr)
+        return INVALID
+    except KeyboardInterrupt:
+        return workflows.INTERRUPTED
+    except BrokenPipeError:  # as with `mrweb plan … | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1

@@ -1,0 +1,56 @@
+"""The kinds of step, types and functions, all from their declarations."""
+
+import inspect
+from typing import Any
+
+from engine import steps
+from engine.sql.expressions import function_kinds
+from engine.sql.types import USUAL_TYPES
+from engine.steps._base import Step
+
+_PHASES = ("map", "shuffle", "output")
+
+
+def catalog() -> dict[str, Any]:
+    kinds = sorted(steps.KINDS.values(), key=lambda step: (_PHASES.index(step.phase), step.kind))
+    return {
+        "steps": [_entry(step) for step in kinds],
+        "types": list(USUAL_TYPES),
+        "functions": [
+            {"name": name, "kind": kind}
+            for name, kind in function_kinds().items()
+            if name.isidentifier() and not name.startswith(("_", "pg_", "icu_collate"))
+        ],
+    }
+
+
+def _entry(step: type[Step]) -> dict[str, Any]:
+    schema = step.model_json_schema()
+    schema = _inlined(schema, schema.pop("$defs", {}))
+    properties = schema["properties"]
+    properties["description"] = properties.pop("description")  # last in the form
+    if step.bare:
+        del properties["description"]
+    for setting in properties.values():
+        for option in setting.get("anyOf", ()):
+            setting |= {"enum": option["enum"]} if "enum" in option else {}
+    return {
+        "kind": step.kind,
+        "phase": step.phase,
+        "code": step.is_code,
+        "help": inspect.getdoc(step),
+        "shorthand": step.shorthand,
+        "bare": step.bare,
+        "example": step.example,
+        "schema": schema,
+    }
+
+
+def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
+    if isinstance(schema, list):
+        return [_inlined(item, definitions) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        return _inlined(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    return {key: _inlined(value, definitions) for key, value in schema.items()}

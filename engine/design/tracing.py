@@ -1,0 +1,231 @@
+"""Runs steps' own operations on samples, one step at a time and with nothing partitioned."""
+
+import itertools
+import json
+import tempfile
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from engine import steps
+from engine.design.samples import SAMPLE_ROWS, samples
+from engine.errors import step_label
+from engine.inputs import InputError
+from engine.ops import RECORD, Code, CodeContext, CodeError, Exchange, Join, Query, Screen, Select
+from engine.planner.cut import cast_columns
+from engine.planner.emit import query
+from engine.runtime.code import Batches, through_code
+from engine.sql.connection import Connection, explain, one_row
+from engine.sql.text import names
+from engine.sql.types import Schema
+from engine.workflow.model import Checked, CheckedJob, CheckedStep, Ref, Stack
+
+#: A step can multiply rows, and a preview must stay quick.
+_MOST_ROWS = 50_000
+#: How long to search a join's other side: with some matches in hand, and without any.
+_SEARCH_SECONDS, _PATIENT_SECONDS = 0.15, 4.0
+_numbers = itertools.count()
+
+
+class NeedsCode(Exception):
+    """A user's code would have to run."""
+
+
+class Stopped(Exception):
+    """There are no rows to show, for the reason given."""
+
+
+@dataclass
+class Trace:
+    checked: Checked
+    connection: Connection
+    cleanup: ExitStack
+    run_code: bool
+    #: The table that stands for an input.
+    input_rows: Callable[[str], str]
+    notes: list[str] = field(default_factory=list)
+    on_rows: Callable[[object], None] | None = None
+    _done: dict[tuple[str, int], str] = field(default_factory=dict)
+
+    def job(self, id_: str) -> CheckedJob:
+        if found := self.checked.every_job().get(id_):
+            return found
+        raise Stopped(
+            f"Rows show here once {id_.rpartition('/')[2]} has a source without problems."
+        )
+
+    def before(self, job: CheckedJob, index: int) -> str:
+        """A table of the rows that reach a step."""
+        if (job.id, index) not in self._done:
+            if job.loop:
+                last = self.job(job.loop.next)
+                rows = self._cast(
+                    self.before(last, len(last.steps)), last.columns, job.loop.columns
+                )
+                self.note("A loop shows the result of its first round.")
+            else:
+                rows = self.stack(job.source)
+            for step in job.steps[:index]:
+                key = (job.id, step.number)
+                rows = self._done[key] = self._done.get(key) or self.step(job, step, rows)
+            self._done[job.id, index] = rows
+        return self._done[job.id, index]
+
+    def note(self, text: str) -> None:
+        self.notes += [text] * (text not in self.notes)
+
+    def stack(self, stack: Stack) -> str:
+        parts = [self._cast(self._source(ref, own), own, stack.columns) for ref, own in stack.parts]
+        return f"({' UNION ALL '.join(f'SELECT * FROM {part}' for part in parts)})"
+
+    def _source(self, ref: Ref, columns: Schema) -> str:
+        if ref.kind == "input":
+            return self.input_rows(ref.name)
+        if ref.kind == "previous":
+            seed = self.checked.seeds[ref.name.partition("/")[0]]
+            self.note("Inside a loop, these are the rows of its first round.")
+            return self._cast(self.stack(seed), seed.columns, columns)
+        job = self.job(str(ref.job))
+        for step in job.steps:
+            write = step.link.output
+            if write and ref.name == f"{job.id}.{write.output.lower()}":
+                rows = self.before(job, step.number)
+                return _over(query(Select("", write.columns, write.where)), rows)
+        return self.before(job, len(job.steps))
+
+    def _cast(self, rows: str, present: Schema, wanted: Schema) -> str:
+        return _over(query(Select("", cast_columns(wanted, present))), rows)
+
+    def _table(self, rows: str) -> str:
+        table = f"trace_{next(_numbers)}"
+        self.connection.execute(f"CREATE TEMP TABLE {table} AS FROM {rows} LIMIT {_MOST_ROWS}")
+        return table
+
+    def step(self, job: CheckedJob, step: CheckedStep, rows: str) -> str:
+        if steps.is_code(step.kind) and not self.run_code:
+            raise NeedsCode
+        where = f"job {job.name}, {step_label(step.number, step.kind)}"
+        ops = step.link.ops(frozenset(step.link.columns))
+        side = ""
+        try:
+            if ops and RECORD in ops[0].reads:
+                rows = f"(SELECT *, NULL AS {RECORD} FROM {rows})"
+            for op in ops:
+                match op:
+                    case Select() | Query():
+                        rows = _over(query(op) if isinstance(op, Select) else op, rows)
+                    case Exchange() if step.side:
+                        rows = self._table(rows)
+                        side = self._matching(step.side, op, rows)
+                    case Join():
+                        rows = f"({op.head}{rows}{op.middle}{side}{op.tail})"
+                    case Screen():
+                        self._screen(op, rows, where)
+                    case Code():
+                        rows = self._code(op, rows)
+            return self._table(f"(SELECT {names(step.link.columns)} FROM {rows})")
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            raise Stopped(f"{where}: {explain(error)}") from None
+        except (CodeError, InputError) as error:
+            raise Stopped(f"{where}: {error}") from None
+
+    def _screen(self, screen: Screen, rows: str, where: str) -> None:
+        counts = f"count({screen.fault}), first({screen.fault}) FILTER ({screen.fault} NOT NULL)"
+        bad, fault = one_row(self.connection, f"SELECT {counts} FROM {rows}")
+        if bad:
+            records = "1 bad record" if bad == 1 else f"{bad:,} bad records"
+            self.note(f"{where}: {records} in the sample. The first: {json.loads(fault)[1]}.")
+
+    def _code(self, code: Code, rows: str) -> str:
+        folder = self.cleanup.enter_context(tempfile.TemporaryDirectory(dir=samples().scratch))
+
+        def stage(batches: Batches, template: pa.Table) -> Batches:
+            context = CodeContext(lambda *_: None, template, Path(folder) / "code", 0, None)
+            return code.run(batches, replace(context, on_rows=self.on_rows))
+
+        return through_code(self.connection, rows, [(code, stage)], self.cleanup)
+
+    def _matching(self, stack: Stack, exchange: Exchange, ours: str) -> str:
+        """Rows of a join's other side that have our rows' keys, so the join shows something."""
+        assert exchange.side is not None
+        our_key, their_key = exchange.partitioning.key, exchange.side.partitioning.key
+        if our_key is None:
+            return f"(FROM {self.stack(stack)} LIMIT {_MOST_ROWS // SAMPLE_ROWS})"
+        keys = self._table(f"(SELECT DISTINCT hash({our_key}) AS __key FROM {ours})")
+        wanted = f"hash({their_key}) IN (FROM {keys})"
+
+        def search() -> str:
+            # A full join shows their unmatched rows too.
+            first = wanted if exchange.side and exchange.side.may_broadcast else "true"
+            found = self._table(f"(FROM {self.stack(stack)} WHERE {first})")
+            started = time.monotonic()
+            with closing(self._further(stack)) as further:
+                while True:
+                    self.connection.execute(
+                        f"DELETE FROM {keys} WHERE __key IN (SELECT hash({their_key}) FROM {found})"
+                    )
+                    left, matches = one_row(
+                        self.connection,
+                        f"SELECT (SELECT count(*) FROM {keys}), count(*) FROM {found}",
+                    )
+                    patience = _SEARCH_SECONDS if matches else _PATIENT_SECONDS
+                    if not left or time.monotonic() - started > patience:
+                        return found
+                    if (more := next(further, None)) is None:
+                        return found
+                    self.connection.execute(
+                        f"INSERT INTO {found} FROM {more} WHERE {wanted} LIMIT {_MOST_ROWS}"
+                    )
+
+        digest = one_row(self.connection, f"SELECT count(*), bit_xor(__key) FROM {keys}")
+        key = (their_key, exchange.side.may_broadcast, digest, *self._lineage(stack))
+        self.note("A join's other side was searched for the sample's keys, so some may be missing.")
+        return samples().kept(self.connection, key, search)
+
+    def _further(self, stack: Stack) -> Generator[str, None, None]:
+        """The stack's rows from one chunk of its inputs after another."""
+        with ExitStack() as reading:
+            chunks: dict[str, Iterator[str]] = {}
+            latest: dict[str, str | None] = {}
+
+            def input_rows(name: str) -> str:
+                if name not in chunks:
+                    source = self.checked.inputs[name]
+                    chunks[name] = reading.enter_context(
+                        closing(samples().chunks(self.connection, source))
+                    )
+                    latest[name] = next(chunks[name], None)
+                return latest[name] or self.input_rows(name)
+
+            while not chunks or any(latest.values()):
+                yield replace(self, input_rows=input_rows, notes=[], _done={}).stack(stack)
+                if not chunks:
+                    return
+                latest |= {name: next(chunk, None) for name, chunk in chunks.items()}
+
+    def _lineage(self, stack: Stack) -> Iterator[object]:
+        """All that a stack's rows depend on."""
+        yield repr(self.checked.params), self.run_code
+        pending, seen = list(stack.refs), set()
+        while pending:
+            if (ref := pending.pop()) in seen:
+                continue
+            seen.add(ref)
+            if ref.kind == "input":
+                source = self.checked.inputs[ref.name]
+                yield source.recipe, source.files
+            elif ref.kind == "previous":
+                pending += self.checked.seeds[ref.name.partition("/")[0]].refs
+            else:
+                job = self.job(str(ref.job))
+                pending += (other for member in job.family() for other in member.refs)
+                yield ref, json.dumps(job.definition)
+
+
+def _over(op: Query, rows: str) -> str:
+    return f"({op.head}{rows}{op.tail})"

@@ -1,0 +1,1 @@
+"""From a checked workflow to a plan, by named passes that give their reasons."""

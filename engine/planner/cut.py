@@ -1,0 +1,168 @@
+"""The first pass: each job's chain is pruned to the columns in use, and cut at its shuffles."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from engine.ops import RECORD, Columns, Exchange, Op, Partitioning, Select, Store, Tap, Write
+from engine.planner.plan import Gather, Origin, Read, Scan
+from engine.sql.expressions import Expression
+from engine.sql.text import name
+from engine.sql.types import Schema, lookup
+from engine.workflow.model import CheckedJob, Ref, Stack
+
+#: A shuffle has a partition for about this much input. Small ones are put together at run time.
+_PARTITION_BYTES = 8 << 20
+_MOST_PARTITIONS = 256
+
+Chain = list[tuple[Op, Origin]]
+
+
+@dataclass(eq=False)
+class Branch:
+    """A stretch of one job's chain that runs in one task."""
+
+    job: CheckedJob
+    source: Scan | Read | Gather
+    chain: Chain
+    reads: Columns
+    #: What it reads, unless that is the job's own rows.
+    ref: Ref | None = None
+    #: The job's branches, or its loop, that write what this one reads.
+    after: "list[Branch | LoopStart]" = field(default_factory=list)
+    is_side: bool = False
+
+
+@dataclass(eq=False)
+class LoopStart:
+    job: CheckedJob
+    after: list[Branch]
+
+
+@dataclass(frozen=True)
+class Cutter:
+    #: The channels that some job reads.
+    wanted: Collection[str]
+    #: A guess at the size of each input and job.
+    sizes: Mapping[str, int]
+    broadcast: bool
+    #: For the `next` job of a loop that keeps its rounds: that output, and its columns.
+    rounds: Mapping[str, tuple[str, Schema]]
+
+    def cut(self, job: CheckedJob) -> list[Branch | LoopStart]:
+        chain, needed = self._lower(job)
+        parts: list[Branch | LoopStart] = []
+        stretch, rest = _until_exchange(chain)
+        if job.loop:
+            seed = Store(f"{job.id}#seed", _typed(job.source.columns))
+            seeds = _stacked(job, job.source, [(seed, Origin(job.id, 0))], seed.reads)
+            start = LoopStart(job, seeds)
+            result = Read(f"{job.id}#result", job.loop.columns)
+            parts += [*seeds, start]
+            branches = [Branch(job, result, stretch, needed, after=[start])]
+        else:
+            branches = _stacked(job, job.source, stretch, needed)
+        while rest:
+            parts += branches
+            (exchange, origin), (stretch, rest) = rest[0], _until_exchange(rest[1:])
+            assert isinstance(exchange, Exchange)
+            sides, gather = self._shuffle(job, exchange, origin, branches)
+            parts += sides
+            if job.reducers:
+                stretch = [(_keeping_empty_parts(op), origin) for op, origin in stretch]
+            branches = [Branch(job, gather, stretch, exchange.reads, after=[*branches, *sides])]
+        return parts + branches
+
+    def _lower(self, job: CheckedJob) -> tuple[Chain, Columns]:
+        """The job's operations, worked out backwards from what its results need."""
+        end = Origin(job.id, 0)
+        chain: Chain = []
+        if job.keep:
+            chain.append((Write(job.name, "csv", _typed(job.columns)), end))
+        if job.id in self.rounds:
+            output, columns = self.rounds[job.id]
+            chain.append((Write(output, "csv", cast_columns(columns, job.columns)), end))
+        if job.id in self.wanted:
+            chain.append((Store(job.id, _typed(job.columns)), end))
+        needed = frozenset(job.columns if chain else ())
+        for step in reversed(job.steps):
+            ops = step.link.ops(needed)
+            write = step.link.output
+            if write and (channel := f"{job.id}.{write.output.lower()}") in self.wanted:
+                ops.append(Store(channel, write.columns, write.where))
+            for op in reversed(ops):
+                needed = needed | op.reads if isinstance(op, Tap) else op.reads
+            chain[:0] = [(op, Origin(job.id, 0, step.number, step.kind)) for op in ops]
+        return chain, needed
+
+    def _shuffle(
+        self, job: CheckedJob, exchange: Exchange, origin: Origin, writers: list[Branch]
+    ) -> tuple[list[Branch], Gather]:
+        partitioning, channel = exchange.partitioning, f"{job.id}#{origin.step}"
+        partitions = 1 if partitioning.single else job.reducers or self._partitions(job)
+
+        def store(channel: str, columns: Schema, how: Partitioning) -> Store:
+            hashing = how.key is not None and not how.by_range
+            return Store(channel, _typed(columns), None, how, partitions if hashing else 1)
+
+        for number, branch in enumerate(writers):
+            ours = store(channel, exchange.columns, partitioning)
+            branch.chain.append((ours, replace(origin, branch=number)))
+        gather = Gather(
+            Read(channel, exchange.columns), partitioning, partitions, bool(job.reducers)
+        )
+        if exchange.side is None:
+            return [], gather
+        side = exchange.side
+        stack = job.steps[(origin.step or 0) - 1].side
+        assert stack is not None
+        theirs = store(f"{channel}with", side.columns, side.partitioning)
+        broadcast = side.may_broadcast and self.broadcast and not job.reducers
+        gather = replace(gather, side=Read(theirs.channel, side.columns), broadcast=broadcast)
+        return _stacked(job, stack, [(theirs, origin)], theirs.reads, origin), gather
+
+    def _partitions(self, job: CheckedJob) -> int:
+        return max(1, min(_MOST_PARTITIONS, self.sizes[job.id] // _PARTITION_BYTES))
+
+
+def _until_exchange(chain: Chain) -> tuple[Chain, Chain]:
+    at = next((i for i, (op, _) in enumerate(chain) if isinstance(op, Exchange)), len(chain))
+    return chain[:at], chain[at:]
+
+
+def _stacked(
+    job: CheckedJob, stack: Stack, chain: Chain, needed: Columns, start: Origin | None = None
+) -> list[Branch]:
+    """A branch for each source, which first gives its rows the stack's columns."""
+    branches = []
+    for number, (ref, columns) in enumerate(stack.parts):
+        own = [(op, replace(origin, branch=number)) for op, origin in chain]
+        wanted = {column: type_ for column, type_ in stack.columns.items() if column in needed}
+        adapted = cast_columns(wanted, columns)
+        if RECORD in needed:
+            traced = ref.kind == "input"
+            adapted[RECORD] = Expression.column(RECORD) if traced else Expression("NULL::BIGINT")
+        adapter = Select(f"stack {stack.columns}", adapted)
+        if any(e.sql != name(column) for column, e in adapted.items()):
+            own.insert(0, (adapter, replace(start or Origin(job.id, 0), branch=number)))
+        source = Scan(ref.name) if ref.kind == "input" else Read(ref.name, columns)
+        branches.append(Branch(job, source, own, adapter.reads, ref, is_side=start is not None))
+    return branches
+
+
+def cast_columns(wanted: Schema, present: Schema) -> dict[str, Expression]:
+    cast = {}
+    for column, type_ in wanted.items():
+        found = column if column in present else lookup(column, present)
+        sql = name(found) if found else "NULL"
+        if not found or present[found] != type_:
+            sql = f"CAST({sql} AS {type_})"
+        cast[column] = Expression(sql, frozenset([found] if found else []), type_)
+    return cast
+
+
+def _typed(columns: Schema) -> dict[str, Expression]:
+    return {column: Expression.column(column, type_) for column, type_ in columns.items()}
+
+
+def _keeping_empty_parts(op: Op) -> Op:
+    return replace(op, keep_empty_parts=True) if isinstance(op, Write) else op

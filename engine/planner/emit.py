@@ -1,0 +1,72 @@
+"""The last passes: merged branches share their equal leading steps, and the tree becomes SQL."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from engine.ops import Exchange, Op, Query, Select, Tap
+from engine.planner.cut import Branch
+from engine.planner.plan import Node, Origin, Passes, Program
+from engine.sql.expressions import Expression
+from engine.sql.text import name
+
+
+@dataclass
+class _Growing:
+    op: Op
+    origins: list[Origin]
+    children: "list[_Growing]" = field(default_factory=list)
+
+
+def program(branches: Sequence[Branch], passes: Passes) -> Program:
+    roots: list[_Growing] = []
+    columns: dict[str, frozenset[str]] = {}
+    for branch in branches:
+        columns[branch.job.id] = columns.get(branch.job.id, frozenset()) | branch.reads
+        siblings = roots
+        for op, origin in branch.chain:
+            node = _share(op, siblings) if passes.share else None
+            if node is None:
+                siblings.append(node := _Growing(op, []))
+            node.origins.append(origin)
+            if not isinstance(op, Tap):
+                siblings = node.children
+    return Program(columns, tuple(map(_finished, roots)), passes.fuse)
+
+
+def _share(op: Op, siblings: list[_Growing]) -> _Growing | None:
+    """Finds a sibling that does the same, and makes it give this operation's columns too."""
+    for node in siblings:
+        if isinstance(op, Select) and isinstance(node.op, Select) and node.op.share == op.share:
+            node.op = replace(
+                op,
+                columns=_pooled(node.op.columns, op.columns),
+                lets=tuple(map(_pooled, node.op.lets, op.lets)),
+            )
+            return node
+    return None
+
+
+def _pooled(
+    first: Mapping[str, Expression], second: Mapping[str, Expression]
+) -> dict[str, Expression]:
+    pooled = dict(first)
+    for column, expression in second.items():
+        pooled[column] = pooled.get(column, expression).shared_with(expression)
+    return pooled
+
+
+def _finished(node: _Growing) -> Node:
+    assert not isinstance(node.op, Exchange)
+    op = query(node.op) if isinstance(node.op, Select) else node.op
+    return Node(op, tuple(node.origins), tuple(map(_finished, node.children)))
+
+
+def query(select: Select) -> Query:
+    head, tail = f"SELECT {_listed(select.columns) or 'NULL AS __row'} FROM ", ""
+    for layer in reversed([layer for layer in select.lets if layer]):
+        head, tail = f"{head}(SELECT *, {_listed(layer)} FROM ", f"){tail}"
+    return Query(head, f"{tail} WHERE {select.where.sql}" if select.where else tail, select.reads)
+
+
+def _listed(expressions: Mapping[str, Expression]) -> str:
+    return ", ".join(f"{e.sql} AS {name(column)}" for column, e in expressions.items())

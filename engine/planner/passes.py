@@ -1,0 +1,153 @@
+"""Runs the passes in order: cut, merge, hoist, share and emit."""
+
+import graphlib
+import itertools
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from engine.planner import emit
+from engine.planner.cut import Branch, Cutter, LoopStart
+from engine.planner.merge import merge, waits_for
+from engine.planner.plan import Gather, LoopStage, Passes, Plan, Read, Reason, Stage
+from engine.workflow.model import PREVIOUS, Checked, CheckedJob
+
+
+def plan(checked: Checked, passes: Passes, ended: Collection[str] = ()) -> Plan:
+    """The plan for the jobs that have not ended yet."""
+    jobs = [job for job in checked.jobs.values() if job.id not in ended]
+    return _Planner(checked, passes).plan(jobs, previous=None)
+
+
+class _Planner:
+    def __init__(self, checked: Checked, passes: Passes) -> None:
+        self._passes = passes
+        self._ids = itertools.count(1)
+        self._ancestors: dict[str, frozenset[str]] = {}
+        sizes = {name: source.estimated_size for name, source in checked.inputs.items()}
+        wanted: set[str] = set()
+        rounds = {}
+        for outer in checked.jobs.values():
+            read = {ref.job or ref.name for job in outer.family() for ref in job.refs}
+            sizes[outer.id] = sum(sizes.get(name, 0) for name in read)
+            for job in outer.family():
+                sizes[job.id] = sizes[outer.id]
+                wanted.update(ref.name for ref in job.refs)
+                direct = frozenset(job.upstream)
+                self._ancestors[job.id] = direct.union(*(self._ancestors[j] for j in direct))
+            if outer.loop:
+                wanted.add(outer.loop.next)
+                if outer.loop.keep_rounds:
+                    rounds[outer.loop.next] = (f"{outer.id}_rounds", outer.loop.columns)
+        self._cutter = Cutter(wanted, sizes, passes.broadcast, rounds)
+
+    def plan(self, jobs: list[CheckedJob], previous: str | None) -> Plan:
+        parts = [part for job in jobs for part in self._cutter.cut(job)]
+        branches = [part for part in parts if isinstance(part, Branch)]
+        merged, reasons = merge(branches, self._ancestors, self._passes.merge)
+        groups = [*merged, *([part] for part in parts if isinstance(part, LoopStart))]
+        ids: dict[Branch | LoopStart, int] = {}
+        stages: list[Stage | LoopStage] = []
+        for group in self._in_order(groups):
+            ids |= dict.fromkeys(group, number := next(self._ids))
+            after = frozenset(ids[earlier] for part in group for earlier in part.after)
+            if isinstance(group[0], LoopStart):
+                stages.append(loop := self._loop(number, group[0].job, after))
+                reasons += loop.body.reasons
+            else:
+                stages.append(self._stage(number, _branches(group), after))
+        if previous and self._passes.hoist:
+            reasons += _hoist(stages, previous)
+        reasons += (reason for stage in stages for reason in _stage_reasons(stage))
+        reasons += (reason for job in jobs for reason in _combiner_reasons(job))
+        return Plan(tuple(job.id for job in jobs), tuple(stages), tuple(reasons))
+
+    def _in_order(
+        self, groups: list[list[Branch] | list[LoopStart]]
+    ) -> list[list[Branch] | list[LoopStart]]:
+        index = {part: number for number, group in enumerate(groups) for part in group}
+        by_job: dict[str, set[int]] = {}
+        for part, number in index.items():
+            by_job.setdefault(part.job.id, set()).add(number)
+        needs = {
+            number: [index[earlier] for part in group for earlier in part.after]
+            + [n for job in self._waits(group[0]) for n in by_job.get(job, ())]
+            for number, group in enumerate(groups)
+        }
+        return [groups[number] for number in graphlib.TopologicalSorter(needs).static_order()]
+
+    def _waits(self, part: Branch | LoopStart) -> frozenset[str]:
+        if isinstance(part, Branch):
+            return waits_for(part, self._ancestors)
+        inner = list(part.job.family())[1:]
+        return frozenset(job for j in inner for job in j.upstream) - {j.id for j in inner}
+
+    def _stage(self, number: int, group: list[Branch], after: frozenset[int]) -> Stage:
+        jobs = tuple(dict.fromkeys(branch.job.id for branch in group))
+        alone = {
+            job: emit.program([b for b in group if b.job.id == job], self._passes) for job in jobs
+        }
+        whole = emit.program(group, self._passes) if len(jobs) > 1 else alone[jobs[0]]
+        feeds = tuple(branch.job.id for branch in group if branch.ref and not branch.is_side)
+        waits = self._waits(group[0])
+        return Stage(number, group[0].source, jobs, waits, after, whole, alone, feeds)
+
+    def _loop(self, number: int, job: CheckedJob, after: frozenset[int]) -> LoopStage:
+        assert job.loop is not None
+        previous = f"{job.id}/{PREVIOUS}"
+        return LoopStage(
+            id=number,
+            jobs=(job.id,),
+            after_jobs=self._waits(LoopStart(job, [])),
+            after_stages=after,
+            seed=f"{job.id}#seed",
+            previous=previous,
+            next=job.loop.next,
+            result=f"{job.id}#result",
+            body=self.plan(list(job.loop.jobs.values()), previous),
+        )
+
+
+def _branches(group: Iterable[Branch | LoopStart]) -> list[Branch]:
+    return [part for part in group if isinstance(part, Branch)]
+
+
+def _hoist(stages: list[Stage | LoopStage], previous: str) -> list[Reason]:
+    """Marks the stages of a round that `previous` can't reach."""
+    changing: set[int | str] = set()
+    reasons = []
+    for index, stage in enumerate(stages):
+        assert isinstance(stage, Stage)
+        reads_previous = isinstance(stage.source, Read) and stage.source.channel == previous
+        if reads_previous or not changing.isdisjoint(stage.after_stages | stage.after_jobs):
+            changing |= {stage.id, *stage.jobs}
+        else:
+            stages[index] = replace(stage, once=True)
+            text = f"Stage {stage.id} is the same in every round, so it runs once."
+            reasons.append(Reason("hoist", stage.jobs, True, text))
+    return reasons
+
+
+def _stage_reasons(stage: Stage | LoopStage) -> Iterable[Reason]:
+    if isinstance(stage, LoopStage):
+        return
+    shared: dict[tuple[str, ...], dict[str | None, None]] = {}
+    for node in stage.program.walk():
+        jobs = tuple(dict.fromkeys(origin.job for origin in node.origins))
+        if len(jobs) > 1 and node.origins[0].kind:
+            shared.setdefault(jobs, {})[node.origins[0].kind] = None
+    for jobs, kinds in shared.items():
+        text = f"{', '.join(jobs)} share their leading {' and '.join(map(str, kinds))}."
+        yield Reason("share", jobs, True, text)
+    if isinstance(stage.source, Gather) and stage.source.side:
+        how = "broadcast if it is small, and otherwise " if stage.source.broadcast else ""
+        how = "broadcast" if stage.source.partitioning.key is None else f"{how}repartitioned"
+        text = f"The other side of {stage.jobs[0]}'s join in stage {stage.id} is {how}."
+        yield Reason("broadcast", stage.jobs, stage.source.broadcast, text)
+
+
+def _combiner_reasons(job: CheckedJob) -> Iterable[Reason]:
+    for step in job.steps:
+        if step.link.combiner:
+            applied, why = step.link.combiner
+            text = f"{job.id}, step {step.number}, has {'a' if applied else 'no'} combiner: {why}."
+            yield Reason("combine", (job.id,), applied, text)

@@ -1,0 +1,1 @@
+"""Runs a plan: the coordinator schedules and publishes, and workers run tasks."""

@@ -1,0 +1,65 @@
+"""Feeds rows to code as Arrow batches, and puts what it gives in a table."""
+
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import pyarrow as pa
+
+from engine.ops import Code
+from engine.sql.connection import Connection, scan
+from engine.sql.text import name, names
+from engine.sql.types import Schema, empty_relation
+
+_BATCH_ROWS = 16_384
+_INSERT_BYTES = 4 << 20
+
+Batches = Iterator[pa.RecordBatch]
+#: Runs one operation, given its incoming batches and an empty table of its outgoing types.
+Stage = Callable[[Batches, pa.Table], Batches]
+
+
+def through_code(
+    connection: Connection, rows: str, chain: Sequence[tuple[Code, Stage]], cleanup: ExitStack
+) -> str:
+    """Streams rows through neighbouring operations, into a table that lasts until `cleanup`."""
+    first, last = chain[0][0], chain[-1][0]
+    # A connection streams one result at a time, and temporary tables are each one's own.
+    writer = cleanup.enter_context(connection.cursor())
+    table = f"code_{uuid.uuid4().hex}"
+    writer.execute(f"CREATE TABLE {table} AS FROM {empty_relation(last.outgoing)}")
+    cleanup.callback(writer.execute, f"DROP TABLE {table}")
+    writer.execute(f"SET GLOBAL arrow_lossless_conversion = {not first.plain_types}")
+    try:
+        templates = [_template(writer, op.outgoing) for op, _ in chain]
+        query = connection.sql(f"SELECT {names(first.incoming)} FROM {rows}")
+        batches: Batches = iter(query.to_arrow_reader(_BATCH_ROWS))
+        for (_, stage), template in zip(chain, templates, strict=True):
+            batches = stage(batches, template)
+        for gathered in _gathered(batches):
+            view = scan(writer, gathered)
+            writer.execute(f"INSERT INTO {table} SELECT {names(last.outgoing)} FROM {view}")
+            writer.unregister(view)
+    finally:
+        writer.execute("SET GLOBAL arrow_lossless_conversion = true")
+    return table
+
+
+def _template(connection: Connection, columns: Schema) -> Any:
+    # Code gives an enum's value as text.
+    plain = {c: "VARCHAR" if type_.startswith("ENUM") else type_ for c, type_ in columns.items()}
+    listed = ", ".join(map(name, plain))
+    return connection.sql(f"SELECT {listed} FROM {empty_relation(plain)}").to_arrow_table()
+
+
+def _gathered(batches: Batches) -> Iterator[pa.Table]:
+    buffer, size = [], 0
+    for batch in batches:
+        buffer.append(batch)
+        size += batch.get_total_buffer_size()
+        if size >= _INSERT_BYTES:
+            yield pa.Table.from_batches(buffer)
+            buffer, size = [], 0
+    if buffer:
+        yield pa.Table.from_batches(buffer)

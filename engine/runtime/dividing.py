@@ -1,0 +1,122 @@
+"""Divides stored rows between tasks. Only sizes decide, never the number of workers."""
+
+import bisect
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from engine.planner.plan import Gather, Read
+from engine.runtime.task import Slice, Stored, StoredFile
+from engine.sql.text import literal
+
+if TYPE_CHECKING:
+    from engine.inputs import Split
+
+#: Every task builds a hash table of a broadcast side, so it must be quick to build.
+BROADCAST_BYTES = 4 << 20
+_LEAST_BYTES = 2 << 20
+
+Files = Sequence[StoredFile]
+
+
+@dataclass(frozen=True)
+class Share:
+    """One task's share of a stage."""
+
+    rows: "Split | Stored"
+    bytes: int
+    side: Stored | None = None
+
+
+def task_bytes(total: int, most: int) -> int:
+    """Enough tasks to keep several workers busy, but none too small to be worth starting."""
+    return min(most, max(_LEAST_BYTES, total // 16))
+
+
+def size(files: Files) -> int:
+    return sum(sum(file.sections) for file in files)
+
+
+def by_size(read: Read, files: Files, most: int, side: Stored | None = None) -> Iterator[Share]:
+    """Runs of sections, in order."""
+    target = task_bytes(size(files), most)
+    sections = [(f, i) for f in files for i, section in enumerate(f.sections) if section]
+    for start, stop, total in _runs([file.sections[i] for file, i in sections], target):
+        slices = []
+        for _, group in itertools.groupby(sections[start:stop], lambda pair: id(pair[0])):
+            (file, first), *rest = group
+            slices.append(_slice(file, first, (rest[-1][1] if rest else first) + 1))
+        yield Share(_stored(read, files, slices), total, side)
+
+
+def gathered(gather: Gather, files: Files, side_files: Files, most: int) -> Iterator[Share]:
+    rows, side, how = gather.rows, gather.side, gather.partitioning
+    if side and (how.key is None or (gather.broadcast and size(side_files) <= BROADCAST_BYTES)):
+        yield from by_size(rows, files, most, _whole(side, side_files))
+    elif gather.partitions == 1 and not (how.by_range and not gather.exact):
+        yield Share(_whole(rows, files), size(files), side and _whole(side, side_files))
+    elif how.by_range:
+        yield from _by_range(gather, files, most)
+    else:
+        totals = [sum(p) for p in zip(*(f.sections for f in (*files, *side_files)), strict=True)]
+        runs = _runs(totals, task_bytes(sum(totals), most))
+        if gather.exact:
+            runs = ((number, number + 1, total) for number, total in enumerate(totals))
+        for start, stop, total in runs:
+            theirs = side and _partitions(side, side_files, start, stop)
+            yield Share(_partitions(rows, files, start, stop), total, theirs)
+
+
+def _by_range(gather: Gather, files: Files, most: int) -> Iterator[Share]:
+    """Each file is sorted, and its sections' first keys are an even sample of all the keys."""
+    sample = sorted(pair for file in files for pair in zip(file.keys, file.sections, strict=True))
+    total = size(files)
+    count = gather.partitions if gather.exact else total // task_bytes(total, most) + 1
+    filled = list(itertools.accumulate(section for _, section in sample))
+    # Without rows there are no keys, and any bound will do.
+    sample = sample or [(b"", 0)]
+    bounds = [sample[bisect.bisect(filled, total * n // count)][0] for n in range(1, count)]
+    bounds = bounds if gather.exact else sorted(set(bounds))
+    for low, high in itertools.pairwise([None, *bounds, None]):
+        slices = []
+        for file in files:
+            start = 0 if low is None else max(0, bisect.bisect_left(file.keys, low) - 1)
+            stop = len(file.keys) if high is None else bisect.bisect_left(file.keys, high)
+            slices.append(_slice(file, start, stop))
+        key = gather.partitioning.key
+        tests = [
+            f"{key} {op} {literal(b)}" for op, b in ((">=", low), ("<", high)) if b is not None
+        ]
+        stored = _stored(gather.rows, files, slices, " AND ".join(tests) or None)
+        yield Share(stored, total // (len(bounds) + 1))
+
+
+def _runs(sizes: Sequence[int], target: int) -> Iterator[tuple[int, int, int]]:
+    """The start, stop and total of at least one run."""
+    start = total = 0
+    for index, section in enumerate(sizes):
+        if total and section and total + section > target:
+            yield start, index, total
+            start, total = index, 0
+        total += section
+    yield start, len(sizes), total
+
+
+def _slice(file: StoredFile, start: int, stop: int) -> Slice:
+    return Slice(file.path, file.size, len(file.sections), start, stop)
+
+
+def _stored(read: Read, files: Files, slices: list[Slice], where: str | None = None) -> Stored:
+    # Even without rows, a task needs one file to learn their Arrow types from.
+    filled = [piece for piece in slices if piece.start < piece.stop] or [_slice(files[0], 0, 0)]
+    return Stored(read.columns, tuple(filled), where)
+
+
+def _whole(read: Read, files: Files) -> Stored:
+    return _stored(read, files, [_slice(file, 0, len(file.sections)) for file in files])
+
+
+def _partitions(read: Read, files: Files, start: int, stop: int) -> Stored:
+    slices = [_slice(file, start, stop) for file in files if any(file.sections[start:stop])]
+    return _stored(read, files, slices)

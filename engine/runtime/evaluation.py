@@ -1,0 +1,223 @@
+"""Runs a program's tree over one task's rows, and keeps each job's faults its own."""
+
+import functools
+import itertools
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+import pyarrow as pa
+
+from engine import limits
+from engine.ops import Code, CodeContext, CodeError, Count, Join, Query, Screen, Store, Write
+from engine.planner.plan import Node, Origin
+from engine.runtime import faults, parts, shuffle
+from engine.runtime.code import Batches, through_code
+from engine.runtime.task import Amount, BadRecord, Failure, JobResult, Untaken, add
+from engine.sql.connection import Connection, explain, one_row
+
+if TYPE_CHECKING:
+    from engine.inputs import Place
+
+#: Told whose code is about to run, or None when it has returned.
+Marker = Callable[[Origin | None], None]
+_FAULTS = (duckdb.Error, pa.ArrowException, OSError, MemoryError, parts.Unwritable)
+_numbers = itertools.count()
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A table, and the queries over it that have been fused and are still to be run."""
+
+    table: str
+    pending: tuple[Node, ...] = ()
+
+
+class _CodeFailed(Exception):
+    def __init__(self, node: Node, message: str) -> None:
+        self.node, self.message = node, message
+
+
+@dataclass
+class Evaluation:
+    connection: Connection
+    folder: Path
+    #: The jobs to work for, each with the most bad records that it may meet.
+    budgets: Mapping[str, int]
+    results: dict[str, JobResult]
+    fuse: bool = True
+    side: str = ""
+    task: int = 0
+    file: str | None = None
+    locate: "Callable[[Sequence[int]], list[Place]] | None" = None
+    mark: Marker = lambda origin: None
+    #: Jobs caught in a fault of a shared step, which may not be theirs.
+    to_redo: set[str] = field(default_factory=set)
+    _running: Origin | None = None
+
+    def visit(self, nodes: Sequence[Node], rows: Rows) -> None:
+        live = [node for node in nodes if self._origins(node)]
+        passes = len(live) + sum(isinstance(n.op, Write) and bool(n.op.partition_by) for n in live)
+        with ExitStack() as cleanup:
+            if rows.pending and live and (passes > 1 or not self.fuse):
+                try:
+                    rows = self._materialize(rows, cleanup)
+                except _FAULTS as error:
+                    self._fail(*self._culprit(rows.pending[-1], rows, error))
+                    return
+            for node in live:
+                try:
+                    if self._origins(node):
+                        self._run(node, rows)
+                except _CodeFailed as failed:
+                    self._fail(failed.node, failed.message)
+                except _FAULTS as error:
+                    self._fail(*self._culprit(node, rows, error))
+
+    def sql(self, rows: Rows) -> str:
+        text = rows.table
+        for op in (node.op for node in rows.pending):
+            if isinstance(op, Join):
+                text = f"({op.head}{text}{op.middle}{self.side}{op.tail})"
+            elif isinstance(op, Query):
+                text = f"({op.head}{text}{op.tail})"
+        return text
+
+    def _origins(self, node: Node) -> list[Origin]:
+        return [origin for origin in node.origins if self._is_live(origin.job)]
+
+    def _is_live(self, job: str) -> bool:
+        if job not in self.results or job in self.to_redo:
+            return False
+        result = self.results[job]
+        return result.failure is None and len(result.bad_records) <= self.budgets[job]
+
+    def _materialize(self, rows: Rows, cleanup: ExitStack) -> Rows:
+        table = f"rows_{next(_numbers)}"
+        self.connection.execute(f"CREATE TEMP TABLE {table} AS FROM {self.sql(rows)}")
+        cleanup.callback(self.connection.execute, f"DROP TABLE {table}")
+        return Rows(table)
+
+    def _run(self, node: Node, rows: Rows) -> None:
+        op, origin = node.op, node.origins[0]
+        path = self.folder / str(next(_numbers))
+        match op:
+            case Query() | Join():
+                self.visit(node.children, Rows(rows.table, (*rows.pending, node)))
+            case Code():
+                self._code(node, rows)
+            case Screen():
+                self._screen(op, self.sql(rows), origin)
+            case Count():
+                where = f" WHERE {op.where.sql}" if op.where else ""
+                query = f"SELECT sum({op.amount.sql}) FROM {self.sql(rows)}{where}"
+                self._count(origin.job, "user", op.name, one_row(self.connection, query)[0] or 0)
+            case Store():
+                stored = shuffle.write(self.connection, self.sql(rows), op, path)
+                self.results[origin.job].stored.append((op.channel, origin.branch, stored))
+            case Write():
+                written = parts.write(self.connection, self.sql(rows), op, path)
+                self.results[origin.job].parts += [(op.output, origin.branch, p) for p in written]
+                faults.reach("after_output")
+
+    def _count(self, job: str, group: str, name: str, amount: Amount) -> None:
+        counters = self.results[job].counters
+        if (group, name) not in counters:
+            if not isinstance(name, str) or not 0 < len(name) <= 200:
+                raise CodeError("a counter's name is text of 1 to 200 characters.")
+            if sum(g != "engine" for g, _ in counters) >= limits.COUNTERS_A_JOB:
+                raise CodeError(limits.TOO_MANY_COUNTERS)
+        add(counters, (group, name), amount)
+
+    def _screen(self, screen: Screen, rows: str, origin: Origin) -> None:
+        result = self.results[origin.job]
+        bad, dropped, untaken = one_row(
+            self.connection,
+            f"SELECT count({screen.fault}), count(*) FILTER ({screen.dropped}), "
+            f"count({screen.untaken or 'NULL'}) FROM {rows}",
+        )
+        add(result.counters, ("engine", "dropped_records"), dropped)
+        if bad:
+            limit = self.budgets[origin.job] + 1
+            for place, fault in self._first(screen, screen.fault, rows, limit):
+                result.bad_records.append(BadRecord(origin, place, *json.loads(fault)))
+        if untaken and screen.untaken:
+            result.untaken = Untaken(untaken, *self._first(screen, screen.untaken, rows, 1)[0])
+
+    def _first(
+        self, screen: Screen, value: str, rows: str, limit: int
+    ) -> "list[tuple[Place | None, Any]]":
+        query = f"SELECT {screen.record}, {value} FROM {rows} WHERE {value} IS NOT NULL"
+        found = self.connection.execute(f"{query} LIMIT {limit}").fetchall()
+        if self.locate is None or found[0][0] is None:
+            return [(None, value) for _, value in found]
+        places = self.locate([record for record, _ in found])
+        return [(place, value) for place, (_, value) in zip(places, found, strict=True)]
+
+    def _code(self, node: Node, rows: Rows) -> None:
+        chain = [node]
+        while (
+            self.fuse and len(chain[-1].children) == 1 and _are_plain(node, chain[-1].children[0])
+        ):
+            chain.append(chain[-1].children[0])
+        stages = [
+            (n.op, functools.partial(self._watch, n)) for n in chain if isinstance(n.op, Code)
+        ]
+        with ExitStack() as cleanup:
+            table = through_code(self.connection, self.sql(rows), stages, cleanup)
+            self.visit(chain[-1].children, Rows(table))
+
+    def _watch(self, node: Node, incoming: Batches, template: pa.Table) -> Batches:
+        """Runs code, letting the worker's parent know whose it is in case it never returns."""
+        assert isinstance(node.op, Code)
+        origin = node.origins[0]
+        count = functools.partial(self._count, origin.job)
+        folder = self.folder / f"code-{next(_numbers)}"
+        batches = node.op.run(incoming, CodeContext(count, template, folder, self.task, self.file))
+        while True:
+            outer, self._running = self._running, origin
+            self.mark(origin)
+            try:
+                batch = next(batches, None)
+            except CodeError as error:
+                raise _CodeFailed(node, str(error)) from None
+            finally:
+                self._running = outer
+                self.mark(outer)
+            if batch is None:
+                return
+            yield batch
+
+    def _culprit(self, node: Node, rows: Rows, error: BaseException) -> tuple[Node, str]:
+        """Runs fused queries one at a time, to find the step that failed."""
+        if "No space left" in str(error) or "Disk quota" in str(error):
+            return node, "the disk is full. Free some space, and resume the run."
+        if isinstance(error, MemoryError) or "Out of Memory" in str(error):
+            return (
+                node,
+                "a task ran out of memory. Allow more with --memory, or lower --split-size.",
+            )
+        with ExitStack() as cleanup:
+            table = rows.table
+            for pending in rows.pending:
+                try:
+                    table = self._materialize(Rows(table, (pending,)), cleanup).table
+                except _FAULTS as earlier:
+                    return pending, explain(earlier)
+        return node, explain(error)
+
+    def _fail(self, node: Node, message: str) -> None:
+        shared = len({origin.job for origin in node.origins}) > 1
+        for origin in self._origins(node):
+            if shared:
+                self.to_redo.add(origin.job)
+            else:
+                self.results[origin.job].failure = Failure(origin, message)
+
+
+def _are_plain(*nodes: Node) -> bool:
+    return all(isinstance(node.op, Code) and node.op.plain_types for node in nodes)

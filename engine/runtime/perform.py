@@ -1,0 +1,87 @@
+"""Performs a task, in a worker."""
+
+import functools
+import uuid
+from collections.abc import Collection
+from contextlib import ExitStack
+from pathlib import Path
+
+from engine import inputs
+from engine.ops import RECORD
+from engine.planner.plan import Origin, Program
+from engine.runtime import faults, shuffle
+from engine.runtime.evaluation import Evaluation, Marker, Rows
+from engine.runtime.task import BadRecord, Failure, JobResult, Resources, Stored, Task, TaskResult
+from engine.sql.connection import Connection, connect, explain
+
+#: DuckDB's share of a worker's memory. The rest is for the split, Arrow's buffers and Python.
+_DUCKDB_SHARE = 0.6
+_DUCKDB_LEAST = 64 << 20
+
+
+@functools.lru_cache(maxsize=1)
+def _database(resources: Resources) -> Connection:
+    memory = max(_DUCKDB_LEAST, int(resources.memory * _DUCKDB_SHARE))
+    return connect([resources.scratch], memory, resources.scratch / f"spill-{uuid.uuid4().hex}")
+
+
+def perform(task: Task, mark: Marker) -> TaskResult:
+    faults.reach("task_start")
+    result = TaskResult()
+    try:
+        merged = task.program if len(task.jobs) > 1 else task.alone[next(iter(task.jobs))]
+        for job in _perform(task, merged, task.jobs, result, mark):
+            _perform(task, task.alone[job], [job], result, mark)
+    except (inputs.CutInsideRecord, inputs.Widen, inputs.InputError) as error:
+        result.unread = error
+    except Exception as error:
+        # Nothing here belongs to one step: a damaged shuffle file, a full disk.
+        message = str(error) if isinstance(error, shuffle.DamagedRows) else explain(error)
+        result.jobs = {job: JobResult(failure=Failure.of(job, message)) for job in task.jobs}
+    faults.reach("before_report")
+    return result
+
+
+def _perform(
+    task: Task, program: Program, jobs: Collection[str], result: TaskResult, mark: Marker
+) -> list[str]:
+    """Fills in the jobs' results, and returns those that must be redone by themselves."""
+    task.folder.mkdir(exist_ok=True)
+    results = {job: JobResult() for job in jobs}
+    wanted = frozenset().union(*program.columns.values())
+    with ExitStack() as cleanup:
+        connection = cleanup.enter_context(_database(task.resources).cursor())
+        run = Evaluation(connection, task.folder, task.jobs, results, program.fuse, mark=mark)
+        run.task = task.number
+        if task.side:
+            run.side = shuffle.read(connection, task.side, task.side.columns)
+        if isinstance(task.rows, Stored):
+            rows = shuffle.read(connection, task.rows, wanted)
+        else:
+            reading = _read(connection, task.rows, wanted, task.folder, max(task.jobs.values()))
+            cleanup.callback(reading.close)
+            result.records, result.lines = reading.records, reading.lines
+            result.warnings += reading.warnings
+            rows, run.locate = reading.rows(), reading.locate
+            run.file = str(task.rows.pieces[0].file.path) if len(task.rows.pieces) == 1 else None
+            for job in jobs:
+                # A record that is bad only in another job's column was left out of the shared rows.
+                if {r.column for r in reading.rejects} - {None, *program.columns[job]}:
+                    run.to_redo.update([job] if len(program.columns) > 1 else [])
+                results[job].bad_records = [
+                    BadRecord(Origin(job, 0), r.place, r.text, r.reason, r.column is not None)
+                    for r in reading.rejects
+                ]
+        run.visit(program.nodes, Rows(rows))
+    result.jobs |= results
+    return [job for job in jobs if job in run.to_redo]
+
+
+def _read(
+    connection: Connection, split: inputs.Split, wanted: frozenset[str], folder: Path, budget: int
+) -> inputs.Reading:
+    columns = sorted(wanted - {RECORD})
+    numbered = RECORD in wanted
+    return inputs.read(
+        connection, split, columns, folder, numbered=numbered, max_rejects=budget + 1
+    )

@@ -1,0 +1,145 @@
+"""Writes and reads the rows that pass between stages.
+
+A task writes one Arrow file for each shuffle, however many partitions there are. The file's
+footer locates each batch, so a reader touches only its own partitions.
+"""
+
+import itertools
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from engine.ops import Store
+from engine.runtime import faults
+from engine.runtime.task import Slice, Stored, StoredFile
+from engine.sql.connection import Connection, scan
+from engine.sql.text import name
+
+_BATCH_ROWS = 32_768
+#: Sorted rows are cut finer, as a reader takes whole batches from the edges of its range.
+_SORTED_BATCH_ROWS = 4_096
+#: How much is gathered before it is dealt out to partitions.
+_BUFFER_BYTES = 16 << 20
+_PARTITION = "__partition"
+
+
+class DamagedRows(Exception):
+    pass
+
+
+def write(connection: Connection, rows: str, store: Store, path: Path) -> StoredFile:
+    selected = [f"{e.sql} AS {name(column)}" for column, e in store.columns.items()]
+    selected = selected or ["true AS __row"]
+    key, by_range = store.partitioning.key, store.partitioning.by_range
+    if store.partitions > 1:
+        # Hashed twice, or a partition's keys would share the low bits that DuckDB's tables use.
+        selected.append(f"CAST(hash(hash({key})) % {store.partitions} AS SMALLINT) AS {_PARTITION}")
+    where = f" WHERE {store.where.sql}" if store.where else ""
+    query = connection.sql(f"SELECT {', '.join(selected)} FROM {rows}{where}")
+    reader = query.to_arrow_reader(_SORTED_BATCH_ROWS if by_range else _BATCH_ROWS)
+    schema, batches = reader.schema, iter(reader)
+    if store.partitions > 1:
+        schema = schema.remove(len(schema) - 1)
+        batches = _dealt(batches, store.partitions)
+    elif by_range:
+        batches = _finely_cut(batches)
+
+    sizes, firsts, count = [], [], 0
+    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, schema) as writer:
+        for batch in batches:
+            before = file.tell()
+            writer.write_batch(batch)
+            sizes.append(file.tell() - before if batch.num_rows else 0)
+            count += batch.num_rows
+            if by_range:
+                firsts.append(batch.take([0]))
+            faults.reach("mid_write")
+    if store.partitions > 1:
+        sizes = [sum(sizes[p :: store.partitions]) for p in range(store.partitions)]
+    keys: tuple[bytes, ...] = ()
+    if firsts:
+        view = scan(connection, pa.Table.from_batches(firsts))
+        columns = ", ".join(_cast(column, e.type) for column, e in store.columns.items())
+        found = connection.execute(f"SELECT {key} FROM (SELECT {columns} FROM {view})").fetchall()
+        keys = tuple(row[0] for row in found)
+    return StoredFile(path, path.stat().st_size, count, tuple(sizes), keys)
+
+
+def _dealt(batches: Iterator[pa.RecordBatch], partitions: int) -> Iterator[pa.RecordBatch]:
+    """Rounds of one batch for each partition. Rows keep their order within a partition."""
+    import pyarrow.compute as pc
+
+    while True:
+        buffer, size = [], 0
+        for batch in batches:
+            buffer.append(batch)
+            size += batch.get_total_buffer_size()
+            if size >= _BUFFER_BYTES:
+                break
+        if not buffer:
+            return
+        whole = pa.concat_batches(buffer)
+        del buffer
+        numbers = whole[_PARTITION]
+        whole = whole.drop_columns([_PARTITION]).take(pc.sort_indices(numbers))
+        tally = pc.value_counts(numbers)
+        counts = dict(zip(*(column.to_pylist() for column in tally.flatten()), strict=True))
+        start = 0
+        for partition in range(partitions):
+            yield whole.slice(start, counts.get(partition, 0))
+            start += counts.get(partition, 0)
+
+
+def _finely_cut(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Cuts up a lone batch, so that even a few rows offer keys to divide them at."""
+    first = list(itertools.islice(batches, 2))
+    if len(first) == 1:
+        step = first[0].num_rows // 16 + 1
+        first = [first[0].slice(start, step) for start in range(0, first[0].num_rows, step)]
+    return itertools.chain(first, batches)
+
+
+def read(connection: Connection, stored: Stored, wanted: Collection[str]) -> str:
+    """SQL for the rows, with exactly their planned types."""
+    for piece in stored.slices:
+        _verify(piece)
+    # A range's condition needs its key, whether or not the job does.
+    columns = {c: t for c, t in stored.columns.items() if stored.where or c in wanted}
+    with pa.OSFile(str(stored.slices[0].path)) as file:
+        whole = pa.ipc.open_file(file).schema
+    lowered = {column.lower() for column in columns}
+    fields = [i for i, column in enumerate(whole.names) if column.lower() in lowered] or [0]
+    schema = pa.schema([whole.field(index) for index in fields])
+    options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for piece in stored.slices:
+            with pa.OSFile(str(piece.path)) as file:
+                reader = pa.ipc.open_file(file, options=options)
+                for section in range(piece.start, piece.stop):
+                    for index in range(section, reader.num_record_batches, piece.sections):
+                        if (batch := reader.get_batch(index)).num_rows:
+                            yield batch
+
+    view = scan(connection, lambda: pa.RecordBatchReader.from_batches(schema, batches()))
+    selected = ", ".join(_cast(column, type_) for column, type_ in columns.items())
+    rows = f"(SELECT {selected or 'true AS __row'} FROM {view})"
+    return f"(SELECT * FROM {rows} WHERE {stored.where})" if stored.where else rows
+
+
+def _cast(column: str, type_: str) -> str:
+    return f"CAST({name(column)} AS {type_}) AS {name(column)}" if type_ else name(column)
+
+
+def _verify(piece: Slice) -> None:
+    try:
+        size = piece.path.stat().st_size
+    except FileNotFoundError:
+        size = None
+    if size != piece.size:
+        state = "is missing" if size is None else f"has {size:,} bytes, not {piece.size:,}"
+        raise DamagedRows(
+            f"the shuffle file {piece.path} {state}. "
+            "Something else is changing the run's folder; stop that, and resume the run."
+        )

@@ -1,0 +1,150 @@
+"""A task and its result: the values that pass between the coordinator and a worker."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from engine.planner.plan import Origin, Program
+from engine.sql.types import Schema
+
+if TYPE_CHECKING:
+    from engine.inputs import Place, Split
+
+Amount = int | float | Decimal
+#: By group and name.
+Counters = dict[tuple[str, str], Amount]
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    """Rows in the scratch folder: an Arrow file, whose batch i is in section i % len(sections)."""
+
+    path: Path
+    size: int
+    rows: int
+    #: The bytes in each section. A section is a partition or, where there are none, one batch.
+    sections: tuple[int, ...]
+    #: For sorted rows, the first key of each section.
+    keys: tuple[bytes, ...] = ()
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Some neighbouring sections of a stored file."""
+
+    path: Path
+    size: int
+    sections: int
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The stored rows that one task reads."""
+
+    columns: Schema
+    slices: tuple[Slice, ...]
+    where: str | None = None
+
+
+@dataclass(frozen=True)
+class Resources:
+    scratch: Path
+    memory: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Task:
+    number: int
+    rows: "Split | Stored"
+    side: Stored | None
+    #: The jobs to work for, each with the most bad records that it may meet.
+    jobs: Mapping[str, int]
+    program: Program
+    alone: Mapping[str, Program]
+    #: This attempt's own folder.
+    folder: Path
+    resources: Resources
+
+
+@dataclass(frozen=True)
+class Part:
+    path: Path
+    rows: int
+    #: The folders that `partition_by` puts it in.
+    within: str = ""
+
+
+@dataclass(frozen=True)
+class BadRecord:
+    origin: Origin
+    place: "Place | None"
+    text: str
+    reason: str
+    #: The record is whole, but a value doesn't fit its type.
+    misfit: bool
+
+
+@dataclass(frozen=True)
+class Failure:
+    origin: Origin
+    message: str
+    place: "Place | None" = None
+
+    @staticmethod
+    def of(job: str, message: str, place: "Place | None" = None) -> "Failure":
+        """A failure that belongs to no one step."""
+        return Failure(Origin(job, 0), message, place)
+
+
+@dataclass(frozen=True)
+class Untaken:
+    """Lines of a record type that no job takes, and the first of them."""
+
+    count: int
+    place: "Place | None"
+    fields: int
+
+
+@dataclass
+class JobResult:
+    """One task's work for one job. Files are listed with the number of their branch."""
+
+    counters: Counters = field(default_factory=dict)
+    stored: list[tuple[str, int, StoredFile]] = field(default_factory=list)
+    parts: list[tuple[str, int, Part]] = field(default_factory=list)
+    bad_records: list[BadRecord] = field(default_factory=list)
+    untaken: Untaken | None = None
+    failure: Failure | None = None
+
+
+@dataclass
+class TaskResult:
+    jobs: dict[str, JobResult] = field(default_factory=dict)
+    records: int = 0
+    lines: int = 0
+    warnings: list[str] = field(default_factory=list)
+    #: Why the split could not be read, which only the coordinator can act on.
+    unread: Exception | None = None
+    #: What each job's code printed.
+    log: list[tuple[str, str]] = field(default_factory=list)
+
+    def include(self, other: "TaskResult") -> None:
+        """Adds the result of the same task for other jobs."""
+        self.jobs |= other.jobs
+        self.records, self.lines = max(self.records, other.records), max(self.lines, other.lines)
+        self.warnings += other.warnings
+        self.unread = self.unread or other.unread
+        self.log += other.log
+
+
+def add(counters: Counters, key: tuple[str, str], amount: Amount) -> None:
+    total = counters.get(key, 0)
+    try:
+        counters[key] = total + amount  # type: ignore[operator]
+    except TypeError:  # a decimal and a float
+        counters[key] = float(total) + float(amount)

@@ -1,0 +1,162 @@
+"""What every step declares, and what it is told about its place in a chain."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from engine.errors import Invalid, at
+from engine.ops import Columns, Op, Write
+from engine.sql.expressions import Compiler, Expression, Term
+from engine.sql.types import Schema, find_column, lookup, parse_type
+from engine.steps._settings import Number, setting, whole_number
+
+
+@dataclass(frozen=True)
+class RecordType:
+    """The lines that a step takes from a file that mixes several kinds."""
+
+    column: str
+    separator: str
+    fields: Number
+
+
+@dataclass(frozen=True)
+class Scope:
+    columns: Schema
+    compiler: Compiler
+    #: The rows arrive in an order that the user can rely on.
+    ordered: bool = True
+    #: The rows can still be traced to their lines.
+    traced: bool = True
+    combine: bool = True
+    #: The columns of the step's `sources`.
+    side: Schema | None = None
+    #: Every number of fields that some job takes from this input, if this step is to watch them.
+    field_counts: frozenset[int] | None = None
+
+    def column(self, wanted: str, *path: str | int) -> str:
+        with at(*path):
+            return find_column(wanted, self.columns)
+
+    def text_column(self, wanted: str) -> str:
+        column = self.column(wanted, "column")
+        if self.columns[column] != "VARCHAR":
+            type_ = self.columns[column].lower()
+            raise Invalid(f"{column} is {type_}, not text. Cast it in a derive step.", "column")
+        return column
+
+    def keys(self, wanted: Sequence[str], setting_name: str = "by") -> list[str]:
+        found = [self.column(column, setting_name) for column in wanted]
+        with at(setting_name):
+            require_distinct(found)
+        return found
+
+    def scalar(self, text: str, *path: str | int) -> Expression:
+        with at(*path):
+            return self.compiler.scalar(text, self.columns)
+
+    def condition(self, text: str | None) -> Expression | None:
+        with at("where"):
+            return None if text is None else self.compiler.condition(text, self.columns)
+
+    def order(self, texts: Sequence[str]) -> list[Term]:
+        with at("order"):
+            return [term for text in texts for term in self.compiler.order(text, self.columns)]
+
+    def number(self, value: Number, *path: str | int, least: int = 1) -> int:
+        with at(*path):
+            return whole_number(value, self.compiler, least)
+
+    def replacing(self, column: str, new: Schema) -> Schema:
+        """These columns, with `new` where `column` stood."""
+        pairs = [
+            pair
+            for old, type_ in self.columns.items()
+            for pair in (new.items() if old == column else [(old, type_)])
+        ]
+        require_distinct(name for name, _ in pairs)
+        return dict(pairs)
+
+    def only(self, wanted: Iterable[str]) -> Schema:
+        kept = set(wanted)
+        return {column: type_ for column, type_ in self.columns.items() if column in kept}
+
+
+@dataclass(frozen=True)
+class Link:
+    """A step that was checked against the columns that reach it."""
+
+    columns: Schema
+    #: Its operations, given the columns that later steps need.
+    ops: Callable[[Columns], list[Op]]
+    #: Whether it puts the rows in a defined order; None keeps things as they were.
+    ordered: bool | None = None
+    output: Write | None = None
+    counter: str | None = None
+    #: Whether it has a combiner, and a sentence on why; None if the question doesn't arise.
+    combiner: tuple[bool, str] | None = None
+
+
+class Step(BaseModel):
+    """A subclass's docstring is its help."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    kind: ClassVar[str]
+    phase: ClassVar[Literal["map", "shuffle", "output"]] = "map"
+    #: The setting that may be given alone.
+    shorthand: ClassVar[str | None] = None
+    #: The step is always written as its shorthand setting alone.
+    bare: ClassVar[bool] = False
+    is_code: ClassVar[bool] = False
+    example: ClassVar[Any]
+
+    description: str | None = setting("text", "A note for people who read the workflow.", None)
+
+    def bind(self, scope: Scope) -> Link:
+        raise NotImplementedError
+
+    def sources(self) -> Sequence[str]:
+        """Inputs and jobs that the step reads, besides its own chain."""
+        return ()
+
+    def output_name(self) -> str | None:
+        return None
+
+    def record_type(self) -> RecordType | None:
+        return None
+
+    @property
+    def share(self) -> str:
+        """Equal for steps that do the same to the same rows."""
+        return f"{self.kind} {self.model_dump(exclude={'description'})!r}"
+
+
+def passing(columns: Iterable[str]) -> dict[str, Expression]:
+    return {column: Expression.column(column) for column in sorted(columns)}
+
+
+def types_of(expressions: Mapping[str, Expression]) -> Schema:
+    return {column: expression.type for column, expression in expressions.items()}
+
+
+def declared(types: Mapping[str, str], setting_name: str = "columns") -> Schema:
+    schema = {}
+    for column, text in types.items():
+        with at(setting_name, column):
+            schema[column] = parse_type(text)
+    with at(setting_name):
+        require_distinct(schema)
+    return schema
+
+
+def require_distinct(columns: Iterable[str]) -> None:
+    seen: list[str] = []
+    for column in columns:
+        if not column.strip() or "\0" in column:
+            raise Invalid("a column needs a name.")
+        if lookup(column, seen):
+            raise Invalid(f"there would be two columns named {column}. Rename or drop one.")
+        seen.append(column)

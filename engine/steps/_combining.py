@@ -1,0 +1,81 @@
+"""Splits aggregates in two: what each map task computes, and how a reduce task merges that."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import duckdb
+
+from engine.errors import Invalid
+from engine.sql import syntax
+from engine.sql.connection import binder
+from engine.sql.expressions import Expression, grouped, lift, scalar
+from engine.sql.syntax import Node
+from engine.sql.text import literal
+from engine.sql.types import Schema, empty_relation
+
+#: Aggregates whose partial results merge by another aggregate.
+_MERGED_BY = {
+    "count_star": "sum", "count": "sum", "count_if": "sum", "countif": "sum", "sum": "sum",
+    "min": "min", "max": "max", "bool_and": "bool_and", "bool_or": "bool_or",
+    "bit_and": "bit_and", "bit_or": "bit_or", "bit_xor": "bit_xor",
+}  # fmt: skip
+#: Aggregates whose inner state DuckDB can export and merge, with their number of arguments.
+_EXPORTED = {
+    "avg": 1, "mean": 1, "stddev": 1, "stddev_samp": 1, "stddev_pop": 1, "variance": 1,
+    "var_samp": 1, "var_pop": 1, "approx_count_distinct": 1,
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Partial:
+    #: An aggregate over the incoming rows. An exported state has no type that SQL can spell.
+    start: Expression
+    #: An aggregate over the column of partial results.
+    merge: str
+
+
+@dataclass(frozen=True)
+class Combiner:
+    partials: dict[str, Partial]
+    #: Each value, over the keys and the merged partial results.
+    values: dict[str, Expression]
+
+
+def combiner(values: Mapping[str, Node], columns: Schema, keys: Sequence[str]) -> Combiner | str:
+    """The combiner for these values, or the name of the value that rules one out."""
+    calls: dict[str, Node] = {}
+    partials: dict[str, Partial] = {}
+    merged = {key: columns[key] for key in keys}
+    finished = {}
+    for value, node in values.items():
+        rest = lift(node, _is_combinable, calls)
+        try:
+            for column in [column for column in calls if column not in partials]:
+                whole = grouped(calls[column], columns, keys)
+                partials[column] = _partial(column, calls[column], whole, columns)
+                merged[column] = whole.type
+            # This fails if an aggregate is left, such as a median.
+            finished[value] = scalar(rest, merged)
+        except (Invalid, duckdb.Error):
+            return value
+    return Combiner(partials, finished)
+
+
+def _is_combinable(call: Node) -> bool:
+    function, count = syntax.function_name(call), len(syntax.arguments(call))
+    if call["distinct"] or call["order_bys"].get("orders") or call["export_state"]:
+        return False
+    return count <= 1 if function in _MERGED_BY else _EXPORTED.get(str(function)) == count
+
+
+def _partial(column: str, call: Node, whole: Expression, columns: Schema) -> Partial:
+    function = str(syntax.function_name(call))
+    if function in _MERGED_BY:
+        return Partial(whole, f"CAST({_MERGED_BY[function]}({column}) AS {whole.type})")
+    types = [scalar(argument, columns).type for argument in syntax.arguments(call)]
+    state = f"to_aggregate_state({column}, {literal(function)}, {literal(types)})"
+    start = Expression(f"{whole.sql} EXPORT_STATE", whole.uses)
+    merge = f"CAST(finalize(combine_aggr({state})) AS {whole.type})"
+    # Not every type of argument has a state that can be exported.
+    binder().sql(f"SELECT {start.sql} FROM {empty_relation(columns)}")
+    return Partial(start, merge)

@@ -1,0 +1,111 @@
+"""What `split` and `regex` have in common: text becomes typed columns, or a bad record."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from engine.ops import RECORD, Columns, Op, Screen, Select
+from engine.sql.expressions import Expression
+from engine.sql.text import literal, name
+from engine.sql.types import a_type, exact_cast
+from engine.steps._base import Scope, passing
+
+#: The helper column that holds the text's pieces.
+PIECES = "__pieces"
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A column that a parse gives."""
+
+    label: str
+    #: SQL for its text.
+    text: str
+    type: str
+    #: SQL that reads the text, which is in `{}`, where a cast would not do.
+    reading: str | None = None
+
+
+@dataclass(frozen=True)
+class Parse:
+    """All the SQL here is over `column` and PIECES, but `kept` and `untaken` see only `shape`."""
+
+    share: str
+    column: str
+    pieces: Expression
+    #: A small value that tells which kind of line this is.
+    shape: str
+    #: Conditions, with the shape in `{0}`.
+    kept: str
+    untaken: str | None
+    #: Conditions that make a kept line a bad record, each with SQL for the reason.
+    faults: Sequence[tuple[str, str]]
+    columns: Mapping[str, Piece]
+
+    def ops(self, scope: Scope, needed: Columns) -> list[Op]:
+        # Helper columns are named for what they compute, so merged jobs can pool them.
+        shape = _helper(self.shape)
+        kept = self.kept.format(shape)
+        over = frozenset({self.column, PIECES})
+        texts: dict[str, Expression] = {}
+        values: dict[str, Expression] = {}
+        results: dict[str, Expression] = {}
+        faults = [(t.format(shape), f"{reason.format(shape)}, false") for t, reason in self.faults]
+        for column, piece in self.columns.items():
+            if column not in needed:
+                continue
+            sql = f"CASE WHEN {kept} THEN {piece.text} END"
+            value = text = _helper(sql)
+            texts[text] = Expression(sql, over | {shape})
+            if piece.type != "VARCHAR":
+                sql = piece.reading.format(text) if piece.reading else exact_cast(text, piece.type)
+                value = _helper(sql)
+                values[value] = Expression(sql, frozenset({text}))
+                test = f"{value} IS NULL AND trim({text}) <> ''"
+                faults.append((test, f"{_misfit(piece, text)}, true"))
+            results[column] = Expression.column(value)
+
+        line = name(self.column)
+        cases = " ".join(
+            f"WHEN {test} THEN CAST(json_array(coalesce({line}, ''), {reason}) AS VARCHAR)"
+            for test, reason in faults
+        )
+        fault_sql = f"CASE WHEN {kept} THEN CASE {cases} END END" if faults else "NULL::VARCHAR"
+        fault = _helper(fault_sql)
+        traced = {RECORD} if scope.traced else set()
+        carried = needed - set(self.columns)
+        helpers = {shape, *(c for result in results.values() for c in result.uses)}
+        parsed = passing(carried | traced | helpers) | {
+            fault: Expression(fault_sql, frozenset({self.column, shape, *texts, *values}))
+        }
+        lets = ({PIECES: self.pieces}, {shape: Expression(self.shape, over)}, texts, values)
+        good = Expression(f"{kept} AND {fault} IS NULL", frozenset({shape, fault}))
+        return [
+            Select(self.share, parsed, lets=lets),
+            Screen(
+                fault=fault,
+                dropped=f"({kept}) IS NOT TRUE",
+                untaken=self.untaken and self.untaken.format(shape),
+                record=RECORD if scope.traced else "NULL",
+                reads=frozenset({shape, fault, *traced}),
+            ),
+            Select(
+                f"{good.sql} {[(c, p.text, p.type) for c, p in self.columns.items()]}",
+                passing(carried) | results,
+                good,
+            ),
+        ]
+
+
+def blank(column: str) -> str:
+    """SQL that tests for a line of nothing but spaces; the first test spares most lines a trim."""
+    return f"CASE WHEN {name(column)} < '!' THEN trim({name(column)}, ' \t\r') = '' END"
+
+
+def _helper(sql: str) -> str:
+    return "__" + hashlib.blake2s(sql.encode(), digest_size=8).hexdigest()
+
+
+def _misfit(piece: Piece, text: str) -> str:
+    before, after = f'{piece.label} is "', f'", not {a_type(piece.type)}'
+    return f"{literal(before)} || left({text}, 80) || {literal(after)}"

@@ -1,0 +1,226 @@
+"""Runs a user's Python in a task: mappers, combiners and reducers."""
+
+import copy
+import itertools
+import operator
+import sys
+import traceback
+import types
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from engine.errors import Invalid, shorten
+from engine.ops import CodeContext, CodeError
+from engine.sql.types import Schema
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from engine.steps._rows import Collector
+
+#: A hidden column whose bytes are equal within a group.
+GROUP = "__group"
+_modules = itertools.count()
+
+
+def defined_names(code: str) -> set[str]:
+    """The global names in some code, found without running it."""
+    try:
+        return set(compile(code, "<step>", "exec", dont_inherit=True).co_names)
+    except SyntaxError as error:
+        place = f"line {error.lineno} of the code" if error.lineno else "the code"
+        raise Invalid(f"{place} is not Python: {error.msg}.", "code") from None
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise Invalid(f"the code is not Python: {error}.", "code") from None
+
+
+@dataclass(frozen=True)
+class Program:
+    code: str
+    config: Mapping[str, Any]
+    params: Mapping[str, Any]
+
+
+class Context:
+    """The `ctx` that a user's functions get. They may keep their own attributes on it."""
+
+    def __init__(self, program: Program, task: CodeContext) -> None:
+        self.config = copy.deepcopy(program.config)
+        self.params = dict(program.params)
+        self._count = task.count
+
+    def count(self, name: str, amount: float = 1) -> None:
+        self._count("user", name, amount)
+
+
+class _Session:
+    """A program that is loaded for one task."""
+
+    def __init__(self, program: Program, task: CodeContext, collector: "Collector") -> None:
+        self.code = program.code
+        self.ctx = Context(program, task)
+        self.collector = collector
+        self.module = types.ModuleType(f"step_{next(_modules)}")
+        self.file = f"<{self.module.__name__}>"
+        #: Describes what the code is working on, should it fail.
+        self.subject: Callable[[], str] = str
+
+    @contextmanager
+    def loaded(self) -> Iterator[dict[str, Any]]:
+        # Libraries such as dataclasses look a class's module up by name.
+        sys.modules[self.module.__name__] = self.module
+        try:
+            with self.guarded():
+                exec(compile(self.code, self.file, "exec", dont_inherit=True), vars(self.module))
+                if setup := vars(self.module).get("setup"):
+                    setup(self.ctx)
+            yield vars(self.module)
+        finally:
+            del sys.modules[self.module.__name__]
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except _Upstream as upstream:
+            raise upstream.error from None
+        except Misfit:
+            raise
+        except CodeError as error:
+            raise CodeError(f"{error}{self.subject()}") from None
+        except (Exception, SystemExit) as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            numbers = [frame.lineno for frame in frames if frame.filename == self.file]
+            text = f"{type(error).__name__}: {shorten(str(error), 500)}".removesuffix(": ")
+            if numbers and numbers[-1]:
+                line = self.code.split("\n")[numbers[-1] - 1].strip()
+                text += f"\nAt line {numbers[-1]} of the code: {shorten(line)}"
+            raise CodeError(text + self.subject()) from None
+
+    def finish(self, with_rows: bool = True) -> "Iterator[pa.RecordBatch]":
+        self.subject = str
+        with self.guarded():
+            if cleanup := vars(self.module).get("cleanup"):
+                rows = cleanup(self.ctx)
+                if with_rows:
+                    yield from self.collector.take(rows)
+                else:
+                    for _ in rows or ():
+                        pass
+            yield from self.collector.flush()
+
+
+class Misfit(CodeError):
+    """A value that its column can't hold. It shows when a batch is full, some rows later."""
+
+
+class _Upstream(BaseException):
+    """Carries an earlier step's failure past the user's `except Exception`."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
+def _shielded(batches: "Iterator[pa.RecordBatch]") -> "Iterator[pa.RecordBatch]":
+    try:
+        yield from batches
+    except Exception as error:
+        raise _Upstream(error) from None
+
+
+def _show(noun: str, row: object) -> str:
+    return f"\nThe {noun}: {shorten(repr(row), 500)}"
+
+
+@dataclass(frozen=True)
+class _Function:
+    program: Program
+    incoming: Schema
+    outgoing: Schema
+    #: The step has `columns`, so other keys in a yielded row are left out on purpose.
+    declared: bool
+
+    def _session(self, task: CodeContext) -> _Session:
+        from engine.steps._rows import Collector
+
+        collector = Collector(self.outgoing, task.template, self.declared, task.on_rows)
+        return _Session(self.program, task, collector)
+
+
+@dataclass(frozen=True)
+class Mapper(_Function):
+    def __call__(
+        self, batches: "Iterator[pa.RecordBatch]", context: CodeContext
+    ) -> "Iterator[pa.RecordBatch]":
+        session = self._session(context)
+        with session.loaded() as names:
+            with session.guarded():
+                if callable(names.get("batch")):
+                    yield from self._by_batch(names["batch"], _shielded(batches), session)
+                else:
+                    yield from self._by_row(names["mapper"], _shielded(batches), session)
+            yield from session.finish()
+
+    def _by_batch(
+        self, function: Callable[..., Any], batches: "Iterator[pa.RecordBatch]", session: _Session
+    ) -> "Iterator[pa.RecordBatch]":
+        import pyarrow as pa
+
+        for batch in batches:
+            result = function(pa.Table.from_batches([batch]), session.ctx)
+            yield from session.collector.take_table(result)
+
+    def _by_row(
+        self, function: Callable[..., Any], batches: "Iterator[pa.RecordBatch]", session: _Session
+    ) -> "Iterator[pa.RecordBatch]":
+        from engine.steps._rows import dicts
+
+        ctx, collector = session.ctx, session.collector
+        index = 0
+        for batch in batches:
+            # The row is read again, since the code may have changed the one that it got.
+            def subject(batch: "pa.RecordBatch" = batch) -> str:
+                return _show("row", next(dicts(batch.slice(index, 1), self.incoming)))  # noqa: B023
+
+            session.subject = subject
+            for index, row in enumerate(dicts(batch, self.incoming)):  # noqa: B007
+                yield from collector.take(function(row, ctx))
+
+
+@dataclass(frozen=True)
+class Reducer(_Function):
+    keys: tuple[str, ...]
+    function: str
+
+    def __call__(
+        self, batches: "Iterator[pa.RecordBatch]", context: CodeContext
+    ) -> "Iterator[pa.RecordBatch]":
+        from engine.steps._rows import dicts
+
+        session = self._session(context)
+        latest: dict[str, Any] = {}
+
+        def marked() -> Iterator[tuple[bytes, dict[str, Any]]]:
+            for batch in _shielded(batches):
+                yield from zip(batch[GROUP].to_pylist(), dicts(batch, self.incoming), strict=True)
+
+        def watched(rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+            nonlocal latest
+            for latest in rows:  # noqa: UP028
+                yield latest
+
+        with session.loaded() as names:
+            with session.guarded():
+                function = names[self.function]
+                key: dict[str, Any] = {}
+                session.subject = lambda: _show("key", key) + _show("last row read", latest)
+                for _, group in itertools.groupby(marked(), operator.itemgetter(0)):
+                    rows = map(operator.itemgetter(1), group)
+                    latest = next(rows)
+                    key = {column: latest[column] for column in self.keys}
+                    lazy = watched(itertools.chain([latest], rows))
+                    yield from session.collector.take(function(dict(key), lazy, session.ctx))
+            # What `cleanup` yields has the reducer's columns, so it has no place after a combiner.
+            yield from session.finish(with_rows=self.function == "reducer")

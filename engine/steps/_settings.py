@@ -1,0 +1,77 @@
+"""The types of settings, each with the widget that the designer shows for it."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+
+from engine import limits
+from engine.errors import Invalid, shorten
+from engine.sql.expressions import Compiler
+
+
+def setting(
+    widget: str, description: str, default: Any = ..., enum: list[str] | None = None, **options: Any
+) -> Any:
+    extra: dict[str, Any] = {"x-widget": widget} | ({"enum": enum} if enum else {})
+    return Field(default, description=description, json_schema_extra=extra, **options)
+
+
+def _as_sql(value: object) -> object:
+    if isinstance(value, bool | int | float):
+        return str(value).lower()
+    return "NULL" if value is None else value
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _number(value: object) -> object:
+    if type(value) is int or (isinstance(value, str) and re.fullmatch(r"\$\w+", value)):
+        return value
+    raise ValueError("give a whole number, or a parameter such as $n.")
+
+
+def check_name(text: str) -> str:
+    if not re.fullmatch(r"[^\W\d_]\w*", text):
+        raise ValueError(
+            f'"{shorten(text, 40)}" can\'t be a name. '
+            "Start with a letter, and use only letters, digits and _."
+        )
+    if len(text.encode()) > limits.NAME_LENGTH:
+        raise ValueError(f"a name can take at most {limits.NAME_LENGTH} bytes. Shorten it.")
+    return text
+
+
+#: YAML reads `1` and `true` as values, which are SQL too.
+Sql = Annotated[str, BeforeValidator(_as_sql)]
+Names = Annotated[list[str], BeforeValidator(_as_list)]
+Name = Annotated[str, AfterValidator(check_name)]
+Number = Annotated[int | str, PlainValidator(_number, json_schema_input_type=int | str)]
+
+
+def _as_selection(value: object) -> object:
+    listed = _as_list(value)
+    if not isinstance(listed, list):
+        return listed
+    if not all(isinstance(column, str) for column in listed):
+        raise ValueError("give a list of columns, or a mapping of names to expressions.")
+    if len(set(listed)) < len(listed):
+        raise ValueError("a column is listed twice. Remove one.")
+    return {column: column for column in listed}
+
+
+#: A list stands for a mapping of each name to itself.
+Selection = Annotated[dict[str, Sql], BeforeValidator(_as_selection)]
+
+
+def whole_number(value: int | str, compiler: Compiler, least: int, most: int = 2**62) -> int:
+    number = compiler.parameter(value[1:]) if isinstance(value, str) else value
+    if type(number) is not int:
+        raise Invalid(f"{value} is {number!r}, and this takes a whole number.")
+    if number < least:
+        raise Invalid(f"{number} is too small. Give {least} or more.")
+    if number > most:
+        raise Invalid(f"{number} is over the limit of {most:,}.")
+    return number

@@ -1,0 +1,46 @@
+from engine.errors import at
+from engine.ops import Columns, Op, Select
+from engine.sql.expressions import Expression
+from engine.sql.types import lookup
+from engine.steps._base import Link, Scope, Step, passing, require_distinct
+from engine.steps._settings import Sql, setting
+
+
+class Derive(Step):
+    """Adds or replaces columns. Each expression can use the ones before it."""
+
+    kind = "derive"
+    shorthand = "columns"
+    bare = True
+    example = {"day": "time::date"}
+
+    columns: dict[str, Sql] = setting(
+        "expressions", "Name a column, and give its expression.", min_length=1
+    )
+
+    def bind(self, scope: Scope) -> Link:
+        columns = dict(scope.columns)
+        layers: list[dict[str, Expression]] = [{}]
+        for wanted, text in self.columns.items():
+            with at("columns", wanted):
+                require_distinct([wanted])
+                expression = scope.compiler.scalar(text, columns)
+            column = lookup(wanted, columns) or wanted
+            if column in layers[-1] or not expression.uses.isdisjoint(layers[-1]):
+                layers.append({})
+            layers[-1][column] = expression
+            columns[column] = expression.type
+
+        def ops(needed: Columns) -> list[Op]:
+            selects: list[Op] = []
+            for layer in reversed(layers):
+                derived = {column: e for column, e in layer.items() if column in needed}
+                selects.insert(0, Select(_share(layer), passing(needed) | derived))
+                needed = selects[0].reads
+            return selects
+
+        return Link(columns, ops)
+
+
+def _share(layer: dict[str, Expression]) -> str:
+    return f"derive {[(column, expression.sql) for column, expression in layer.items()]}"

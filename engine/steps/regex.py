@@ -1,0 +1,110 @@
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from engine.errors import Invalid, at
+from engine.ops import Columns, Op
+from engine.sql.expressions import Expression
+from engine.sql.text import literal, name
+from engine.sql.types import find_column
+from engine.steps._base import Link, Scope, Step, declared, require_distinct
+from engine.steps._parsing import PIECES, Parse, Piece, blank
+from engine.steps._patterns import capturing, check_pattern, group_names
+from engine.steps._presets import PRESETS, Field, Format
+from engine.steps._settings import setting
+
+
+@dataclass(frozen=True)
+class _Captures(Expression):
+    """A match that captures only the groups in use, since each one slows it down."""
+
+    column_name: str = ""
+    pattern: str = ""
+    groups: frozenset[str] = frozenset()
+
+    @staticmethod
+    def of(column: str, pattern: str, groups: frozenset[str]) -> "_Captures":
+        fields = [group for group in group_names(pattern) if group in groups]
+        sql = f"regexp_extract({name(column)}, {literal(capturing(pattern, groups))}, "
+        sql += f"{literal(fields)})"
+        return _Captures(sql, frozenset({column}), "", column, pattern, groups)
+
+    def shared_with(self, other: Expression) -> Expression:
+        assert isinstance(other, _Captures)
+        return _Captures.of(self.column_name, self.pattern, self.groups | other.groups)
+
+
+class Regex(Step):
+    """Makes a column of each named group in a pattern, or reads a well-known log format."""
+
+    kind = "regex"
+    shorthand = "pattern"
+    example = {"preset": "apache_combined"}
+
+    column: str = setting("column", "The text to match. The new columns replace it.", "line")
+    pattern: str | None = setting(
+        "text", r"An RE2 pattern with named groups, such as (?P<user>\w+).", None
+    )
+    preset: Literal["apache_common", "apache_combined", "syslog"] | None = setting(
+        "choice", "A log format, in place of a pattern.", None
+    )
+    types: dict[str, str] = setting("types", "Types for some of the new columns.", {})
+    unmatched: Literal["reject", "drop"] = setting(
+        "choice", "Whether a line that doesn't match is a bad record, or just dropped.", "reject"
+    )
+
+    def bind(self, scope: Scope) -> Link:
+        column = scope.text_column(self.column)
+        log = self._format()
+        fields = dict(log.columns)
+        for wanted, type_ in declared(self.types, "types").items():
+            with at("types", wanted):
+                new = find_column(wanted, dict.fromkeys(fields, ""))
+            if type_ != fields[new].type:
+                fields[new] = replace(fields[new], type=type_, reading=None)
+        pieces = {
+            new: Piece(new, f.text.format(f"{PIECES}.{name(f.group)}"), f.type, f.reading)
+            for new, f in fields.items()
+        }
+        columns = scope.replacing(column, {new: piece.type for new, piece in pieces.items()})
+        what = f"the {self.preset} format" if self.preset else "the pattern"
+        rejecting = self.unmatched == "reject"
+
+        def ops(needed: Columns) -> list[Op]:
+            groups = [f.group for new, f in fields.items() if new in needed]
+            groups = groups or group_names(log.pattern)[:1]
+            # A miss captures nothing. So can a match, but rarely enough to be tested again.
+            matched = (
+                f"CASE WHEN {PIECES}.{name(groups[0])} <> '' THEN true "
+                f"ELSE regexp_matches({name(column)}, {literal(log.pattern)}) END"
+            )
+            return Parse(
+                share=f"regex {column!r} {log.pattern!r}",
+                column=column,
+                pieces=_Captures.of(column, log.pattern, frozenset(groups)),
+                # True for a match, false for a miss, and null for a blank line.
+                shape=(
+                    f"CASE WHEN {name(column)} IS NULL THEN {rejecting} WHEN {matched} THEN true "
+                    f"WHEN {blank(column)} THEN NULL ELSE false END"
+                ),
+                kept="{0} IS NOT NULL" if rejecting else "{0}",
+                untaken=None,
+                faults=[("NOT {0}", literal(f"the line doesn't match {what}"))] * rejecting,
+                columns=pieces,
+            ).ops(scope, needed)
+
+        return Link(columns, ops)
+
+    def _format(self) -> Format:
+        if self.preset and self.pattern:
+            raise Invalid("give a pattern or a preset, not both.", "pattern")
+        if self.preset:
+            return PRESETS[self.preset]
+        if not self.pattern:
+            raise Invalid("give a pattern or a preset.", "pattern")
+        with at("pattern"):
+            check_pattern(self.pattern)
+            groups = group_names(self.pattern)
+            if not groups:
+                raise Invalid(r"the pattern has no named group. Write one as (?P<name>\w+).")
+            require_distinct(groups)
+        return Format(self.pattern, {group: Field(group) for group in groups})

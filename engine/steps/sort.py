@@ -1,0 +1,29 @@
+from engine.ops import Columns, Exchange, Op, Partitioning
+from engine.steps._base import Link, Scope, Step
+from engine.steps._settings import Names, setting
+from engine.steps._shuffling import Ordering, sort_key
+
+
+class Sort(Step):
+    """Puts all the rows in order, across the part files."""
+
+    kind = "sort"
+    phase = "shuffle"
+    shorthand = "order"
+    example = ["hits desc", "path"]
+
+    order: Names = setting(
+        "order", "Pick columns or write expressions. Nulls come last.", min_length=1
+    )
+
+    def bind(self, scope: Scope) -> Link:
+        terms = scope.order(self.order)
+
+        def ops(needed: Columns) -> list[Op]:
+            order = Ordering.of(terms, scope, needed)
+            # Each task's rows are sorted too, so that a range of keys is a range of its file.
+            sort = order.query(order.clause())
+            ranges = Partitioning(sort_key(order.terms), by_range=True)
+            return [order.prepare, sort, Exchange(order.columns, ranges), sort]
+
+        return Link(scope.columns, ops, ordered=True)

@@ -1,0 +1,1 @@
+"""The workflow document: reading it, writing it, and checking names, columns and types."""

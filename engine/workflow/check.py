@@ -1,0 +1,153 @@
+"""Checks a whole document. A fault in one place hides as little as possible of the rest."""
+
+import datetime
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from engine import limits
+from engine.errors import DocumentPath, Invalid, Problem, WorkflowError, choices
+from engine.inputs import InputError, InputSpec, Location, Source, open_input
+from engine.sql.expressions import Compiler
+from engine.sql.types import lookup
+from engine.workflow import params
+from engine.workflow.chains import Chains, watchers
+from engine.workflow.document import FORMAT, WorkflowSpec, validate
+from engine.workflow.graph import Draft, Names, drafts, noting
+from engine.workflow.model import Checked, Ref
+from engine.workflow.text import normalize, read
+
+
+@dataclass(frozen=True)
+class Request:
+    """A document, with all that a caller adds to it."""
+
+    document: Mapping[str, Any]
+    #: Where the document's relative paths start.
+    base: Path = field(default_factory=Path.cwd)
+    locations: Mapping[str, Location] = field(default_factory=dict)
+    params: Mapping[str, object] = field(default_factory=dict)
+    now: datetime.datetime = field(default_factory=lambda: datetime.datetime.now(datetime.UTC))
+
+    @staticmethod
+    def of(
+        workflow: str | Path | Mapping[str, Any],
+        inputs: Mapping[str, str | Path | Location] | None = None,
+        params: Mapping[str, object] | None = None,
+    ) -> "Request":
+        locations = {
+            name: place if isinstance(place, Location) else Location(str(Path(place).absolute()))
+            for name, place in (inputs or {}).items()
+        }
+        if isinstance(workflow, Mapping):
+            return Request(normalize(workflow), Path.cwd(), locations, params or {})
+        path = Path(workflow).absolute()
+        return Request(read(path), path.parent, locations, params or {})
+
+
+def check(request: Request, combine: bool = True) -> Checked:
+    checked = examine(request, combine)
+    if checked.problems:
+        raise WorkflowError(checked.problems)
+    return checked
+
+
+def examine(
+    request: Request, combine: bool = True, sources: Mapping[str, Source] | None = None
+) -> Checked:
+    """Finds the problems, and checks what is free of them. `sources` are inputs already open."""
+    checked = Checked()
+    with noting(checked.problems, ()):
+        spec = _outline(request.document)
+        checked.name = spec.name or ""
+        checked.params, problems = params.examine(spec.params or {}, request.params)
+        checked.problems += problems
+        names = Names()
+        for name, definition in (spec.inputs or {}).items():
+            with noting(checked.problems, ("inputs", name)):
+                names.add(name, Ref("input", name))
+                opened = (sources or {}).get(name)
+                checked.inputs[name] = opened or _open(name, definition, request, checked.params)
+        for name in request.locations:
+            if not lookup(name, spec.inputs or {}):
+                hint = choices(name, spec.inputs or {}, "inputs")
+                checked.problems.append(Problem(("inputs", name), f"there is no such input.{hint}"))
+        found = drafts(spec.jobs or {}, names, ("jobs",), checked.problems, "")
+        _check_output_names(found, checked.problems)
+        compiler = Compiler(checked.params, request.now)
+        chains = Chains(checked, compiler, combine, watchers(found, compiler))
+        for draft in found.values():
+            chains.check(draft, checked.jobs, previous={})
+        if not spec.jobs:
+            raise Invalid("the workflow has no jobs. Add one.", "jobs")
+    checked.problems = sorted(
+        dict.fromkeys(checked.problems), key=lambda p: _position(p.path, request.document)
+    )
+    return checked
+
+
+def _position(path: DocumentPath, part: object) -> list[int]:
+    """Where a path leads in a document, so that problems are listed from top to bottom."""
+    position = []
+    for key in path:
+        if isinstance(part, Mapping) and key in part:
+            position.append(list(part).index(key))
+            part = part[key]
+        elif isinstance(part, list) and isinstance(key, int):
+            position.append(key)
+            part = part[key] if key < len(part) else None
+    return position
+
+
+def _outline(document: Mapping[str, Any]) -> WorkflowSpec:
+    if document.get("format", FORMAT) != FORMAT:
+        raise Invalid(
+            f"this version of mrweb reads format {FORMAT}, not {document['format']!r}. "
+            "Correct the number, or upgrade mrweb.",
+            "format",
+        )
+    spec = validate(WorkflowSpec, document)
+    loops = [job.get("loop") for job in (spec.jobs or {}).values() if isinstance(job, dict)]
+    inner = [loop.get("jobs") for loop in loops if isinstance(loop, dict)]
+    count = len(spec.jobs or {}) + sum(len(jobs) for jobs in inner if isinstance(jobs, dict))
+    for key, number in (("jobs", count), ("inputs", len(spec.inputs or {}))):
+        if number > limits.JOBS:
+            raise Invalid(f"there are {number:,}, and the limit is {limits.JOBS}. Use fewer.", key)
+    return spec
+
+
+def _open(name: str, definition: object, request: Request, values: Mapping[str, object]) -> Source:
+    spec = validate(InputSpec, {"path": definition} if isinstance(definition, str) else definition)
+    location = request.locations.get(lookup(name, request.locations) or name)
+    if location is None and spec.path is None:
+        if spec.dataset:
+            raise Invalid(f"datasets belong to the web app. Pass --input {name}=PATH.", "dataset")
+        raise Invalid("this is missing. Give a file, a folder or a glob.", "path")
+    try:
+        return open_input(spec, location, values, request.base)
+    except InputError as error:
+        raise Invalid(str(error)) from None
+
+
+def _check_output_names(found: Mapping[str, Draft], problems: list[Problem]) -> None:
+    owners: dict[str, str] = {}
+    for draft in (d for outer in found.values() for d in (outer, *outer.inner.values())):
+        for name, path, kind in _output_names(draft):
+            if name.lower() in owners:
+                message = f"job {owners[name.lower()]} has an output {name} already. Rename one."
+                problems.append(Problem((*draft.path, *path), message, kind))
+            owners.setdefault(name.lower(), draft.id.rpartition("/")[2])
+
+
+def _output_names(draft: Draft) -> Iterator[tuple[str, DocumentPath, str | None]]:
+    name, spec = draft.id.rpartition("/")[2], draft.spec
+    if spec.keep:
+        yield name, ("keep",), None
+    if spec.bad_records:
+        yield f"{name}_rejects", ("bad_records",), None
+    if spec.loop and spec.loop.keep_rounds:
+        yield f"{name}_rounds", ("loop", "keep_rounds"), None
+    for index, parsed in enumerate(draft.steps):
+        if parsed and (output := parsed[0].output_name()):
+            yield output, ("steps", index, "name"), parsed[0].kind

@@ -1,0 +1,121 @@
+"""A workflow after its checks: what the planner starts from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from engine.errors import DocumentPath, Problem
+from engine.inputs import Source
+from engine.ops import Write
+from engine.sql.expressions import Expression
+from engine.sql.types import Schema
+from engine.steps._base import Link
+
+PREVIOUS = "previous"
+
+
+@dataclass(frozen=True)
+class Ref:
+    """Something that a job reads."""
+
+    kind: Literal["input", "job", "output", "previous"]
+    #: An input's name, a job's id, "job.output" or "loop/previous".
+    name: str
+    #: The job that must succeed first.
+    job: str | None = None
+
+
+@dataclass(frozen=True)
+class Stack:
+    """One or more sources, stacked by column name."""
+
+    parts: tuple[tuple[Ref, Schema], ...]
+    columns: Schema
+
+    @property
+    def refs(self) -> list[Ref]:
+        return [ref for ref, _ in self.parts]
+
+
+@dataclass(frozen=True)
+class CheckedStep:
+    number: int
+    kind: str
+    link: Link
+    side: Stack | None
+
+
+@dataclass(frozen=True)
+class CheckedLoop:
+    max_rounds: int
+    until: Expression | None
+    #: The counters that `until` names but no counter step does, so that only code can set them.
+    assumed_counters: frozenset[str]
+    next: str
+    keep_rounds: bool
+    #: The columns of `previous` and of the result.
+    columns: Schema
+    jobs: "dict[str, CheckedJob]"
+
+
+@dataclass(frozen=True)
+class CheckedJob:
+    #: Its name, or "loop/name" inside a loop.
+    id: str
+    path: DocumentPath
+    definition: dict[str, Any]
+    source: Stack
+    after: tuple[str, ...]
+    loop: CheckedLoop | None
+    steps: tuple[CheckedStep, ...]
+    columns: Schema
+    ordered: bool
+    reducers: int | None
+    merge: bool
+    bad_records: int
+    keep: bool
+
+    @property
+    def name(self) -> str:
+        return self.id.rpartition("/")[2]
+
+    @property
+    def outputs(self) -> dict[str, Write]:
+        return {
+            step.link.output.output: step.link.output for step in self.steps if step.link.output
+        }
+
+    def family(self) -> "Iterator[CheckedJob]":
+        """The job, and those inside its loop."""
+        yield self
+        yield from self.loop.jobs.values() if self.loop else ()
+
+    @property
+    def refs(self) -> list[Ref]:
+        """What the job itself reads, its loop apart."""
+        return self.source.refs + [ref for s in self.steps if s.side for ref in s.side.refs]
+
+    @property
+    def upstream(self) -> list[str]:
+        """The jobs that must succeed first, those that its loop needs included."""
+        jobs = [j for job in self.family() for j in (*(ref.job for ref in job.refs), *job.after)]
+        return [job for job in dict.fromkeys(jobs) if job and not job.startswith(f"{self.id}/")]
+
+
+@dataclass
+class Checked:
+    name: str = ""
+    params: dict[str, object] = field(default_factory=dict)
+    inputs: dict[str, Source] = field(default_factory=dict)
+    #: The valid jobs, each after those that it depends on.
+    jobs: dict[str, CheckedJob] = field(default_factory=dict)
+    #: Jobs that are valid only up to some step, with the steps before it.
+    unfinished: dict[str, CheckedJob] = field(default_factory=dict)
+    #: What each loop starts from, even if the loop itself has problems.
+    seeds: dict[str, Stack] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+    def every_job(self) -> dict[str, CheckedJob]:
+        """By id: the valid and the unfinished, inside loops and out."""
+        outer = (*self.jobs.values(), *self.unfinished.values())
+        return {job.id: job for member in outer for job in member.family()}

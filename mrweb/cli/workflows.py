@@ -1,0 +1,115 @@
+"""`mrweb run` and `mrweb plan`, which need no database or Redis."""
+
+import argparse
+import signal
+import sys
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from engine.errors import WorkflowError
+from engine.runtime import process
+
+INTERRUPTED = 130
+
+
+def add_commands(commands: Any) -> None:
+    run = _add_command(commands, "run", "run a workflow, and write its outputs to a folder")
+    run.set_defaults(handler=_run)
+    add = run.add_argument
+    add("--out", metavar="DIR", type=Path, required=True, help="a new or empty folder")
+    add("--workers", metavar="N", type=int, help="tasks at once (default: one for each core)")
+    add("--memory", metavar="SIZE", help="for each worker (default: 512MiB)")
+    add("--split-size", metavar="SIZE", help="input for each task (default: from the input's size)")
+    add("--task-seconds", metavar="N", type=float, help="a task's time limit (default: 3600)")
+    add("--overwrite", action="store_true", help="replace an earlier run in DIR")
+    add("--resume", action="store_true", help="as --overwrite, but reuse its unchanged jobs")
+    add(
+        "--cluster", metavar="ADDRESS", help="a Dask scheduler whose workers see DIR and the inputs"
+    )
+    plan = _add_command(commands, "plan", "check a workflow, and show its stages and merges")
+    plan.set_defaults(handler=_plan)
+
+
+def _add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary)
+    add = parser.add_argument
+    add("workflow", metavar="WORKFLOW", type=Path, help="a YAML or JSON file")
+    repeated: dict[str, Any] = {"action": "append", "default": [], "type": _pair}
+    add("--input", metavar="NAME=PATH", help="read an input from another place", **repeated)
+    add("--param", metavar="NAME=VALUE", help="set a parameter", **repeated)
+    add("--no-merge", action="store_true", help="give every job a scan of its own")
+    add("--no-combine", action="store_true", help="shuffle rows without combining them first")
+    return parser
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals:
+        raise argparse.ArgumentTypeError(f'"{text}" must be a name, "=", and a value')
+    return name, value
+
+
+def _once_each(pairs: list[tuple[str, str]], flag: str) -> dict[str, str]:
+    names = [name.lower() for name, _ in pairs]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise WorkflowError(f"{flag} {repeated[0]} is given twice. Give it once.")
+    return dict(pairs)
+
+
+def _run(args: argparse.Namespace) -> int:
+    return run_and_show(
+        args.workflow,
+        args.out,
+        inputs=_once_each(args.input, "--input"),
+        params=_once_each(args.param, "--param"),
+        workers=args.workers,
+        memory=args.memory,
+        split_size=args.split_size,
+        merge=not args.no_merge,
+        combine=not args.no_combine,
+        overwrite=args.overwrite,
+        resume=args.out if args.resume else None,
+        task_seconds=args.task_seconds,
+        cluster=args.cluster,
+    )
+
+
+def run_and_show(workflow: Path | Mapping[str, Any], out: Path, **options: Any) -> int:
+    cancel = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda *_: cancel.set())
+    if not options.get("cluster"):
+        process.start_early()
+    try:
+        from engine import run
+        from mrweb.cli import display
+
+        with display.watching() as listener:
+            report = run(workflow, out, listener=listener, cancel=cancel, **options)
+    except OSError as error:
+        print(f"The run can't write to {out}: {error.strerror or error}.", file=sys.stderr)
+        return 1
+    finally:
+        process.stop_spare()
+    display.show_report(report, out)
+    return {"succeeded": 0, "failed": 1, "cancelled": INTERRUPTED}[report["status"]]
+
+
+def _plan(args: argparse.Namespace) -> int:
+    from engine.planner.passes import plan
+    from engine.planner.plan import Passes
+    from engine.planner.summary import summary
+    from engine.workflow.check import Request, check
+    from mrweb.cli import display
+
+    inputs, params = _once_each(args.input, "--input"), _once_each(args.param, "--param")
+    passes = Passes(merge=not args.no_merge, combine=not args.no_combine)
+    checked = check(Request.of(args.workflow, inputs, params), passes.combine)
+    for name, source in checked.inputs.items():
+        for warning in source.warnings:
+            display.warn(f"input {name}: {warning}")
+    display.show_plan(summary(plan(checked, passes), checked))
+    return 0

@@ -1,0 +1,103 @@
+"""Runs workflows on real worker processes, and reads their outputs back."""
+
+import itertools
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from engine.planner.plan import Passes
+from engine.runtime.run import Options, execute
+from engine.sql.text import literal, name
+from engine.workflow.check import Request
+from engine.workflow.text import parse
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+MRWEB = [sys.executable, "-P", "-m", "mrweb"]
+
+
+@dataclass
+class Result:
+    folder: Path
+    report: dict
+    events: list
+
+    def job(self, job):
+        return self.report["jobs"][job]
+
+    def counters(self):
+        return {name: job["counters"] for name, job in self.report["jobs"].items()}
+
+    def statuses(self):
+        return {name: job["status"] for name, job in self.report["jobs"].items()}
+
+    def errors(self):
+        return {name: job["error"] for name, job in self.report["jobs"].items() if job["error"]}
+
+    def outputs(self):
+        return {n: o for job in self.report["jobs"].values() for n, o in job["outputs"].items()}
+
+    def rows(self, output):
+        """An output's rows as tuples, in the order of its parts, without partition columns."""
+        assert output in self.outputs(), self.errors()
+        written = self.outputs()[output]
+        types = {c: t for c, t in written["columns"].items() if c not in written["partition_by"]}
+        columns = "{" + ", ".join(f"{literal(c)}: {literal(t)}" for c, t in types.items()) + "}"
+        separator = "\t" if written["format"] == "tsv" else ","
+        paths = [str(self.folder / output / part["path"]) for part in written["parts"]]
+        reader = {
+            "parquet": "read_parquet({}, hive_partitioning = false)",
+            "jsonl": "read_json({}, hive_partitioning = false, columns = {columns})",
+        }.get(
+            written["format"],
+            "read_csv({}, hive_partitioning = false, auto_detect = false, header = true, "
+            "allow_quoted_nulls = false, sep = '{separator}', columns = {columns})",
+        )
+        source = reader.format(literal(paths), columns=columns, separator=separator)
+        selected = ", ".join(f"{name(column)}::{type_}" for column, type_ in types.items())
+        return _duckdb.execute(f"SELECT {selected} FROM {source}").fetchall()
+
+    def everything(self):
+        """Whole rows and counters, for comparing one run with another."""
+        rows = {output: Counter(map(repr, self.rows(output))) for output in self.outputs()}
+        return self.statuses(), self.counters(), rows
+
+
+_duckdb = duckdb.connect(config={"threads": 1})
+
+
+class Runner:
+    """Runs workflows in a test's folder. The pool is shared, as starting one is slow."""
+
+    def __init__(self, folder, pool):
+        self.folder, self.pool = folder, pool
+        self._numbers = itertools.count()
+
+    def write(self, files):
+        for path, content in files.items():
+            (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / path).write_bytes(
+                content if isinstance(content, bytes) else content.encode()
+            )
+
+    def __call__(self, workflow, files=None, *, out=None, inputs=None, params=None, **options):
+        """`workflow` is YAML, a document or a file. Options are those of Options and Passes."""
+        self.write(files or {})
+        request = Request.of(
+            parse(workflow) if isinstance(workflow, str) else workflow, inputs, params
+        )
+        if not isinstance(workflow, Path):
+            request = Request(request.document, self.folder, request.locations, request.params)
+        passes = {key: options.pop(key) for key in vars(Passes()) if key in options}
+        pool = options.pop("pool", self.pool)
+        out, events = out or self.folder / f"out-{next(self._numbers)}", []
+        options = Options(Passes(**passes), **{"listener": events.append} | options)
+        return Result(out, execute(request, out, pool, options), events)
+
+
+def mrweb(*arguments, **options):
+    command = [*MRWEB, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
