@@ -57,8 +57,7 @@ def prefixes(documents: Sequence[Json]) -> list[str]:
 
 def reading(spec: Json) -> Json:
     """What decides whether two inputs can share a scan."""
-    settings = {key: value for key, value in spec.items() if key != "description"}
-    return settings | {"dataset": str(spec.get("dataset")).lower()}
+    return {key: value for key, value in spec.items() if key != "description"}
 
 
 def _share(inputs: Json, name: str, spec: Json, prefix: str) -> str:

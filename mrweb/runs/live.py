@@ -10,6 +10,9 @@ from mrweb.runs.models import JobReport, Json, Run
 from mrweb.runs.recorder import MAX_TASKS
 from mrweb.runs.schemas import OutputOut
 
+# The engine's errors speak of its command line.
+FLAGS = {"--memory": "MRWEB_RUN_MEMORY", "--task-seconds": "MRWEB_TASK_SECONDS"}
+
 
 def state(run: Run, after_task: int = 0, after_entry: int = 0) -> Json:
     """The run as it stands, with the tasks and log entries that the page doesn't have yet."""
@@ -77,7 +80,8 @@ def _cause(run: Run, jobs: list[JobReport]) -> Json | None:
     if not run.error:
         return None
     job = next((job for job in jobs if job.report.get("error") == run.error), None)
-    return {"text": run.error, "job": job and job.name}
+    hints = (f"On this server, {k} is the setting {v}." for k, v in FLAGS.items() if k in run.error)
+    return {"text": run.error, "hint": next(hints, ""), "job": job and job.name}
 
 
 def _designer_link(run: Run, report: Json) -> str | None:

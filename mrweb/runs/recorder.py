@@ -23,10 +23,9 @@ class Recorder:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.flushed = time.monotonic()
+        self.flushed = 0.0
         self.fields: dict[str, str] = {}
         self.jobs: dict[str, Json] = {}
-        self.known: set[str] = set()
         self.tasks: list[Task] = []
         self.log: list[LogEntry] = []
         self.progress: Json = {"rounds": {}}
@@ -38,11 +37,6 @@ class Recorder:
         match event:
             case events.Planned():
                 self.fields["plan"] = json.dumps(event.plan)
-                outer = (name for name in event.plan["jobs"] if "/" not in name)
-                self.jobs = {
-                    name: {"status": "waiting"} for name in outer if name not in self.known
-                } | self.jobs
-                self.known.update(event.plan["jobs"])
             case events.JobChanged():
                 self.jobs[event.job] = event.report
             case events.Progress():
@@ -58,7 +52,7 @@ class Recorder:
             case events.Warned():
                 self.warnings.append(event.text)
                 self.fields["warnings"] = json.dumps(self.warnings)
-        if isinstance(event, events.Planned) or time.monotonic() > self.flushed + FLUSH_SECONDS:
+        if isinstance(event, events.Progress) and time.monotonic() > self.flushed + FLUSH_SECONDS:
             self.flush()
 
     def flush(self) -> None:
@@ -93,7 +87,7 @@ class Recorder:
         if self.log_room <= 0:
             return
         text = states.storable(event.text[: self.log_room])
-        self.log.append(LogEntry(run=self.run, job=event.job or "", text=text))
+        self.log.append(LogEntry(run=self.run, job=event.job, text=text))
         self.log_room -= max(len(text), 100)  # a flood of short entries is capped too
         if self.log_room <= 0:
             self.log.append(LogEntry(run=self.run, job="", text=LOG_CUT))

@@ -14,7 +14,7 @@ Id = Annotated[int, Field(ge=1, le=2**63 - 1)]
 Text = Annotated[StrictStr, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Params = dict[Text, StrictBool | StrictInt | Text | Number]
-Counters = dict[str, dict[str, int | float | None]]
+Counters = dict[str, dict[str, int | float | str]]  # text for nan and inf
 Format = Literal["csv", "tsv", "jsonl", "parquet", "xlsx", "spreadsheet_csv", "lines"]
 
 

@@ -58,7 +58,7 @@ def publish(run: Run, report: Json) -> None:
     if not _end(
         running(run.pk),
         report["status"],
-        report.get("error") or next(errors, ""),
+        next(errors, ""),
         warnings=json.dumps(report["warnings"]),
         bytes_read=report["bytes_read"],
         bytes_unmerged=report["bytes_unmerged"],

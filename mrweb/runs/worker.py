@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 # Imported once, before any fork, these cost a run nothing.
 PRELOADED = (
-    "engine.runtime",
+    "engine.runtime.run",
     "pyarrow",
     "pyarrow.compute",
     "pyarrow.parquet",

@@ -35,6 +35,7 @@ function Cause({ run, text, name }: { run: Run; text: string; name: string | nul
       <CircleAlert size={18} />
       <div className="grow stack tight">
         <Explanation text={text} />
+        {run.cause?.hint && <p className="muted small">{run.cause.hint}</p>}
         {skipped.length > 0 && (
           <p className="muted small">Not run for that reason: {names(skipped)}.</p>
         )}

@@ -21,16 +21,20 @@ export function Overview({ run }: { run: Run }) {
 function Progress({ run }: { run: Run }) {
   const left = useSecondsLeft(run);
   const fraction = run.total ? run.done / run.total : 0;
-  let text = `${size(run.done)} of ${size(run.total)}`;
+  const reading = run.done < run.total;
+  let text = `${size(run.done)} of ${size(run.total)} read`;
   if (run.status === "queued") {
     text = run.ahead ? `Waiting behind ${plural(run.ahead, "run")}` : "Waiting for a worker";
   } else if (!run.total) {
     text = run.plan ? "Starting" : "Planning";
+  } else if (!reading) {
+    const left = run.jobs.filter((job) => ["waiting", "ready", "running"].includes(job.status));
+    text = `All ${size(run.total)} read; ${plural(left.length, "job")} still to finish`;
   }
   return (
     <div className="run-progress">
       <div className="row">
-        {run.total > 0 && <strong>{Math.floor(fraction * 100)}%</strong>}
+        {reading && <strong>{Math.floor(fraction * 100)}%</strong>}
         <span className="muted grow">{text}</span>
         {left !== null && (
           <span className="muted">
@@ -38,7 +42,11 @@ function Progress({ run }: { run: Run }) {
           </span>
         )}
       </div>
-      <progress className="progress" aria-label="Progress" value={fraction} />
+      <progress
+        className={reading ? "progress" : "progress unmeasured"}
+        aria-label="Progress"
+        value={fraction}
+      />
     </div>
   );
 }

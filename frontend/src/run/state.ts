@@ -72,7 +72,7 @@ export interface Run {
   seconds: number | null;
   obstacle: string;
   ahead: number;
-  cause: { text: string; job: string | null } | null;
+  cause: { text: string; hint: string; job: string | null } | null;
   warnings: string[];
   plan: Plan | null;
   done: number;

@@ -46,10 +46,13 @@ class Result:
         folder = output.run.out / output.name
         if not folder.is_dir():
             raise HttpError(410, f"The files of {output.name} are gone. Run the workflow again.")
+        columns = layout["columns"]
+        if output.format == "lines":  # they are shown as they were written
+            columns |= {key: "VARCHAR" for key in columns if key not in layout["partition_by"]}
         return cls(
             folder,
             output.format,
-            tuple(layout["columns"].items()),
+            tuple(columns.items()),
             tuple(layout["partition_by"]),
             tuple(Part(folder / part["path"], part["rows"]) for part in layout["parts"]),
             str(output.run.ended_at),
@@ -84,6 +87,8 @@ def select(connection: Connection, result: Result, parts: Sequence[Part] | None 
             value = _folder_value(result.partition_by[::-1].index(column) + 2)
         else:
             value = f"s{list(result.stored).index(column)}"
+            if result.format == "csv" and NUMBER.fullmatch(kind):
+                value = f"nullif({value}, '')"  # how bad records spell an unknown line
         values.append(f"CAST({value} AS {kind}) AS c{index}")
     source = _read(connection, result, paths) if paths else "range(0)"
     return f"SELECT {', '.join(values)} FROM {source}"

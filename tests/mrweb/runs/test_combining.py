@@ -12,7 +12,7 @@ from tests.mrweb.runs.helpers import DAYS, SALES, SHOPS, TOTALS, finish, held_wo
 TANGLED = """
 name: Big sales!
 params: {floor: 6}
-inputs: {rows: {dataset: Sales}}
+inputs: {rows: {dataset: sales}}
 jobs:
   by_shop:
     from: rows
@@ -42,6 +42,7 @@ jobs:
 def test_combined_workflows_share_one_scan_and_keep_their_rows(client_for, editor, workflow):
     chosen = {"name": "Both", "workflows": [workflow.pk, save(editor, TANGLED).pk]}
     response = client_for(editor).post("/runs/combine/", chosen)
+    assert response.status_code == 302, response.context["form"].errors
     combined = Workflow.objects.get(name="Both")
     assert response.url == combined.get_absolute_url()
     assert combined.document()["params"] == {"sales_floor": 0, "big_sales_floor": 6}

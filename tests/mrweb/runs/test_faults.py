@@ -131,6 +131,7 @@ def test_a_kill_mid_run_leaves_no_process_or_scratch_file(bench, redis_url, code
     worker = bench.start_worker()
     run = submit(coder, holding)
     processes = bench.held(run)
+    assert scratch_files(run)
     (worker if victim == "worker" else processes[0]).kill()
 
     run = assert_failed_without_results(run, "was killed")
@@ -147,7 +148,7 @@ def test_a_kill_mid_run_leaves_no_process_or_scratch_file(bench, redis_url, code
 
 
 def scratch_files(run):
-    return [path for path in run.folder.rglob("*") if "scratch" in path.parts]
+    return list(run.out.glob(".mrweb/work"))
 
 
 def test_a_worker_killed_before_the_first_heartbeat_takes_its_horse_along(

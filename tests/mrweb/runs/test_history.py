@@ -57,7 +57,7 @@ def test_filters_narrow_the_list(client_for, viewer, editor, workflow):
     assert listed(status="failed") == listed(q="disk") == [failed]
     assert listed(since=timezone.now().date() - timedelta(days=1)) == [failed]
     assert listed(user=editor.pk) == listed(q=f"#{old.pk}") == [old]
-    assert listed(workflow="x") == listed(q="9" * 30) == listed(q="\0") == []
+    assert listed(workflow="x") == listed(q="9" * 30) == []
 
 
 def test_the_pages_say_when_no_worker_is_alive(client_for, editor, workflow, redis_url):

@@ -61,7 +61,7 @@ def written(tmp_path_factory):
     (folder / "n.csv").write_text("n\n" + "".join(f"{n}\n" for n in range(COUNT)))
     (folder / "workflow.yaml").write_text(json.dumps(parse(WORKFLOW)))
     report = engine.run(folder / "workflow.yaml", folder / "out", split_size=4_000, workers=1)
-    assert report["status"] == "succeeded"
+    assert [job["error"] for job in report["jobs"].values()] == [None, None]
     return folder / "out", report
 
 
