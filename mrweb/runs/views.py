@@ -50,7 +50,7 @@ def schedule_list(request: HttpRequest) -> HttpResponse:
     context = {
         "page": Paginator(schedules, PAGE).get_page(request.GET.get("page")),
         "workflow": workflow,
-        "workflows": Workflow.objects.only("name").order_by("name"),
+        "choices": Workflow.objects.only("name").order_by("name"),
     }
     return render(request, "runs/schedules.html", context)
 
@@ -108,7 +108,7 @@ def combine(request: HttpRequest) -> HttpResponse:
     workflows = list(Workflow.objects.order_by("name", "pk"))
     context = {
         "form": form,
-        "workflows": workflows,
+        "choices": workflows,
         "chosen": request.POST.getlist("workflows"),
         "suggestions": suggestions.suggest(workflows),
     }

@@ -37,7 +37,7 @@ function Cause({ run, text, name }: { run: Run; text: string; name: string | nul
         <Explanation text={text} />
         {run.cause?.hint && <p className="muted small">{run.cause.hint}</p>}
         {skipped.length > 0 && (
-          <p className="muted small">Not run for that reason: {names(skipped)}.</p>
+          <p className="muted small">Not run, for depending on a failed job: {names(skipped)}.</p>
         )}
         {others.length > 0 && (
           <details>
@@ -62,11 +62,14 @@ const names = (jobs: Job[]) => jobs.map((job) => job.name).join(", ");
 
 function Explanation({ text }: { text: string }) {
   const [first, ...rest] = text.split("\n");
-  const indented = rest.some((line) => line.startsWith(" "));
+  // What follows the advice is quoted: a record, a traceback or a script's output.
+  const at = rest.findIndex((line) => /^(\s|The line: |Traceback)/.test(line));
+  const [advice, quoted] = at < 0 ? [rest, []] : [rest.slice(0, at), rest.slice(at)];
   return (
     <div>
       <p className="cause-text">{first}</p>
-      {indented ? <pre>{rest.join("\n")}</pre> : <p className="lines">{rest.join("\n")}</p>}
+      <p className="lines">{advice.join("\n")}</p>
+      {quoted.length > 0 && <pre className="lines">{quoted.join("\n")}</pre>}
     </div>
   );
 }

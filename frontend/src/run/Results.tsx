@@ -76,7 +76,7 @@ function OutputCard(props: { run: Run; output: Output; canEdit: boolean; eager: 
         {near && <Rows path={path} output={output} />}
         {near && !output.rejects && <OutputChart path={path} />}
       </div>
-      <dl className="output-counters" aria-label={`Counters of job ${output.job}`}>
+      <dl className="output-counters" hidden={output.rejects}>
         {Object.entries(groups).flatMap(([group, counters]) =>
           Object.entries(counters).map(([name, value]) => (
             <div key={`${group} ${name}`}>

@@ -3,7 +3,7 @@ import { Empty } from "./Empty";
 import { digits, duration, size, ticks } from "./format";
 import type { Run, Task } from "./state";
 
-const COLOURS = 6;
+const COLOURS = 8;
 // A stage is called skewed when one task holds it up: much slower than most, and for long enough.
 const SKEW = 3;
 const SKEW_SECONDS = 0.5;
@@ -20,6 +20,7 @@ export function Timeline({ run }: { run: Run }) {
   const percent = (seconds: number) => `${(seconds / span) * 100}%`;
   const stages = [...group(run.tasks, (task) => task.stage)].sort(([a], [b]) => a - b);
   const text = (stage: number) => run.plan?.stages.find(({ id }) => id === stage)?.text ?? "";
+  const colour = (stage: number) => `colour-${stages.findIndex(([id]) => id === stage) % COLOURS}`;
   const lanes = [...group(run.tasks, (task) => task.worker)];
 
   return (
@@ -34,7 +35,7 @@ export function Timeline({ run }: { run: Run }) {
               {tasks.map((task) => (
                 <span
                   key={task.id}
-                  className={`task colour-${task.stage % COLOURS} ${task.outcome}`}
+                  className={`task ${colour(task.stage)} ${task.outcome}`}
                   data-faded={(pointed !== undefined && pointed !== task.stage) || undefined}
                   style={{ left: percent(task.started - start), width: percent(took(task)) }}
                   title={describe(task, text(task.stage))}
@@ -76,7 +77,7 @@ export function Timeline({ run }: { run: Run }) {
             {stages.map(([stage, tasks]) => (
               <tr key={stage} onPointerEnter={() => setPointed(stage)}>
                 <td>
-                  <span className={`swatch colour-${stage % COLOURS}`} /> {text(stage)}
+                  <span className={`swatch ${colour(stage)}`} /> {text(stage)}
                 </td>
                 <StageFigures tasks={tasks} />
               </tr>

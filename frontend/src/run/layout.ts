@@ -40,8 +40,9 @@ export function place(plan: Plan, jobs: string[]) {
 
   const graph = new Graph().setGraph({ rankdir: "LR", nodesep: 10, ranksep: 56 });
   const ids = [...scans.keys(), ...jobs];
+  // Dagre stacks from the bottom, and jobs should read in the workflow's order.
   for (const id of ids) graph.setNode(id, { ...NODE });
-  for (const { source, target } of links.values()) graph.setEdge(source, target, {});
+  for (const { source, target } of [...links.values()].reverse()) graph.setEdge(source, target, {});
   layout(graph);
   const boxes: Box[] = ids.map((id) => {
     const { x, y } = graph.node(id);

@@ -108,7 +108,7 @@ def test_understand_a_failure_and_browse_what_succeeded(api, page, page_as, chec
     start(api, page, save(api, FAILING))
     cause = output(page, "Why it failed")
     expect(cause).to_contain_text("job broken, step 2 (derive)")
-    expect(cause).to_contain_text("Not run for that reason: dependant")
+    expect(cause).to_contain_text("a failed job: dependant")
     link = cause.get_by_role("link", name="Open the step")
     expect(link).to_have_attribute("href", re.compile(r"\?job=broken&step=2$"))
 
@@ -173,6 +173,7 @@ def test_take_a_suggestion_to_combine(api, server, page, check_accessibility):
     page.goto("/runs/")
     page.get_by_role("link", name="Combine workflows").click()
     check_accessibility(page)
+    expect(page.get_by_role("checkbox", name="North")).to_be_visible()
     suggestion = page.locator(".suggestion", has_text="twice read")
     expect(suggestion).to_contain_text(f"Saves {len(SALES)} bytes")
     suggestion.get_by_role("button").click()
