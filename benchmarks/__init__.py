@@ -1,0 +1,1 @@
+"""mrweb against its peers on generated data: python -m benchmarks --help"""

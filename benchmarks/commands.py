@@ -1,0 +1,56 @@
+"""The command line of mrweb and of each peer."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from benchmarks.workloads import Workload
+
+HERE = Path(__file__).resolve().parent
+DUCKDB = HERE / "peers" / "with_duckdb.py"
+
+Command = list[str | Path]
+
+
+@dataclass(frozen=True)
+class Call:
+    workload: Workload
+    input: Path
+    out: Path
+    python: str  # runs mrweb and DuckDB, so that both start up among the same packages
+
+
+@dataclass(frozen=True)
+class Peer:
+    label: str
+    command: Callable[[Call], Command]
+    modules: tuple[str, ...] = ()
+    programs: tuple[str, ...] = ()
+
+    def missing(self) -> list[str]:
+        absent = [module for module in self.modules if not find_spec(module)]
+        return absent + [program for program in self.programs if not shutil.which(program)]
+
+
+def _mrweb(call: Call, *flags: str) -> Command:
+    workload = call.workload
+    workflow = HERE / "workflows" / f"{workload.workflow or workload.work}.yaml"
+    params = [f"--param={name}={value}" for name, value in workload.params.items()]
+    places = [f"--input=data={call.input}", f"--out={call.out}"]
+    return [call.python, "-m", "mrweb", "run", workflow, *places, *params, *flags]
+
+
+def _duckdb(call: Call, *flags: str) -> Command:
+    params = [f"--{name}={value}" for name, value in call.workload.params.items()]
+    return [call.python, DUCKDB, call.workload.work, call.input, call.out, *params, *flags]
+
+
+PEERS = {
+    "mrweb": Peer("mrweb", _mrweb),
+    "no-merge": Peer("mrweb --no-merge", lambda call: _mrweb(call, "--no-merge")),
+    "one-worker": Peer("mrweb --workers 1", lambda call: _mrweb(call, "--workers=1")),
+    "duckdb": Peer("DuckDB", _duckdb),
+    "duckdb-each": Peer("DuckDB, one query a job", lambda call: _duckdb(call, "--each")),
+}
