@@ -28,14 +28,14 @@ def install_packages(group: str) -> None:
     print("Installing Python packages into .venv…", flush=True)
     if not PYTHON.exists():
         venv.create(VENV, symlinks=True)
-    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    pip = [str(PYTHON), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     if not (VENV / "bin" / "pip").exists():
         install_pip(pip)
     subprocess.run([*pip, "--no-deps", "--requirement", pins, "--editable", ROOT], check=True)
     stamp.write_text(wanted)
 
 
-def install_pip(pip: list[str | Path]) -> None:
+def install_pip(pip: list[str]) -> None:
     if importlib.util.find_spec("ensurepip"):
         subprocess.run(
             [PYTHON, "-m", "ensurepip", "--default-pip"], check=True, stdout=subprocess.DEVNULL
@@ -66,7 +66,7 @@ def main() -> None:
             install_program("redis")  # the server also works without
         return
     install_packages("dev")
-    if not all(install_program(name) for name in ("redis", "postgres", "compose")):
+    if not all(install_program(name) for name in ("redis", "postgres", "compose", "curl", "jq")):
         sys.exit(1)
     if not install_program("chromium"):
         subprocess.run([PYTHON, "-m", "playwright", "install", "chromium"], check=True)

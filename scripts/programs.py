@@ -39,6 +39,8 @@ PROGRAMS = {
         "postgresql",
     ),
     "chromium": Program(("chromium",), ("chromium", "fonts-dejavu-core")),
+    "curl": Program(("curl",), ("curl",), "curl", "curl"),
+    "jq": Program(("jq",), ("jq",), "jq", "jq"),
     "compose": Program(
         ("docker-compose",), ("docker-compose",), "docker-compose", "docker-compose", True
     ),

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import admin, messages
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.models import Group
@@ -18,7 +20,7 @@ class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
     fieldsets = [
         (None, {"fields": ["username", "password", "first_name", "last_name", "email"]}),
         ("Rights", {"fields": ["role", "is_active", "is_staff", "is_superuser"]}),
-        ("Dates", {"fields": readonly_fields}),
+        ("Dates", {"fields": ["last_login", "date_joined"]}),
     ]
     add_fieldsets = (
         (None, {"fields": ("username", "role", "usable_password", "password1", "password2")}),
@@ -34,6 +36,8 @@ class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
 class _MadeElsewhere:
     """Rows that an admin may look at and delete, but not write."""
 
+    list_display_links: Any = None
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
@@ -43,20 +47,20 @@ class _MadeElsewhere:
 
 @admin.register(Token)
 class TokenAdmin(_MadeElsewhere, admin.ModelAdmin[Token]):
-    list_display = fields = ["name", "user", "created_at", "used_at"]
+    list_display = ["name", "user", "created_at", "used_at"]
     list_filter = ["user", "used_at"]
     search_fields = ["name", "user__username"]
 
 
 @admin.register(SignInLink)
 class SignInLinkAdmin(_MadeElsewhere, admin.ModelAdmin[SignInLink]):
-    list_display = fields = ["user", "created_at"]
+    list_display = ["user", "created_at"]
     list_filter = ["created_at"]
     search_fields = ["user__username"]
 
 
 @admin.register(SignInAttempt)
 class SignInAttemptAdmin(_MadeElsewhere, admin.ModelAdmin[SignInAttempt]):
-    list_display = fields = ["username", "address", "created_at"]
+    list_display = ["username", "address", "created_at"]
     list_filter = ["created_at"]
     search_fields = ["username", "address"]

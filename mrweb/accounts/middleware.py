@@ -1,13 +1,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponseBase
+from django.utils.deprecation import MiddlewareMixin
 
 from mrweb.accounts import gate
 
 
-class GateMiddleware(LoginRequiredMiddleware):
+class GateMiddleware(MiddlewareMixin):
     """Puts every page behind the gate. The API passes it in `auth`, where tokens are known."""
 
     def process_view(
@@ -21,6 +22,6 @@ class GateMiddleware(LoginRequiredMiddleware):
         if (match and match.namespace == "api") or not getattr(view_func, "login_required", True):
             return None
         if not request.user.is_authenticated:
-            return self.handle_no_permission(request, lambda: None)  # type: ignore[arg-type]
+            return redirect_to_login(request.get_full_path())
         gate.require(request.user, getattr(view_func, "needed_role", gate.default_role(request)))
         return None

@@ -2,7 +2,7 @@ import csv
 import io
 import json
 from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from django import forms
 from django.http import QueryDict
@@ -61,7 +61,7 @@ class OptionsForm(forms.Form):
                 continue
             text = str(_spelled(key, value))
             if isinstance(field, forms.ChoiceField):
-                _, *choices = field.choices  # type: ignore[misc]
+                _, *choices = cast(list[tuple[str, str]], field.choices)
                 field.choices = [("", f"Detect: {dict(choices).get(text, text)}"), *choices]
             else:
                 field.widget.attrs["placeholder"] = text
@@ -69,7 +69,7 @@ class OptionsForm(forms.Form):
     def clean(self) -> dict[str, Any]:
         given = {key: value for key, value in self.cleaned_data.items() if value not in (None, "")}
         types = "varchar" if given.pop("all_text") else self.types
-        options = {key: _READERS.get(key, lambda v: v)(value) for key, value in given.items()}
+        options = {key: _READERS[key](v) if key in _READERS else v for key, v in given.items()}
         options |= {"types": types} if types else {}
         validate_options(json.dumps(options))
         return options

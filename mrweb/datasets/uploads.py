@@ -31,7 +31,7 @@ class DiskHandler(FileUploadHandler):
         return Upload(self.file, self.file_name, self.content_type, file_size)
 
 
-class Upload(UploadedFile):
+class Upload(UploadedFile):  # type: ignore[type-arg]
     """A file on disk, which is opened only if someone reads it."""
 
     def __init__(self, stored: IO[bytes], name: str | None, type_: str | None, size: int) -> None:
@@ -49,7 +49,7 @@ class Upload(UploadedFile):
         self._cleanup.close()
 
 
-def by_name(uploads: Sequence[UploadedFile], names: Sequence[str]) -> dict[str, Path]:
+def by_name(uploads: "Sequence[UploadedFile[bytes]]", names: Sequence[str]) -> dict[str, Path]:
     """`names` can hold folders, which a browser or Django strips from a file's own name."""
     if not uploads:
         raise ValidationError("Send at least one file.")

@@ -6,6 +6,7 @@ import tempfile
 import threading
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 from django.db import connection, transaction
@@ -62,7 +63,10 @@ def _sweep() -> None:
 
 
 def _listen(host: str, port: int) -> tuple[BaseWSGIServer | MultiSocketServer, str]:
-    proxy = {"trusted_proxy": "*", "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto"}
+    proxy: dict[str, Any] = {
+        "trusted_proxy": "*",
+        "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto",
+    }
     try:
         server = create_server(
             application,
@@ -83,8 +87,9 @@ def _listen(host: str, port: int) -> tuple[BaseWSGIServer | MultiSocketServer, s
         ) from None
     if isinstance(server, MultiSocketServer):
         return server, f"http://{host}:{server.effective_listen[0][1]}"
+    assert server.socket
     shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]", "::1": "[::1]"}.get(host, host)
-    return server, f"http://{shown}:{server.effective_port}"
+    return server, f"http://{shown}:{server.socket.getsockname()[1]}"
 
 
 @transaction.atomic

@@ -33,8 +33,7 @@ os.environ.update(
     MRWEB_DATA=_DATA,
     PATH=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
 )
-ON_POSTGRES = os.environ.get("TEST_DATABASE") == "postgres"
-if ON_POSTGRES:
+if postgres.CHOSEN:
     os.environ["DATABASE_URL"] = postgres.shared().url("in_process")
 django.setup()
 # The test database has the real one's name, so a child process finds it too.
@@ -44,7 +43,7 @@ django_settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHash
 
 
 def pytest_collection_modifyitems(config, items):
-    if ON_POSTGRES:
+    if postgres.CHOSEN:
         left_out = {
             item
             for item in items
@@ -111,9 +110,7 @@ def redis_url(_redis, settings, monkeypatch):
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")
     (folder / "allowed").mkdir()
-    env = {"MRWEB_FOLDERS": str(folder / "allowed")}
-    if ON_POSTGRES:
-        env["DATABASE_URL"] = postgres.shared().new_database()
+    env = {"MRWEB_FOLDERS": str(folder / "allowed"), **postgres.environment()}
     with Server(folder / "data", env) as running:
         yield running
 
@@ -170,3 +167,14 @@ def check_accessibility():
         assert serious == {}
 
     return check
+
+
+@pytest.fixture
+def postgres_url():
+    """An empty database on a real PostgreSQL."""
+    return postgres.shared().new_database()
+
+
+@pytest.fixture
+def database_env():
+    return postgres.environment()

@@ -15,6 +15,8 @@ import psycopg
 
 from tests.mrweb.servers import free_port, wait_for
 
+CHOSEN = os.environ.get("TEST_DATABASE") == "postgres"
+
 
 class Postgres:
     def __init__(self):
@@ -67,3 +69,8 @@ def _program(name):
 
 
 shared = functools.cache(Postgres)
+
+
+def environment():
+    """What gives a new server an empty database of the kind that these tests run on."""
+    return {"DATABASE_URL": shared().new_database()} if CHOSEN else {}

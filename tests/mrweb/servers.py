@@ -67,6 +67,20 @@ class Api(requests.Session):
         kwargs.setdefault("timeout", 120)
         return super().request(method, url if "://" in url else self.url + url, *args, **kwargs)
 
+    def ended(self, run):
+        """Waits for a run, and returns its JSON."""
+        url = f"/api/v1/runs/{run['id']}"
+        wait_for(lambda: self.get(url).json()["status"] not in ("queued", "running"))
+        return self.get(url).json()
+
+    def run(self, workflow):
+        """Runs a workflow, given by id, to its success."""
+        response = self.post("/api/v1/runs", json={"workflow": workflow})
+        assert response.status_code == 201, response.text
+        run = self.ended(response.json())
+        assert run["status"] == "succeeded", run
+        return run
+
 
 class Server:
     def __init__(self, data, env=None, arguments=(), program=MRWEB):
@@ -122,6 +136,9 @@ class Server:
             lines = map(str.split, self.shell(_MAKE_KEYS).splitlines())
             self._keys = {name: keys for name, *keys in lines}
         return self._keys[role]
+
+    def forget_keys(self):
+        self._keys = None
 
     def api(self, role="admin"):
         return Api(self.url, self.keys(role)[0])

@@ -1,0 +1,112 @@
+"""Correcting a dataset's options, renaming it and deleting it."""
+
+import pytest
+
+from mrweb.datasets.forms import OptionsForm
+from mrweb.datasets.models import OPTIONS, Dataset
+from mrweb.runs.submission import submit
+from mrweb.workflows.saving import save_document
+
+pytestmark = pytest.mark.operation
+
+
+@pytest.fixture
+def orders(make_dataset):
+    return make_dataset("orders", {"orders.csv": "id;price\n1;2,50\n2;10,25\n"})
+
+
+@pytest.fixture
+def workflow(orders, editor):
+    jobs = {"all": {"from": "orders", "steps": [{"output": "copy"}]}}
+    inputs = {"orders": {"dataset": "orders"}}
+    return save_document(editor, {"format": 1, "name": "Takings", "inputs": inputs, "jobs": jobs})
+
+
+@pytest.fixture
+def client(editor, client_for):
+    return client_for(editor)
+
+
+def patch(client, dataset, **body):
+    return client.patch(f"/api/v1/datasets/{dataset.pk}", body, content_type="application/json")
+
+
+def test_the_preview_shows_what_was_detected_and_follows_corrections(orders, client):
+    url = f"/api/v1/datasets/{orders.pk}/preview"
+    preview = client.get(url).json()
+    assert preview["detected"].items() >= {"separator": ";", "decimal": ","}.items()
+    assert [float(price) for _, price in preview["rows"]] == [2.5, 10.25]
+    patch(client, orders, options={"types": {"price": "varchar"}})
+    assert client.get(url).json()["rows"] == [["1", "2,50"], ["2", "10,25"]]
+
+
+def test_options_are_tried_without_being_saved(orders, client):
+    page = client.post(orders.get_absolute_url(), {"format": "lines"})
+    assert page.context["preview"].rows[0] == ["id;price"]
+    assert "Not saved" in page.text
+    assert Dataset.objects.get().options == {}
+
+
+def test_a_bad_option_is_explained_and_not_saved(orders, client):
+    page = client.post(orders.get_absolute_url(), {"separator": "||", "save": ""})
+    assert "separator: give one ASCII mark" in page.text
+    assert Dataset.objects.get().options == {}
+
+
+def test_the_form_holds_every_option_and_gives_it_back(orders, client):
+    options = {
+        "format": "csv", "separator": "tab", "quote": "none", "escape": "\\", "header": False,
+        "skip": 0, "encoding": "cp1252", "decimal": ",", "date_format": "%d/%m/%Y",
+        "nulls": ["n/a", "", "a,b"], "sheet": "2", "file_column": "file", "types": "varchar",
+        "columns": {"z": "decimal(10,2)", "a: b": "varchar"},
+    }  # fmt: skip
+    assert options.keys() == set(OPTIONS)
+    shown = {field.name: field.value() for field in OptionsForm(options)}
+    client.post(orders.get_absolute_url(), shown | {"save": ""})
+    saved = Dataset.objects.get().options
+    assert saved == options
+    assert list(saved["columns"]) == ["z", "a: b"]
+
+
+def test_a_dataset_in_use_keeps_its_name(orders, workflow, client):
+    assert "read by Takings" in patch(client, orders, name="sales").json()["detail"]
+    client.post(f"/datasets/{orders.pk}/edit/", {"name": "sales"})
+    assert Dataset.objects.get().name == "orders"
+    workflow.delete()
+    assert patch(client, orders, name="sales").json()["name"] == "sales"
+
+
+def test_a_dataset_in_use_is_not_deleted_by_accident(orders, workflow, client, admin, client_for):
+    refused = client.delete(f"/api/v1/datasets/{orders.pk}")
+    assert (refused.status_code, "read by Takings" in refused.json()["detail"]) == (409, True)
+    client.post(f"/datasets/{orders.pk}/delete/", {"name": "order"})
+    page = client_for(admin).post(f"/admin/datasets/dataset/{orders.pk}/delete/", {"post": "yes"})
+    assert "Takings" in page.text
+    action = {"action": "delete_selected", "_selected_action": orders.pk, "post": "yes"}
+    client_for(admin).post("/admin/datasets/dataset/", action)
+    assert Dataset.objects.get().files()
+
+
+def test_deleting_on_purpose_takes_the_files_too(
+    orders, workflow, client, django_capture_on_commit_callbacks
+):
+    with django_capture_on_commit_callbacks(execute=True):
+        client.post(f"/datasets/{orders.pk}/delete/", {"name": "orders"})
+    assert not Dataset.objects.exists()
+    assert not orders.folder.exists()
+
+
+def test_nothing_deletes_a_dataset_under_a_run(orders, workflow, editor, client):
+    run = submit(editor, workflow)
+    workflow.delete()
+    refused = client.delete(f"/api/v1/datasets/{orders.pk}?force=true")
+    assert refused.status_code == 409
+    assert f"Run {run.pk} is reading orders" in refused.json()["detail"]
+
+
+def test_lists_are_paged(make_dataset, client):
+    for name in "cAb":
+        make_dataset(name, {"a.csv": "1"})
+    page = client.get("/api/v1/datasets?limit=2&offset=1").json()
+    assert ([item["name"] for item in page["items"]], page["count"]) == (["b", "c"], 3)
+    assert client.get("/api/v1/datasets?limit=1001").status_code == 422

@@ -1,0 +1,72 @@
+import pytest
+from django.apps import apps
+from django.contrib.admin import site
+from django.urls import reverse
+from django_rq.models import Dashboard
+
+pytestmark = pytest.mark.operation
+
+LISTED = [m for m in apps.get_models() if site.is_registered(m) and m is not Dashboard]
+
+
+@pytest.mark.parametrize("model", LISTED, ids=lambda model: model.__name__)
+def test_every_model_can_be_searched_and_filtered(model, admin, client_for):
+    options = site.get_model_admin(model)
+    assert options.search_fields
+    assert options.list_filter
+    url = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
+    assert client_for(admin).get(url, {"q": "50% o'clock"}).status_code == 200
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "/admin/accounts/user/",
+        "/admin/accounts/user/{}/change/",
+        "/admin/accounts/user/{}/password/",
+        "/admin/accounts/token/",
+        "/admin/django_rq/dashboard/",
+        "/admin/django_rq/dashboard/stats.json",
+        "/admin/django_rq/dashboard/queues/0/empty/",
+    ],
+)
+def test_people_and_the_queue_are_for_admins_only(url, staff_editor, admin, client_for, redis_url):
+    url = url.format(staff_editor.pk)
+    assert client_for(staff_editor).get(url).status_code == 403
+    assert client_for(staff_editor).post(url, {"role": 3}).status_code == 403
+    assert client_for(admin).get(url).status_code == 200
+
+
+def test_a_staff_viewer_looks_but_changes_nothing(viewer, client_for, make_dataset):
+    viewer.is_staff = True
+    viewer.save()
+    url = f"/admin/datasets/dataset/{make_dataset('orders', {'a.csv': '1'}).pk}/change/"
+    assert client_for(viewer).get(url).status_code == 200
+    assert client_for(viewer).post(url, {"name": "mine"}).status_code == 403
+
+
+def test_without_redis_the_dashboard_says_so(admin, client_for):
+    assert (
+        "There is no Redis"
+        in client_for(admin).get("/admin/django_rq/dashboard/", follow=True).text
+    )
+
+
+def test_disk_use_counts_a_file_once(admin, client_for, make_dataset):
+    from mrweb.datasets.store import create_from_files
+
+    def used():
+        return client_for(admin).get("/admin/disk/").context["parts"]["Uploaded datasets"]
+
+    before = used()
+    first = make_dataset("first", {"a.txt": "x" * 5000})
+    create_from_files("second", {"a.txt": first.folder / "a.txt"})
+    assert used() - before == 5000
+
+
+def test_admin_pages_work_under_the_content_security_policy(page):
+    for url in ("", "disk/", "accounts/user/add/", "runs/run/", "workflows/workflow/1/change/"):
+        assert page.goto(f"/admin/{url}").ok
+    page.get_by_role("link", name="Queue", exact=True).first.click()
+    assert page.get_by_role("link", name="default").first.click() is None
+    assert "/queues/0/" in page.url
