@@ -12,6 +12,7 @@ from typing import Any
 from django.conf import settings as django_settings
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.db.models import Q
 from django.urls import reverse
 
 Document = dict[str, Any]
@@ -64,6 +65,11 @@ class Workflow(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("workflows:designer", args=[self.pk])
 
+    @classmethod
+    def matching(cls, search: str) -> models.QuerySet["Workflow"]:
+        text = search.replace("\0", "").strip()
+        return cls.objects.filter(Q(name__icontains=text) | Q(description__icontains=text))
+
     def document(self) -> Document:
         document: Document = json.loads(self.settings)
         if self.name:
@@ -106,13 +112,20 @@ class Job(models.Model):
             models.UniqueConstraint(fields=["loop", "name"], name="one_job_a_name_in_a_loop"),
             models.UniqueConstraint(
                 fields=["workflow", "name"],
-                condition=models.Q(loop=None),
+                condition=Q(loop=None),
                 name="one_job_a_name",
             ),
         ]
 
     def __str__(self) -> str:
         return f"{self.loop.name}/{self.name}" if self.loop else self.name
+
+    def clean(self) -> None:
+        loop = self.loop
+        if loop and (loop == self or loop.loop_id or loop.workflow_id != self.workflow_id):
+            raise ValidationError({"loop": "Choose another top-level job of this workflow."})
+        if loop and self.pk and self.jobs.exists():
+            raise ValidationError({"loop": "A loop can't be put inside another."})
 
     def document(self, others: Sequence["Job"]) -> Any:
         """This job's part of the document. `others` are all the jobs of its workflow."""
@@ -173,6 +186,7 @@ class Revision(models.Model):
     version = models.PositiveIntegerField()
     text = models.TextField(help_text="The whole document, as JSON.")
     note = models.CharField(max_length=NAME_LENGTH, blank=True)
+    changes = models.TextField(blank=True)
     author = models.ForeignKey(
         django_settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
     )

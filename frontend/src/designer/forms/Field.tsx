@@ -1,0 +1,124 @@
+import type { ComponentType, ReactNode } from "react";
+import { type Schema, widgetOf } from "../model/catalog";
+import { asObj, type Json, type Obj } from "../model/json";
+import type { Problem } from "../state/api";
+import { labelOf } from "../ui/format";
+import { Prose } from "../ui/Prose";
+import type { WidgetProps } from "./context";
+import { Fields } from "./Fields";
+import { Files } from "./Files";
+import { Expressions, Keys, Mapping, Order, Selection, Types } from "./lists";
+import { below, Problems } from "./Problems";
+import * as simple from "./simple";
+
+type Widget = ComponentType<WidgetProps & { name: string }>;
+
+/** By the `x-widget` of a setting's declaration. */
+const WIDGETS: Record<string, Widget> = {
+  text: simple.Text,
+  paragraph: simple.Paragraph,
+  name: simple.Name,
+  number: simple.NumberOrParameter,
+  boolean: simple.Switch,
+  choice: simple.Choice,
+  words: simple.Words,
+  column: simple.OneColumn,
+  columns: simple.Columns,
+  expression: simple.Expression,
+  expressions: Expressions,
+  selection: Selection,
+  order: Order,
+  types: Types,
+  fields: Fields,
+  source: simple.Sources,
+  keys: Keys,
+  python: simple.PythonCode,
+  mapping: Mapping,
+  files: Files,
+  from: (props) => <simple.Sources {...props} kind="from" />,
+  after: (props) => <simple.Sources {...props} kind="after" />,
+  params: (props) => <Mapping {...props} noun="a parameter" />,
+};
+
+/** These show a problem under the row that it names. */
+const WITH_ROWS = ["expressions", "selection", "types", "fields", "mapping", "files", "params"];
+
+interface LabelledProps {
+  label?: string;
+  help?: string;
+  problems: Problem[];
+  children: ReactNode;
+}
+
+export function Labelled({ label, help, problems, children }: LabelledProps) {
+  return (
+    <div className="field" data-field={label}>
+      {label && <span className="label">{label}</span>}
+      {children}
+      <Problems problems={problems} />
+      {help && (
+        <p className="help">
+          <Prose text={help} />
+        </p>
+      )}
+    </div>
+  );
+}
+
+interface SettingsProps {
+  schemas: Record<string, Schema>;
+  values: Obj;
+  examples?: Obj;
+  problems: Problem[];
+  onChange: (key: string, value: Json | undefined) => void;
+}
+
+/** A field for each declared setting. */
+export function Settings({ schemas, values, examples, problems, onChange }: SettingsProps) {
+  return Object.entries(schemas).map(([key, schema]) => {
+    const widget = key === "description" ? "paragraph" : widgetOf(schema);
+    const Widget = WIDGETS[widget] ?? simple.AnyValue;
+    const [value, label] = [values.get(key), schema.label ?? labelOf(key)];
+    const own = below(problems, [key]);
+    const inRow = ({ path }: Problem) =>
+      WITH_ROWS.includes(widget) && path.length > 0 && asObj(value).has(`${path[0]}`);
+    return (
+      <Labelled
+        key={key}
+        label={widget === "boolean" ? undefined : label}
+        help={key === "description" ? undefined : schema.description}
+        problems={own.filter((problem) => !inRow(problem))}
+      >
+        <Widget
+          {...{ label, schema, value }}
+          name={key}
+          example={examples?.get(key)}
+          problems={own}
+          onChange={(next) => onChange(key, next)}
+        />
+      </Labelled>
+    );
+  });
+}
+
+interface OtherProps extends Pick<SettingsProps, "values" | "problems" | "onChange"> {
+  /** The keys that have a field, or a form of their own. */
+  known: string[];
+}
+
+/** Problems that belong to no field. A key that no field shows can be removed here. */
+export function OtherProblems({ known, values, problems, onChange }: OtherProps) {
+  const others = problems.filter(({ path }) => !known.includes(`${path[0]}`));
+  const stray = [...new Set(others.map(({ path }) => `${path[0]}`))].filter((k) => values.has(k));
+  if (!others.length) return null;
+  return (
+    <div className="notice error field">
+      <Problems problems={others} />
+      {stray.map((key) => (
+        <button type="button" className="adder" key={key} onClick={() => onChange(key, undefined)}>
+          Remove {key}
+        </button>
+      ))}
+    </div>
+  );
+}

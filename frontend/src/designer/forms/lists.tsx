@@ -1,0 +1,308 @@
+// Widgets with a row for each name, key or term.
+
+import { Play } from "lucide-react";
+import { useState } from "react";
+import { catalog, settingsWith } from "../model/catalog";
+import { asObj, asText, asTexts, type Json, Num, obj } from "../model/json";
+import { findJob, resolve } from "../model/workflow";
+import { type Column, callForValue, messageOf, type Problem } from "../state/api";
+import { columnsAt } from "../state/checking";
+import { page } from "../state/page";
+import { getState, useDesigner } from "../state/store";
+import { asSql, useDraft, useSurroundings, type WidgetProps } from "./context";
+import { Editor } from "./Editor";
+import { type Pair, Pairs, Rows, toMapping, usePairs } from "./Rows";
+import { AnyValue, Select, useColumnOptions } from "./simple";
+
+const firstPair = (example: Json | undefined) => [...asObj(example)][0];
+
+function expressionCell(hint: string) {
+  return (value: Json, change: (value: Json) => void, label: string, problems: Problem[]) => (
+    <Editor
+      language="sql"
+      label={`${label}: expression`}
+      value={asText(value)}
+      hint={hint}
+      invalid={problems.length > 0}
+      onChange={change}
+    />
+  );
+}
+
+export function Expressions(props: WidgetProps) {
+  const [pairs, onPairs] = usePairs(props);
+  const [hint, example] = firstPair(props.example) ?? ["name", "expression"];
+  return (
+    <Pairs
+      {...{ ...props, onPairs, hint }}
+      noun="a column"
+      pairs={pairs.length ? pairs : [["", ""]]}
+      cell={expressionCell(asText(example))}
+    />
+  );
+}
+
+/** A list stands for a mapping of each name to itself. */
+function listOrMapping(itself: (name: string) => string) {
+  const read = (value: Json | undefined): Pair[] =>
+    value instanceof Map ? [...value] : asTexts(value).map((name) => [name, itself(name)]);
+  function write(pairs: Pair[]): Json | undefined {
+    const mapping = toMapping(pairs);
+    const plain = mapping && [...mapping].every(([name, value]) => value === itself(name));
+    return plain ? [...mapping.keys()] : mapping;
+  }
+  return [read, write] as const;
+}
+
+export function Selection(props: WidgetProps) {
+  const [pairs, onPairs] = useDraft(props, ...listOrMapping(asSql));
+  const known = useColumnOptions();
+  return (
+    <Pairs
+      {...{ ...props, pairs, onPairs }}
+      noun="an expression"
+      cell={expressionCell("expression")}
+    >
+      {known && (
+        <Select
+          label={`${props.label}: add a column`}
+          problems={[]}
+          value=""
+          empty="Add a column…"
+          options={known.options.filter((option) => !pairs.some(([name]) => name === option))}
+          describe={known.describe}
+          onChange={(name) => onPairs([...pairs, [name, asSql(name)]])}
+        />
+      )}
+    </Pairs>
+  );
+}
+
+function useTheirColumns(): Column[] | null {
+  const { job, step, setting } = useSurroundings();
+  const doc = useDesigner((state) => state.doc);
+  const description = useDesigner((state) => state.description);
+  const [key = ""] = settingsWith(job?.steps[step ?? -1]?.declared, "source");
+  const source = resolve(doc, job?.loop ?? null, asTexts(setting(key))[0] ?? "");
+  if (!source || source.kind === "previous") return null;
+  if (source.kind === "input") return description?.inputs[source.id] ?? null;
+  if (source.output) return description?.jobs[source.id]?.outputs[source.output] ?? null;
+  return columnsAt(description, source.id, findJob(doc, source.id)?.steps.length ?? 0);
+}
+
+interface KeyProps {
+  label: string;
+  value: string;
+  columns: Column[] | null;
+  onChange: (name: string) => void;
+}
+
+function Key({ label, value, columns, onChange }: KeyProps) {
+  if (!columns) {
+    return <input aria-label={label} value={value} onChange={(e) => onChange(e.target.value)} />;
+  }
+  const options = columns.map((column) => column.name);
+  return <Select {...{ label, value, options, onChange }} problems={[]} />;
+}
+
+export function Keys(props: WidgetProps) {
+  const [pairs, onPairs] = useDraft(props, ...listOrMapping(String));
+  const ours = useSurroundings().columns;
+  const theirs = useTheirColumns();
+  const twin = (name: string) => (!theirs || theirs.some((c) => c.name === name) ? name : "");
+  return (
+    <Rows<Pair>
+      label={props.label}
+      noun="a key"
+      layout="keys"
+      rows={pairs.length ? pairs : [["", ""]]}
+      blank={["", ""]}
+      onChange={onPairs}
+      render={([our, their], change, label) => (
+        <>
+          <Key
+            label={`${label}: ours`}
+            value={our}
+            columns={ours}
+            onChange={(name) => change([name, their === our || !their ? twin(name) : their])}
+          />
+          <span className="muted">=</span>
+          <Key
+            label={`${label}: theirs`}
+            value={asText(their)}
+            columns={theirs}
+            onChange={(name) => change([our, name])}
+          />
+        </>
+      )}
+    />
+  );
+}
+
+type Term = { sql: string; direction: string };
+
+const DIRECTIONS = new Map([
+  ["", "ascending"],
+  ["desc", "descending"],
+  ["nulls first", "ascending, nulls first"],
+  ["desc nulls first", "descending, nulls first"],
+]);
+
+function readTerm(text: string): Term {
+  const [, sql = text, order = "", nulls = ""] =
+    text.match(/^(.*?)(?:\s+(asc|desc))?(?:\s+nulls\s+(first|last))?$/is) ?? [];
+  const words = [/desc/i.test(order) && "desc", /first/i.test(nulls) && "nulls first"];
+  return { sql, direction: words.filter(Boolean).join(" ") };
+}
+
+function writeTerms(terms: Term[]): Json | undefined {
+  const texts = terms.filter((term) => term.sql).map((t) => `${t.sql} ${t.direction}`.trim());
+  return texts.length ? texts : undefined;
+}
+
+export function Order(props: WidgetProps) {
+  const [terms, onChange] = useDraft(props, (value) => asTexts(value).map(readTerm), writeTerms);
+  const known = useColumnOptions();
+  return (
+    <Rows<Term>
+      label={props.label}
+      noun="an expression"
+      layout="terms"
+      rows={terms}
+      blank={{ sql: "", direction: "" }}
+      onChange={onChange}
+      render={(term, change, label) => (
+        <>
+          <Editor
+            language="sql"
+            label={`${label}: expression`}
+            value={term.sql}
+            onChange={(sql) => change({ ...term, sql })}
+          />
+          <select
+            aria-label={`${label}: direction`}
+            value={term.direction}
+            onChange={(event) => change({ ...term, direction: event.target.value })}
+          >
+            {[...DIRECTIONS].map(([value, text]) => (
+              <option key={value} value={value}>
+                {text}
+              </option>
+            ))}
+          </select>
+        </>
+      )}
+    >
+      {known && (
+        <Select
+          {...known}
+          label={`${props.label}: add a column`}
+          problems={[]}
+          value=""
+          empty="Add a column…"
+          onChange={(name) => onChange([...terms, { sql: asSql(name), direction: "" }])}
+        />
+      )}
+    </Rows>
+  );
+}
+
+export function TypeInput(props: {
+  label: string;
+  value: string;
+  onChange: (type: string) => void;
+}) {
+  return (
+    <input
+      aria-label={`${props.label}: type`}
+      list="types"
+      placeholder="varchar"
+      spellCheck={false}
+      value={props.value}
+      onChange={(event) => props.onChange(event.target.value)}
+    />
+  );
+}
+
+export function TypeList() {
+  return (
+    <datalist id="types">
+      {catalog.types.map((type) => (
+        <option key={type} value={type.toLowerCase()} />
+      ))}
+    </datalist>
+  );
+}
+
+function Trial({ onColumns }: { onColumns: (columns: Json) => void }) {
+  const { job, step } = useSurroundings();
+  const [{ running, error }, setOutcome] = useState({ running: false, error: "" });
+  async function run() {
+    setOutcome({ running: true, error: "" });
+    const body = { document: getState().doc, job: job?.id, step };
+    const answer = await callForValue("POST", `designer/${page.id}/trial`, body).catch((failure) =>
+      obj({ error: messageOf(failure) }),
+    );
+    setOutcome({ running: false, error: asText(answer.get("error")) });
+    const found = [...asObj(answer.get("columns"))];
+    if (found.length) onColumns(new Map(found.map(([name, t]) => [name, asText(t).toLowerCase()])));
+  }
+  return (
+    <>
+      <button type="button" className="adder" disabled={running} onClick={run}>
+        <Play /> {running ? "Running the code…" : "Fill from a trial"}
+      </button>
+      {error && <p className="error output">{error}</p>}
+    </>
+  );
+}
+
+export function Types(props: WidgetProps) {
+  const typed = (pairs: Pair[]) =>
+    toMapping(pairs.map(([name, type]): Pair => [name, type || (name && "varchar")]));
+  const [pairs, onPairs] = useDraft<Pair[]>(props, (value) => [...asObj(value)], typed);
+  const { job, step } = useSurroundings();
+  const isCode = job?.steps[step ?? -1]?.declared?.code;
+  // An input's `types` may be one type for all its columns.
+  if (typeof props.value === "string") return <AnyValue {...props} />;
+  return (
+    <Pairs
+      {...{ ...props, pairs, onPairs }}
+      noun="a column"
+      layout="even"
+      cell={(type, onChange, label) => <TypeInput {...{ label, onChange }} value={asText(type)} />}
+    >
+      {isCode && <Trial onColumns={props.onChange} />}
+    </Pairs>
+  );
+}
+
+export function kindOfValue(value: Json): string {
+  if (value instanceof Num) return /^-?\d+$/.test(value.text) ? "integer" : "number";
+  if (typeof value === "boolean") return "boolean";
+  if (typeof value !== "string") return value === null ? "null" : "JSON";
+  if (/^\d{4}-\d\d-\d\d$/.test(value)) return "date";
+  return /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d/.test(value) ? "timestamp" : "text";
+}
+
+export function Mapping({ noun = "a value", ...props }: WidgetProps & { noun?: string }) {
+  const [pairs, onPairs] = usePairs(props);
+  return (
+    <Pairs
+      {...{ ...props, noun, pairs, onPairs }}
+      layout="valued"
+      cell={(value, change, label, problems) => (
+        <>
+          <AnyValue
+            label={`${label}: value`}
+            schema={{}}
+            value={value === "" ? undefined : value}
+            problems={problems}
+            onChange={(next) => change(next === undefined ? "" : next)}
+          />
+          <span className="type">{kindOfValue(value)}</span>
+        </>
+      )}
+    />
+  );
+}

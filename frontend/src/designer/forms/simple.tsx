@@ -1,0 +1,277 @@
+// Widgets for one value, or a plain list.
+
+import { X } from "lucide-react";
+import { useState } from "react";
+import { choicesOf } from "../model/catalog";
+import { oneOrList } from "../model/edits";
+import { asText, asTexts, numberOrText, readValue, writeValue } from "../model/json";
+import { equalNames, type LinkKind, offeredSources, outputName } from "../model/workflow";
+import { useDesigner } from "../state/store";
+import { IconButton } from "../ui/IconButton";
+import { typeOf, useDraft, useSurroundings, type WidgetProps } from "./context";
+import { Editor } from "./Editor";
+
+const attributes = ({ label, problems }: Pick<WidgetProps, "label" | "problems">) => ({
+  "aria-label": label,
+  "aria-invalid": problems.length > 0,
+  autoComplete: "off",
+  spellCheck: false,
+});
+
+const usual = ({ schema }: WidgetProps) => (schema.default == null ? "" : String(schema.default));
+const hintOf = (props: WidgetProps) => (props.example ? `such as ${asText(props.example)}` : "");
+
+export function Text(props: WidgetProps) {
+  return (
+    <input
+      {...attributes(props)}
+      value={asText(props.value)}
+      placeholder={usual(props) || hintOf(props)}
+      onChange={(event) => props.onChange(event.target.value || undefined)}
+    />
+  );
+}
+
+export function Paragraph({ label, value, onChange }: WidgetProps) {
+  return (
+    <textarea
+      aria-label={label}
+      rows={2}
+      value={asText(value)}
+      onChange={(event) => onChange(event.target.value || undefined)}
+    />
+  );
+}
+
+export function NumberOrParameter(props: WidgetProps) {
+  const write = (text: string) => (text.trim() ? numberOrText(text.trim()) : undefined);
+  const [text, change] = useDraft(props, asText, write);
+  return (
+    <input
+      {...attributes(props)}
+      className="short"
+      value={text}
+      placeholder={usual(props) || hintOf(props)}
+      onChange={(event) => change(event.target.value)}
+    />
+  );
+}
+
+export function AnyValue(props: WidgetProps) {
+  const [text, change] = useDraft(
+    props,
+    (value) => (value === undefined ? "" : writeValue(value)),
+    (draft) => (draft ? readValue(draft) : undefined),
+  );
+  return <input {...attributes(props)} value={text} onChange={(e) => change(e.target.value)} />;
+}
+
+export function Switch({ label, schema, value, onChange }: WidgetProps) {
+  const checked = (value ?? schema.default) === true;
+  const toggle = () => onChange(!checked === schema.default ? undefined : !checked);
+  return (
+    <label className="check label">
+      <input type="checkbox" checked={checked} onChange={toggle} /> {label}
+    </label>
+  );
+}
+
+interface PickProps extends Pick<WidgetProps, "label" | "problems"> {
+  value: string;
+  options: string[];
+  empty?: string;
+  describe?: (option: string) => string;
+  onChange: (value: string) => void;
+}
+
+/** A select that also shows a value which is not, or no longer, among its options. */
+export function Select({ value, options, empty, describe, onChange, ...rest }: PickProps) {
+  const all = value && !options.includes(value) ? [value, ...options] : options;
+  return (
+    <select {...attributes(rest)} value={value} onChange={(event) => onChange(event.target.value)}>
+      {(empty !== undefined || !value) && <option value="">{empty ?? "Choose…"}</option>}
+      {all.map((option) => (
+        <option key={option} value={option}>
+          {describe?.(option) ?? option}
+        </option>
+      ))}
+    </select>
+  );
+}
+
+export function Choice(props: WidgetProps) {
+  const { label, problems, schema, value, onChange } = props;
+  const isFlag = !choicesOf(schema).length;
+  const read = isFlag ? readValue : String;
+  return (
+    <Select
+      {...{ label, problems }}
+      value={asText(value) || usual(props)}
+      options={isFlag ? ["true", "false"] : choicesOf(schema)}
+      empty={schema.default === null ? "—" : undefined}
+      onChange={(choice) => onChange(choice && choice !== usual(props) ? read(choice) : undefined)}
+    />
+  );
+}
+
+export function useColumnOptions() {
+  const { columns } = useSurroundings();
+  const types = new Map(columns?.map((column) => [column.name, typeOf(column)]));
+  const describe = (name: string) => (types.has(name) ? `${name} · ${types.get(name)}` : name);
+  return columns && { options: [...types.keys()], describe };
+}
+
+export function OneColumn(props: WidgetProps) {
+  const known = useColumnOptions();
+  if (!known) return <Text {...props} />;
+  const { label, problems, value, onChange } = props;
+  return (
+    <Select
+      {...{ label, problems, ...known }}
+      value={asText(value) || usual(props)}
+      onChange={(name) => onChange(name && name !== usual(props) ? name : undefined)}
+    />
+  );
+}
+
+interface ChipsProps extends Pick<WidgetProps, "label" | "problems"> {
+  items: string[];
+  noun: string;
+  /** Without these, items are typed. */
+  known: Pick<PickProps, "options" | "describe"> | null;
+  onChange: (items: string[]) => void;
+}
+
+export function Chips({ label, problems, items, noun, known, onChange }: ChipsProps) {
+  const [typed, setTyped] = useState("");
+  const adding = { label: `${label}: add ${noun}`, problems };
+  function add(text: string) {
+    const more = text.split(",").map((part) => part.trim());
+    if (more.some(Boolean)) onChange([...new Set([...items, ...more.filter(Boolean)])]);
+    setTyped("");
+  }
+  return (
+    <div className="chips">
+      {[...new Set(items)].map((item) => (
+        <span className="chip" key={item}>
+          <span>{item}</span>
+          <IconButton
+            icon={X}
+            label={`Remove ${item}`}
+            onClick={() => onChange(items.filter((other) => other !== item))}
+          />
+        </span>
+      ))}
+      {known ? (
+        <Select
+          {...adding}
+          value=""
+          empty={`Add ${noun}…`}
+          options={known.options.filter((option) => !items.includes(option))}
+          describe={known.describe}
+          onChange={(item) => onChange([...items, item])}
+        />
+      ) : (
+        <input
+          {...attributes(adding)}
+          value={typed}
+          placeholder={`Add ${noun}…`}
+          onChange={(event) => setTyped(event.target.value)}
+          onBlur={() => add(typed)}
+          onKeyDown={(event) => event.key === "Enter" && add(typed)}
+        />
+      )}
+    </div>
+  );
+}
+
+const listed = ({ label, problems, value, onChange }: WidgetProps) => ({
+  label,
+  problems,
+  items: asTexts(value),
+  onChange: (items: string[]) => onChange(items.length ? items : undefined),
+});
+
+export const Words = (props: WidgetProps) => (
+  <Chips {...listed(props)} noun="a word" known={null} />
+);
+
+export function Columns(props: WidgetProps) {
+  return <Chips {...listed(props)} noun="a column" known={useColumnOptions()} />;
+}
+
+export function Sources({ kind = "join", ...props }: WidgetProps & { kind?: LinkKind }) {
+  const { job } = useSurroundings();
+  const doc = useDesigner((state) => state.doc);
+  const known = { options: job ? offeredSources(doc, job, kind) : [] };
+  if (kind === "after") return <Chips {...listed(props)} noun="a job" known={known} />;
+  const onChange = (items: string[]) => props.onChange(oneOrList(items));
+  return <Chips {...listed(props)} noun="a source" known={known} onChange={onChange} />;
+}
+
+export function Expression(props: WidgetProps) {
+  const { label, problems, value, onChange } = props;
+  return (
+    <Editor
+      language="sql"
+      label={label}
+      value={asText(value)}
+      hint={usual(props) || hintOf(props)}
+      invalid={problems.length > 0}
+      onChange={(text) => onChange(text || undefined)}
+    />
+  );
+}
+
+export function PythonCode({ label, problems, value, onChange }: WidgetProps) {
+  const invalid = problems.length > 0;
+  return <Editor language="python" {...{ label, invalid, onChange }} value={asText(value)} />;
+}
+
+interface NameProps extends Pick<WidgetProps, "label" | "problems"> {
+  value: string;
+  /** Why a name can't be used. Such a name stays in the field, and never enters the document. */
+  refuse: (name: string) => string | undefined;
+  onChange: (name: string) => void;
+}
+
+export function NameInput({ value, refuse, onChange, ...rest }: NameProps) {
+  const [refused, setRefused] = useState<{ text: string; why: string } | null>(null);
+  const [before, setBefore] = useState(value);
+  function type(text: string) {
+    const why = refuse(text);
+    setRefused(why ? { text, why } : null);
+    if (!why) onChange(text);
+  }
+  function leave() {
+    if (refused) onChange(before);
+    setRefused(null);
+  }
+  return (
+    <>
+      <input
+        {...attributes(rest)}
+        aria-invalid={Boolean(refused) || rest.problems.length > 0}
+        className="name"
+        value={refused?.text ?? value}
+        onFocus={() => setBefore(value)}
+        onChange={(event) => type(event.target.value)}
+        onBlur={leave}
+      />
+      {refused && <p className="error">{refused.why}</p>}
+    </>
+  );
+}
+
+/** References to two equal outputs of one job could not be told apart again. */
+export function Name({ label, problems, value, onChange }: WidgetProps) {
+  const { job, step } = useSurroundings();
+  const isOutput = job?.steps[step ?? -1]?.declared?.phase === "output";
+  const others = job?.steps.flatMap((each, n) => (n === step ? [] : outputName(each) || [])) ?? [];
+  const refuse = (name: string) =>
+    isOutput && others.some((other) => equalNames(other, name))
+      ? `This job already has an output named ${name}.`
+      : undefined;
+  const change = (name: string) => onChange(name || undefined);
+  return <NameInput {...{ label, problems, refuse }} value={asText(value)} onChange={change} />;
+}

@@ -1,0 +1,122 @@
+import { Play } from "lucide-react";
+import { memo, useState } from "react";
+import { asSentence } from "../forms/Problems";
+import type { Column, Table } from "../state/api";
+import { showPreview } from "../state/checking";
+import { page } from "../state/page";
+import { useDesigner } from "../state/store";
+import { classes, count } from "../ui/format";
+
+const NUMERIC = /^(u?(tiny|small|big|huge)int|u?integer|double|float|decimal\([\d, ]*\))$/i;
+const SHOWN_CELLS = 3000;
+
+interface RowsProps {
+  title: string;
+  table: Table;
+  /** The columns that were there before; the others are marked as new. */
+  before?: Column[];
+}
+
+const Rows = memo(({ title, table: { columns, rows, count: total }, before }: RowsProps) => {
+  const isNew = ({ name, type }: Column) =>
+    before && !before.some((old) => old.name === name && old.type === type);
+  const kinds = columns.map(({ type }) => (NUMERIC.test(type) ? "number" : undefined));
+  const shown = rows.slice(0, Math.max(10, SHOWN_CELLS / columns.length));
+  return (
+    <section className="sample" aria-label={title}>
+      <h3>
+        {title}{" "}
+        <span>
+          {count(total, "row")} · {count(columns.length, "column")}
+          {shown.length < total && ` · first ${shown.length} shown`}
+        </span>
+      </h3>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls by keyboard */}
+      <div className="table-wrap" tabIndex={0}>
+        <table className="table data">
+          <thead>
+            <tr>
+              {columns.map((column, n) => (
+                <th key={column.name} className={classes(kinds[n], isNew(column) && "new")}>
+                  {column.name} <span className="type">{column.type}</span>
+                </th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {[...shown.entries()].map(([line, row]) => (
+              <tr key={line}>
+                {[...row.entries()].map(([n, cell]) => (
+                  <td key={n} className={classes(kinds[n], cell === null && "null")}>
+                    {cell ?? "null"}
+                  </td>
+                ))}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+        {!rows.length && <p className="muted small no-rows">No rows of the sample get here.</p>}
+      </div>
+    </section>
+  );
+});
+
+function RunCode() {
+  const [running, setRunning] = useState(false);
+  async function run() {
+    setRunning(true);
+    await showPreview(true);
+    setRunning(false);
+  }
+  return (
+    <div className="hint">
+      <p>These rows come from code, which runs only when you ask.</p>
+      {page.canEdit && (
+        <button type="button" className="button small" disabled={running} onClick={run}>
+          <Play /> {running ? "Running…" : "Run the code on the sample"}
+        </button>
+      )}
+    </div>
+  );
+}
+
+export function Preview() {
+  const selection = useDesigner((state) => state.selection);
+  const preview = useDesigner((state) => state.preview);
+  if (selection.kind !== "job" && selection.kind !== "input") {
+    return (
+      <p className="hint">Select a step to see a sample of the rows that enter and leave it.</p>
+    );
+  }
+  if (!preview) return <p className="hint waiting">Reading a sample…</p>;
+  const { in: entering, out: leaving, error, notes = [], needs_code } = preview.answer;
+  const isStep = selection.kind === "job" && selection.step !== null;
+  const name = selection.kind === "job" ? selection.job : selection.name;
+  return (
+    <div
+      className={classes("preview", !preview.current && "outdated")}
+      aria-busy={!preview.current}
+    >
+      <div className="samples">
+        {isStep && entering && <Rows title="Rows in" table={entering} />}
+        {error ? (
+          // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls by keyboard
+          <p className={classes("hint failure", error.includes("\n") && "output")} tabIndex={0}>
+            {asSentence(error)}
+          </p>
+        ) : needs_code ? (
+          <RunCode />
+        ) : (
+          leaving && (
+            <Rows
+              title={isStep ? "Rows out" : `Rows of ${name}`}
+              table={leaving}
+              before={isStep ? entering?.columns : undefined}
+            />
+          )
+        )}
+      </div>
+      {notes.length > 0 && <p className="notes">{notes.join(" ")}</p>}
+    </div>
+  );
+}

@@ -1,0 +1,115 @@
+import { asObj, asText, fromPlain, type Obj, parse, stringify } from "../model/json";
+import { page } from "./page";
+
+export interface Problem {
+  path: (string | number)[];
+  where: string;
+  message: string;
+}
+
+export interface Column {
+  name: string;
+  type: string;
+}
+
+export interface Stage {
+  id: number;
+  kind: string;
+  source: string;
+  jobs: string[];
+  loop: string | null;
+  once: boolean;
+  bytes: number | null;
+  text: string;
+}
+
+export interface Plan {
+  stages: Stage[];
+  reasons: { pass: string; jobs: string[]; applied: boolean; text: string }[];
+  bytes_read: number;
+  bytes_unmerged: number;
+}
+
+export interface Description {
+  problems: Problem[];
+  warnings: string[];
+  inputs: Record<string, Column[]>;
+  jobs: Record<string, { columns: (Column[] | null)[]; outputs: Record<string, Column[]> }>;
+  plan: Plan | null;
+}
+
+export interface Table {
+  columns: Column[];
+  rows: (string | null)[][];
+  count: number;
+}
+
+export interface Preview {
+  in?: Table | null;
+  out?: Table | null;
+  notes?: string[];
+  error?: string | null;
+  needs_code?: boolean;
+}
+
+export interface Dataset {
+  name: string;
+  url: string;
+}
+
+/** `status` is 0 when the server could not be reached. */
+export class Refusal extends Error {
+  constructor(
+    message: string,
+    readonly status: number,
+  ) {
+    super(message);
+  }
+}
+
+export const messageOf = (error: unknown) => (error instanceof Error ? error.message : `${error}`);
+
+type Body = Record<string, unknown>;
+
+function encode(body: Body): string {
+  const entries = Object.entries(body);
+  return stringify(new Map(entries.map(([key, v]) => [key, v instanceof Map ? v : fromPlain(v)])));
+}
+
+async function send(method: string, path: string, body?: Body): Promise<string> {
+  const token = document.querySelector<HTMLMetaElement>("meta[name=csrf-token]")?.content ?? "";
+  // Signing in again in another tab renews the cookie, but not this page.
+  const renewed = document.cookie.match(/(?:^|; )\w*csrf\w*=([^;]+)/)?.[1];
+  const headers = { "Content-Type": "application/json", "X-CSRFToken": renewed ?? token };
+  let response: Response;
+  let text: string;
+  try {
+    response = await fetch(page.urls.api + path, { method, headers, body: body && encode(body) });
+    text = await response.text();
+  } catch {
+    throw new Refusal("The server can't be reached.", 0);
+  }
+  if (response.ok) return text;
+  const isJson = response.headers.get("Content-Type")?.includes("json");
+  const detail = isJson ? JSON.parse(text).detail : `The server answered ${response.status}.`;
+  throw new Refusal(detail, response.status);
+}
+
+export const call = async <T>(method: string, path: string, body?: Body): Promise<T> =>
+  JSON.parse(await send(method, path, body));
+
+/** For answers whose key order and numbers matter, which JSON.parse would spoil. */
+export const callForValue = async (method: string, path: string, body?: Body) =>
+  asObj(parse(await send(method, path, body)));
+
+export async function callForDocument(method: string, path: string, body?: Body) {
+  const answer = await callForValue(method, path, body);
+  return { doc: asObj(answer.get("document")), version: Number(asText(answer.get("version"))) };
+}
+
+/** Asks about the draft. A viewer has none, and asks about what is saved. */
+export function askAbout<T>(question: "describe" | "dump", doc: Obj): Promise<T> {
+  return page.canEdit
+    ? call("POST", `designer/${question}`, { document: doc })
+    : call("GET", `designer/${page.id}/${question}`);
+}

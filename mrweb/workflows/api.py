@@ -1,0 +1,150 @@
+from datetime import datetime
+from typing import Any, Self
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from ninja import Field, Router, Schema, Status
+from ninja.errors import HttpError
+from ninja.pagination import paginate
+from pydantic import model_validator
+
+from mrweb.accounts import gate
+from mrweb.workflows import designer_api, exchange, inspecting, saving
+from mrweb.workflows.models import Document, Revision, Workflow
+
+router = Router(tags=["workflows"])
+routers = {"designer": designer_api.router}
+
+
+class WorkflowSummary(Schema):
+    id: int
+    name: str
+    description: str
+    version: int
+    url: str = Field(description="The workflow's page in the designer.")
+    created_at: datetime
+    updated_at: datetime
+
+    @staticmethod
+    def resolve_url(workflow: Workflow) -> str:
+        return workflow.get_absolute_url()
+
+
+class WorkflowOut(WorkflowSummary):
+    document: Document
+
+
+class WorkflowIn(Schema):
+    document: Document | None = Field(None, description="The workflow, which may be a draft.")
+    text: str | None = Field(None, description="The same as YAML or JSON text.")
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if (self.document is None) == (self.text is None):
+            raise ValueError("Give either document or text.")
+        return self
+
+    def read(self) -> Document:
+        return exchange.read(self.text or "") if self.document is None else self.document
+
+
+class WorkflowChange(WorkflowIn):
+    version: int | None = Field(
+        None, ge=0, lt=2**31, description="Answer 409 unless this is still the workflow's version."
+    )
+
+
+class RevisionSummary(Schema):
+    version: int
+    author: str | None
+    note: str
+    changes: str
+    saved_at: datetime
+
+    @staticmethod
+    def resolve_author(revision: Revision) -> str | None:
+        return revision.author.get_username() if revision.author else None
+
+
+class RevisionOut(RevisionSummary):
+    document: Document
+
+
+class ProblemOut(Schema):
+    path: list[str | int]
+    where: str
+    message: str
+
+
+class CheckOut(Schema):
+    valid: bool
+    problems: list[ProblemOut]
+
+
+@router.get("", response=list[WorkflowSummary])
+@paginate
+def list_workflows(request: HttpRequest, search: str = "") -> QuerySet[Workflow]:
+    """The most recently changed first. `search` looks in names and descriptions."""
+    return Workflow.matching(search)
+
+
+@router.post("", response={201: WorkflowOut})
+def create_workflow(request: HttpRequest, body: WorkflowIn) -> Status[Workflow]:
+    return Status(201, saving.save_document(gate.user_of(request), body.read()))
+
+
+@router.get("/{int:id}", response=WorkflowOut)
+def get_workflow(request: HttpRequest, id: int) -> Workflow:
+    return get_object_or_404(Workflow, pk=id)
+
+
+@router.put("/{int:id}", response=WorkflowOut)
+def replace_workflow(request: HttpRequest, id: int, body: WorkflowChange) -> Workflow:
+    workflow = get_object_or_404(Workflow, pk=id)
+    try:
+        return saving.save_document(
+            gate.user_of(request), body.read(), workflow, version=body.version
+        )
+    except saving.StaleSave as error:
+        raise HttpError(409, str(error)) from error
+
+
+@router.delete("/{int:id}", response={204: None})
+def delete_workflow(request: HttpRequest, id: int) -> Status[None]:
+    get_object_or_404(Workflow, pk=id).delete()
+    return Status(204, None)
+
+
+@router.get("/{int:id}/export")
+def export_workflow(request: HttpRequest, id: int) -> HttpResponse:
+    """YAML for `mrweb run`, with each dataset's reading options filled in."""
+    return exchange.download(get_object_or_404(Workflow, pk=id))
+
+
+@router.get("/{int:id}/check", response=CheckOut)
+def check_workflow(request: HttpRequest, id: int) -> dict[str, Any]:
+    """What would keep the workflow from running."""
+    problems = inspecting.describe(get_object_or_404(Workflow, pk=id).document())["problems"]
+    return {"valid": not problems, "problems": problems}
+
+
+@router.get("/{int:id}/revisions", response=list[RevisionSummary])
+@paginate
+def list_revisions(request: HttpRequest, id: int) -> QuerySet[Revision]:
+    return get_object_or_404(Workflow, pk=id).revisions.select_related("author").defer("text")
+
+
+@router.get("/{int:id}/revisions/{int:version}", response=RevisionOut)
+def get_revision(request: HttpRequest, id: int, version: int) -> Revision:
+    return _revision(id, version)
+
+
+@router.post("/{int:id}/revisions/{int:version}/restore", response=WorkflowOut)
+def restore_revision(request: HttpRequest, id: int, version: int) -> Workflow:
+    """Saves the revision's document as a new version."""
+    return saving.restore(gate.user_of(request), _revision(id, version))
+
+
+def _revision(id: int, version: int) -> Revision:
+    return get_object_or_404(get_object_or_404(Workflow, pk=id).revisions, version=version)

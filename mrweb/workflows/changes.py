@@ -1,0 +1,29 @@
+"""Says in a line how one revision differs from the one before."""
+
+from mrweb.workflows.models import Document, to_text
+
+NAMED = 3
+
+
+def summarise(before: Document, after: Document) -> str:
+    found: dict[str, list[str]] = {"added": [], "changed": [], "removed": []}
+    old, new = _parts(before), _parts(after)
+    for part in new | old:
+        if old.get(part) != new.get(part):
+            verb = "added" if part not in old else "removed" if part not in new else "changed"
+            found[verb].append(part)
+    text = "; ".join(f"{verb} {_listed(parts)}" for verb, parts in found.items() if parts)
+    return text[:1].upper() + text[1:]
+
+
+def _parts(document: Document) -> dict[str, str]:
+    parts = {f"the {key}": to_text(document.get(key)) for key in ("name", "description", "layout")}
+    for key, noun in (("jobs", "job"), ("inputs", "input"), ("params", "parameter")):
+        if isinstance(group := document.get(key), dict):
+            parts |= {f"{noun} {name}": to_text(value) for name, value in group.items()}
+    return parts
+
+
+def _listed(parts: list[str]) -> str:
+    more = len(parts) - NAMED
+    return ", ".join(parts[:NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,111 @@
+"""The designer's private endpoints. Those that take no draft serve viewers too."""
+
+import functools
+from typing import Any
+
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Field, Router, Schema
+
+from engine import design
+from engine.inputs import InputSpec
+from engine.workflow.text import dump
+from mrweb.accounts import gate
+from mrweb.datasets.models import Dataset
+from mrweb.workflows import exchange, inspecting
+from mrweb.workflows.inspecting import Answer
+from mrweb.workflows.models import Document, Revision, Workflow
+from mrweb.workflows.saving import check_storable
+
+router = Router()
+get = functools.partial(router.get, include_in_schema=False)
+post = functools.partial(router.post, include_in_schema=False)
+
+
+class Draft(Schema):
+    document: Document
+
+
+class PreviewIn(Draft):
+    job: str
+    step: int | None = Field(None, ge=0)
+    run_code: bool = False
+
+
+class TrialIn(Draft):
+    job: str
+    step: int = Field(ge=0)
+
+
+class Text(Schema):
+    text: str
+
+
+@functools.cache
+def _catalog() -> Answer:
+    return design.catalog() | {"input": InputSpec.model_json_schema()}
+
+
+@get("/catalog")
+def catalog(request: HttpRequest) -> Answer:
+    return _catalog()
+
+
+@get("/datasets")
+def datasets(request: HttpRequest) -> list[dict[str, Any]]:
+    rows = Dataset.objects.order_by("name")
+    return [{"name": row.name, "url": row.get_absolute_url()} for row in rows]
+
+
+@post("/describe")
+def describe(request: HttpRequest, body: Draft) -> Answer:
+    return inspecting.describe(body.document)
+
+
+@post("/dump")
+def dump_draft(request: HttpRequest, body: Draft) -> Answer:
+    check_storable(body.document)
+    return _as_text(body.document)
+
+
+@post("/parse")
+def parse(request: HttpRequest, body: Text) -> Answer:
+    return {"document": exchange.read(body.text)}
+
+
+@get("/{int:id}/describe")
+def describe_saved(request: HttpRequest, id: int) -> Answer:
+    return inspecting.describe(get_object_or_404(Workflow, pk=id).document())
+
+
+@get("/{int:id}/dump")
+def dump_saved(request: HttpRequest, id: int, version: int | None = None) -> Answer:
+    workflow = get_object_or_404(Workflow, pk=id)
+    saved: Workflow | Revision = workflow
+    if version is not None:
+        saved = get_object_or_404(workflow.revisions, version=version)
+    return _as_text(saved.document())
+
+
+@get("/{int:id}/preview")
+def preview_saved(request: HttpRequest, id: int, job: str, step: int | None = None) -> Answer:
+    return inspecting.preview(get_object_or_404(Workflow, pk=id).document(), job, step)
+
+
+@post("/{int:id}/preview")
+def preview(request: HttpRequest, id: int, body: PreviewIn) -> Answer:
+    workflow = get_object_or_404(Workflow, pk=id)
+    if body.run_code:
+        user = gate.user_of(request)
+        return inspecting.preview_code(user, workflow, body.document, body.job, body.step)
+    return inspecting.preview(body.document, body.job, body.step)
+
+
+@post("/{int:id}/trial")
+def trial(request: HttpRequest, id: int, body: TrialIn) -> Answer:
+    workflow = get_object_or_404(Workflow, pk=id)
+    return inspecting.trial(gate.user_of(request), workflow, body.document, body.job, body.step)
+
+
+def _as_text(document: Document) -> Answer:
+    return {"text": dump({key: value for key, value in document.items() if key != "layout"})}

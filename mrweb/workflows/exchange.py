@@ -1,0 +1,30 @@
+"""Workflows as files: import and export."""
+
+from django.core.exceptions import ValidationError
+from django.http import HttpResponse
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+
+from engine.workflow.text import dump, parse
+from mrweb.datasets.resolving import resolve_draft
+from mrweb.workflows.models import Document, Workflow
+from mrweb.workflows.saving import MAX_BYTES, check_storable
+
+
+def read(text: str) -> Document:
+    if len(text) > MAX_BYTES:
+        raise ValidationError(f"A workflow may take at most {MAX_BYTES:,} bytes.")
+    document = parse(text)
+    check_storable(document)
+    return document
+
+
+def download(workflow: Workflow) -> HttpResponse:
+    """The document with its datasets' reading options, so that `mrweb run` reads alike."""
+    document, _, _ = resolve_draft(workflow.document())
+    name = f"{slugify(workflow.name) or 'workflow'}.yaml"
+    return HttpResponse(
+        dump(document),
+        content_type="application/yaml; charset=utf-8",
+        headers={"Content-Disposition": content_disposition_header(True, name)},
+    )

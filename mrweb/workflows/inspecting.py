@@ -1,0 +1,71 @@
+"""Checks and previews of a draft, answered by a child process."""
+
+from typing import Any
+
+from engine.errors import Problem
+from mrweb.accounts import gate
+from mrweb.accounts.models import User
+from mrweb.datasets.resolving import resolve_draft
+from mrweb.workflows import children
+from mrweb.workflows.models import Document, Workflow
+from mrweb.workflows.saving import check_storable
+
+Answer = dict[str, Any]
+
+
+def describe(document: Document) -> Answer:
+    check_storable(document)
+    resolved, locations, problems = resolve_draft(document)
+    try:
+        answer: Answer = children.for_checks.ask("engine.design:describe", resolved, locations)
+    except children.NoAnswer as error:
+        problems = [*problems, Problem((), f"The workflow could not be checked. {error}")]
+        answer = {"problems": [], "warnings": [], "inputs": {}, "jobs": {}, "plan": None}
+    # An input without its dataset also puzzles the engine; one message is enough.
+    explained = {problem.path[:2] for problem in problems if problem.path}
+    answer["problems"] = [
+        *({"path": list(p.path), "where": p.where, "message": p.message} for p in problems),
+        *(p for p in answer["problems"] if tuple(p["path"][:2]) not in explained),
+    ]
+    return answer
+
+
+def preview(document: Document, job: str, step: int | None) -> Answer:
+    return _sample(children.for_previews, "preview", document, job, step)
+
+
+def preview_code(
+    user: User, workflow: Workflow, document: Document, job: str, step: int | None
+) -> Answer:
+    _pass_gate(user, workflow, document)
+    return _sample(children.for_code, "preview", document, job, step, run_code=True)
+
+
+def trial(user: User, workflow: Workflow, document: Document, job: str, step: int) -> Answer:
+    _pass_gate(user, workflow, document)
+    return _sample(children.for_code, "trial", document, job, step)
+
+
+def _pass_gate(user: User, workflow: Workflow, document: Document) -> None:
+    gate.require(user, gate.Role.EDITOR)
+    check_storable(document)
+    gate.check_code(user, workflow.document(), document)
+
+
+def _sample(
+    pool: children.Children,
+    function: str,
+    document: Document,
+    job: str,
+    step: int | None,
+    **options: bool,
+) -> Answer:
+    check_storable(document)
+    resolved, locations, _ = resolve_draft(document)
+    try:
+        answer: Answer = pool.ask(
+            f"engine.design:{function}", resolved, locations, job, step, **options
+        )
+    except children.NoAnswer as error:
+        return {"error": str(error)}
+    return answer
