@@ -33,6 +33,7 @@ class Row(NamedTuple):
     start: int
     end: int
     cells: list[str]
+    faulty: bool = False
 
     @property
     def filled(self) -> list[str]:
@@ -104,7 +105,7 @@ def _rows(text: bytes, dialect: Dialect, start: int = 0) -> list[Row]:
     for record in records(text, dialect, start):
         fields = [text[record.start : record.end]] if record.fault else record.fields
         cells = [(field or b"").decode(errors="replace").strip() for field in fields]
-        rows.append(Row(record.start, record.end, cells))
+        rows.append(Row(record.start, record.end, cells, bool(record.fault)))
         count += any(cells)
         if count == ROWS:
             break
@@ -112,7 +113,7 @@ def _rows(text: bytes, dialect: Dialect, start: int = 0) -> list[Row]:
 
 
 def _usual_width(rows: Iterable[Row]) -> int:
-    counts = Counter(len(row.cells) for row in rows if row.filled)
+    counts = Counter(len(row.cells) for row in rows if row.filled and not row.faulty)
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
@@ -171,8 +172,11 @@ def _separator(text: bytes, given: Dialect, tabs: bool) -> bytes:
         rows = [row for row in rows if not row.cells[0].startswith("#")] or rows
         width = _usual_width(row for row in rows if len(row.cells) > 1)
         even = [row for row in rows if len(row.cells) == width]
-        divided = sum(len(row.cells) > 1 for row in rows)
-        if not even or (len(rows[0].cells) == 1 and divided * 2 <= len(rows)):
+        # A list of single texts may have separators in a few of them.
+        is_list = len(rows[0].cells) == 1 and sum(len(row.cells) > 1 for row in rows) * 2 <= len(
+            rows
+        )
+        if not even or (is_list and not (rows[1] is even[0] and rows[0].end < rows[1].start)):
             continue
         if separator == b"," and _is_one_column_of_numbers(rows):
             continue
@@ -205,7 +209,7 @@ def _first_row(rows: list[Row], titles: bool) -> int:
         return filled[0]
     # A title is known by the table below it, so the rows further down say what the table is like.
     width = _usual_width(rows[n] for n in filled[len(filled) // 3 :])
-    fullest = max(len(row.filled) for row in rows if len(row.cells) <= width)
+    fullest = max((len(row.filled) for row in rows if len(row.cells) <= width), default=0)
     for n, following in itertools.pairwise(filled):
         if not _is_title(rows[n], rows[following:], following > n + 1, width, fullest):
             return n

@@ -3,7 +3,7 @@
 from engine.inputs.errors import InputError
 
 LINE_BYTES = 32 * 2**20
-COLUMNS = 5_000
+COLUMNS = 2_000
 JSON_DEPTH = 100
 #: A sheet is loaded whole.
 WORKBOOK_BYTES = 2**30

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.inputs import formats, spelling, values
+from engine.inputs import formats, spelling
+from engine.inputs.converting import typed_rows
 from engine.inputs.cutting import join, splits
 from engine.inputs.errors import CutInsideRecord, Place, Reject, Widen, shown
-from engine.inputs.formats.shared import Batch, Cell, Found, Parsed, Request
+from engine.inputs.formats.shared import Found, Parsed, Request
 from engine.inputs.source import Column, Piece, Source, Split
 from engine.sql.connection import Connection
-from engine.sql.text import literal, name
+from engine.sql.text import name
 from engine.sql.types import a_type
 
 #: How many values that don't fit are looked at to choose a wider type.
@@ -33,7 +34,6 @@ class Reading:
 
     def __init__(self, request: Request, parsed: Parsed, numbered: bool) -> None:
         self._request = request
-        self._numbered = numbered
         self._batches = [batch for batch in parsed.batches if sum(batch.counts)]
         self._pieces = [(batch, n) for batch in self._batches for n in range(len(batch.counts))]
         self._firsts = [0, *itertools.accumulate(b.counts[n] for b, n in self._pieces)]
@@ -43,7 +43,7 @@ class Reading:
         #: The line ends passed in the split's last file.
         self.lines = parsed.lines
         self.warnings = parsed.warnings
-        self._rows = self._build()
+        self._rows = self._build(numbered)
 
     def rows(self) -> str:
         """SQL to put after FROM, for the good records in the files' order."""
@@ -55,37 +55,25 @@ class Reading:
     def close(self) -> None:
         self._request.cleanup.close()
 
-    def _build(self) -> str:
-        request, columns = self._request, self._request.columns
-        cells = [_cells(batch, columns) for batch in self._batches]
-        checked = any(cell.text for row in cells for cell in row)
-        firsts = itertools.accumulate((sum(batch.counts) for batch in self._batches), initial=0)
-        selects = [
-            _select(*part, checked) for part in zip(self._batches, cells, firsts, strict=False)
-        ]
-        nothing = [f"NULL::{column.type} AS c{n}" for n, column in enumerate(columns)]
-        query = " UNION ALL ".join(selects) or (
-            f"SELECT {', '.join([*nothing, '0::BIGINT AS record'])} WHERE false"
-        )
-        is_cheap = not checked and len(selects) < 2 and all(b.stored for b in self._batches)
-        relation = f"({query})" if is_cheap else request.table(query)
-        where = " WHERE misfit IS NULL" if checked and self._check(relation) else ""
-        wanted = [f"c{n} AS {name(column.name)}" for n, column in enumerate(columns)]
-        wanted += ['record AS "__record"'] if self._numbered else []
+    def _build(self, numbered: bool) -> str:
+        request = self._request
+        relation, unfit = typed_rows(request, self._batches)
+        if unfit and request.limit is None:
+            self._widen_or_reject(relation, unfit)
+        wanted = [f"c{n} AS {name(column.name)}" for n, column in enumerate(request.columns)]
+        wanted += ['record AS "__record"'] if numbered else []
+        where = f" WHERE coalesce({', '.join(f't{n}' for n in unfit)}) IS NULL" if unfit else ""
         limit = "" if request.limit is None else f" LIMIT {request.limit}"
         return f"(SELECT {', '.join(wanted) or 'NULL AS __row'} FROM {relation}{where}{limit})"
 
-    def _check(self, table: str) -> bool:
-        """Widen or reject for values that don't fit, and say whether there are any."""
+    def _widen_or_reject(self, table: str, unfit: list[int]) -> None:
         request = self._request
-        guessed = [n for n, column in enumerate(request.columns) if not column.declared]
-        if not self._misfits(table, "true", 1):
-            return False
-        if request.limit is not None:
-            return True
-        if guessed and (late := self._misfits(table, f"n IN {literal(guessed)}", _MISFITS)):
-            raise self._widening(late)
-        misfits = self._misfits(table, "true", request.max_rejects)
+        if guessed := [n for n in unfit if not request.columns[n].declared]:
+            raise self._widening(self._misfits(table, guessed, _MISFITS))
+        first_of_each = {
+            m.record: m for m in reversed(self._misfits(table, unfit, request.max_rejects))
+        }
+        misfits = list(reversed(first_of_each.values()))[: request.max_rejects]
         rejects = [
             Reject(found.place, found.text, _reason(misfit), misfit.column.name)
             for misfit, found in zip(misfits, self._find([m.record for m in misfits]), strict=True)
@@ -94,14 +82,15 @@ class Reading:
         self.rejects = sorted(
             self.rejects + rejects, key=lambda r: (order[r.place.file], r.place.line or 0)
         )[: request.max_rejects]
-        return True
 
-    def _misfits(self, table: str, where: str, limit: int) -> list[_Misfit]:
-        rows = self._request.connection.execute(
-            f"SELECT * FROM (SELECT record, misfit.n, misfit.text FROM {table} "
-            f"WHERE misfit IS NOT NULL) WHERE {where} LIMIT {limit}"
-        ).fetchall()
-        return [_Misfit(record, self._request.columns[n], text) for record, n, text in rows]
+    def _misfits(self, table: str, columns: list[int], limit: int) -> list[_Misfit]:
+        """The first few in each column, in order of their records."""
+        misfits = []
+        for n in columns:
+            query = f"SELECT record, t{n} FROM {table} WHERE t{n} IS NOT NULL LIMIT {limit}"
+            rows = self._request.connection.execute(query).fetchall()
+            misfits += [_Misfit(record, self._request.columns[n], text) for record, text in rows]
+        return sorted(misfits, key=lambda misfit: misfit.record)
 
     def _widening(self, misfits: list[_Misfit]) -> Widen:
         types = {}
@@ -148,49 +137,6 @@ def _remedy(misfit: _Misfit) -> str:
     if misfit.column.date_format:
         return "check date_format, or declare it in types"
     return "list such texts in nulls, or declare it in types and set bad_records"
-
-
-def _cells(batch: Batch, columns: list[Column]) -> list[Cell]:
-    constants = dict(batch.pieces[0].file.constants)
-    return [
-        _constant(batch, column)
-        if column.name in constants
-        else batch.cells.get(column.name, Cell(f"NULL::{column.type}"))
-        for column in columns
-    ]
-
-
-def _constant(batch: Batch, column: Column) -> Cell:
-    texts = [dict(piece.file.constants)[column.name] for piece in batch.pieces]
-    firsts = [0, *itertools.accumulate(batch.counts)]
-
-    def search(low: int, high: int) -> str:
-        if len(set(texts[low:high])) == 1:
-            return f"{literal(texts[low])}::VARCHAR"
-        middle = (low + high) // 2
-        below, above = search(low, middle), search(middle, high)
-        return f"CASE WHEN __n < {firsts[middle]} THEN {below} ELSE {above} END"
-
-    text = search(0, len(texts))
-    return Cell(text) if column.type == "VARCHAR" else Cell(values.typed(text, column, None), text)
-
-
-def _select(batch: Batch, cells: list[Cell], first: int, checked: bool) -> str:
-    """A batch's rows: column n as cn, `record`, and the first value that doesn't fit, if any."""
-    numbered = f"(SELECT *, row_number() OVER () - 1 AS __n FROM {batch.relation})"
-    inner = [f"{cell.value} AS c{n}" for n, cell in enumerate(cells)] + [f"__n + {first} AS record"]
-    if not checked:
-        return f"SELECT {', '.join(inner)} FROM {numbered}"
-    inner += [f"{cell.text} AS t{n}" for n, cell in enumerate(cells) if cell.text]
-    tests = "".join(
-        f"WHEN c{n} IS NULL AND t{n} IS NOT NULL THEN {{n: {n}, text: t{n}}} "
-        for n, cell in enumerate(cells)
-        if cell.text
-    )
-    misfit = f"CASE {tests}END" if tests else "NULL::STRUCT(n INTEGER, text VARCHAR)"
-    outer = ", ".join(f"c{n}" for n in range(len(cells)))
-    typed = f"(SELECT {', '.join(inner)} FROM {numbered})"
-    return f"SELECT {outer}, record, {misfit} AS misfit FROM {typed}"
 
 
 def read(

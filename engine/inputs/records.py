@@ -9,6 +9,7 @@ import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple
 
 from engine.inputs import limits
@@ -116,6 +117,32 @@ def clean_records(
     # A lone carriage return may be the first half of a line end.
     record += r"(?!\n)" if ending.endswith(b"\r") else ""
     return re.compile(f"(?:{record}){{1,{most}}}".encode())
+
+
+@functools.lru_cache(maxsize=64)
+def loose_records(dialect: Dialect, width: int, padding: int, most: int) -> re.Pattern[bytes]:
+    """Matches from 1 to `most` records that are clean but for blanks and the kind of line end."""
+    s, q, b = pattern(dialect.separator), pattern(dialect.quote), pattern(dialect.blanks)
+    e = pattern(dialect.escape)
+    field = rf"[^{s}{q}\r\n\x1a]*+"
+    if q:
+        field = f"[{b}]*+(?:{q}[^{q}{e}]*+(?:{q}{q}[^{q}{e}]*+)*{q}[{b}]*+|{field})"
+    fields = f"{field}(?:{s}{field}){{{width - 1}}}(?:{s}[{b}]*+){{{padding}}}"
+    record = rf"(?![{s}{q}{b}]*+[\r\n]){fields}(?:\r\n|\n|\r(?!\n))"
+    return re.compile(f"(?:{record}){{1,{most}}}".encode())
+
+
+def tidied(loose: bytes, dialect: Dialect, newline: bytes) -> tuple[bytes, int]:
+    """Loose records as clean ones, and how many there are, without a step for each field."""
+    quote = dialect.quote or b"\x1a"
+    parts = loose.split(quote)
+    # Every quote in a loose record opens or closes, so the even parts lie outside quotes.
+    outside = quote.join(parts[::2]).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    count = outside.count(b"\n")
+    for mark, written in ((dialect.separator, dialect.separator), (b"\n", newline)):
+        outside = written.join(map(bytes.strip, outside.split(mark), repeat(dialect.blanks)))
+    parts[::2] = outside.split(quote)
+    return quote.join(parts), count
 
 
 def likely_start(window: bytes, dialect: Dialect, width: int) -> int:

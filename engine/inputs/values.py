@@ -1,20 +1,47 @@
 """SQL that reads text as a column's type, giving NULL wherever that would alter the value."""
 
+from collections.abc import Sequence
+
 from engine.inputs import spelling
 from engine.inputs.source import Column
 from engine.sql.text import literal
-from engine.sql.types import exact_cast, is_numeric
+from engine.sql.types import INTEGERS, exact_cast, is_numeric
 
 
-def without_nulls(text: str, column: Column, nulls: tuple[str, ...] | None) -> str:
-    """The text, or NULL where it means no value."""
-    if column.type != "VARCHAR":
-        padded = f"prefix({text}, ' ') OR suffix({text}, ' ')"
-        text = f"CASE WHEN {padded} THEN trim({text}) ELSE {text} END"
-        nulls = ("", *(spelling.NULLS if nulls is None else nulls))
+def without(text: str, nulls: Sequence[str] | None) -> str:
+    """The text, or NULL where it is one of `nulls`."""
     if not nulls:
         return text
-    return f"CASE WHEN {text} NOT IN ({', '.join(map(literal, nulls))}) THEN {text} END"
+    return f"CASE WHEN NOT list_contains({literal(nulls)}, {text}) THEN {text} END"
+
+
+def nulls_of_typed(nulls: Sequence[str] | None) -> Sequence[str]:
+    """What means no value in a column that is not text."""
+    return ("", *(spelling.NULLS if nulls is None else nulls))
+
+
+def quick(text: str, column: Column, decimal: str | None) -> str:
+    """Like `typed`, but only for the usual spelling. It is much cheaper to plan and to run."""
+    cast = f"TRY_CAST({text} AS {column.type})"
+    if column.date_format:
+        return typed(text, column, decimal)
+    if column.type in INTEGERS:
+        test = f"CAST({cast} AS VARCHAR) = {text}"
+    elif column.type == "DATE":
+        test = f"strlen({text}) = 10 AND CAST({cast} AS VARCHAR) = {text}"
+    elif column.type == "TIMESTAMP":
+        test = _matches(text, spelling.PLAIN_TIMESTAMP + "Z?")
+    elif column.type == "DOUBLE":
+        pointed = f"replace({text}, ',', '.')" if decimal == "," else text
+        cast = f"TRY_CAST({pointed} AS DOUBLE)"
+        usual = _matches(text, f"-?(?:0|[1-9][0-9]*)(?:[{decimal or '.'}][0-9]+)?")
+        short = f"strlen({text}) <= {spelling.SAFE_DIGITS}"
+        test = f"{usual} AND ({short} OR CAST({cast} AS VARCHAR) = {pointed})"
+    elif is_numeric(column.type) and decimal != ",":
+        return exact_cast(text, column.type)
+    else:
+        return typed(text, column, decimal)
+    return f"CASE WHEN {test} THEN {cast} END"
 
 
 def typed(text: str, column: Column, decimal: str | None) -> str:
@@ -24,13 +51,8 @@ def typed(text: str, column: Column, decimal: str | None) -> str:
         return _declared(text, column.type, decimal)
     match column.type:
         case "BIGINT":
-            cast = f"TRY_CAST({text} AS BIGINT)"
-            # Printing the number again settles nearly every value, faster than a pattern can.
-            return (
-                f"CASE WHEN CAST({cast} AS VARCHAR) = {text} THEN {cast} "
-                f"WHEN {_matches(text, spelling.number_pattern(decimal, whole=True))} "
-                f"THEN TRY_CAST({_plain(text, decimal)} AS BIGINT) END"
-            )
+            whole = _matches(text, spelling.number_pattern(decimal, whole=True))
+            return f"CASE WHEN {whole} THEN TRY_CAST({_plain(text, decimal)} AS BIGINT) END"
         case "DOUBLE":
             return _double(text, decimal)
         case "BOOLEAN":
@@ -58,8 +80,6 @@ def _declared(text: str, type_: str, decimal: str | None) -> str:
 
 
 def _double(text: str, decimal: str | None) -> str:
-    usual = _matches(text, f"-?(?:0|[1-9][0-9]*)(?:[{decimal or '.'}][0-9]+)?")
-    pointed = f"replace({text}, ',', '.')" if decimal == "," else text
     plain = _plain(text, decimal)
     number = f"TRY_CAST({plain} AS DOUBLE)"
     digits = _digits(plain)
@@ -67,14 +87,12 @@ def _double(text: str, decimal: str | None) -> str:
     survives = (
         f"CASE WHEN {_matches(plain, '-?[0-9]+')} "
         f"THEN strlen(ltrim({plain}, '-')) <= {spelling.SAFE_DIGITS} "
+        f"WHEN strlen({plain}) <= {spelling.SAFE_DIGITS} AND {text} NOT ILIKE '%e%' THEN true "
         f"ELSE isfinite({number}) "
         f"AND {digits} IN ({_digits(f'CAST({number} AS VARCHAR)')}, {_digits(printed)}) END"
     )
-    direct = f"TRY_CAST({pointed} AS DOUBLE)"
-    short = f"strlen({text}) <= {spelling.SAFE_DIGITS}"
     return (
-        f"CASE WHEN {usual} AND ({short} OR CAST({direct} AS VARCHAR) = {pointed}) THEN {direct} "
-        f"WHEN {_matches(text, spelling.number_pattern(decimal, whole=False))} "
+        f"CASE WHEN {_matches(text, spelling.number_pattern(decimal, whole=False))} "
         f"THEN CASE WHEN {survives} THEN {number} END "
         f"WHEN {_matches(text, spelling.NOT_FINITE)} THEN TRY_CAST({text} AS DOUBLE) END"
     )

@@ -7,7 +7,7 @@ Arrow's own conversion is known to be exact and no row needs checking afterwards
 import codecs
 from typing import Any, NamedTuple
 
-from engine.inputs import streams
+from engine.inputs import spelling, streams
 from engine.inputs.formats.lines import one_value
 from engine.inputs.formats.shared import Request
 from engine.inputs.records import pattern
@@ -16,15 +16,14 @@ from engine.inputs.source import Layout
 #: RE2 is slow once a pattern's automaton outgrows its memory.
 _MOST_FIELDS = 300
 _BLOCK = 2**20
-_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _PLAIN = {
     "BIGINT": "0|-?[1-9][0-9]{0,17}",
     # At most 15 digits, shared in the usual ways between the two sides of the mark.
     "DOUBLE": "-?(?:(?:0|[1-9][0-9]{0,12})(?:@[0-9]{1,2})?|(?:0|[1-9][0-9]{0,8})@[0-9]{1,6}"
     "|(?:0|[1-9][0-9]{0,2})@[0-9]{1,12})",
     "BOOLEAN": "true|false|True|False|TRUE|FALSE",
-    "DATE": _DATE,
-    "TIMESTAMP": _DATE + r"[ T][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,6})?",
+    "DATE": spelling.PLAIN_DATE,
+    "TIMESTAMP": spelling.PLAIN_TIMESTAMP,
 }
 
 

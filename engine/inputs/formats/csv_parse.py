@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.inputs import limits, streams, values
+from engine.inputs import limits, streams
 from engine.inputs.errors import CutInsideRecord, Reject
 from engine.inputs.formats import csv_fast
 from engine.inputs.formats.shared import Batch, Cell, Found, Parsed, Request, place
 from engine.inputs.layout import totals_warning
-from engine.inputs.records import UNCLOSED, Record, clean_records, record_at
+from engine.inputs.records import UNCLOSED, Record, clean_records, loose_records, record_at, tidied
 from engine.inputs.source import Layout, Piece
 from engine.sql.text import literal
 
@@ -26,12 +26,14 @@ _RUN = 200
 
 
 class Stretch(NamedTuple):
-    """Clean records as they stand, one record that was rewritten, or one that has a fault."""
+    """Clean records as they stand, records that were rewritten, or one that has a fault."""
 
     start: int
     end: int
     rewritten: bytes | None = None
     fault: str | None = None
+    #: How many records were rewritten.
+    records: int = 1
 
 
 def parse(request: Request) -> Parsed:
@@ -49,7 +51,7 @@ def parse(request: Request) -> Parsed:
         else:
             relation, counts = _careful(request, pieces, texts, parsed)
             typed = set()
-        relation, cells = _cells(request, layout, relation, typed)
+        cells = _cells(request, layout, typed)
         find = functools.partial(_find, pieces)
         parsed.batches.append(Batch(pieces, relation, cells, counts, find, stored=bool(fast)))
         for piece, text in zip(pieces, texts, strict=True):
@@ -58,26 +60,15 @@ def parse(request: Request) -> Parsed:
     return parsed
 
 
-def _cells(
-    request: Request, layout: Layout, relation: str, typed: set[int]
-) -> tuple[str, dict[str, Cell]]:
-    """Field n of the relation is named fn, and is text unless n is in `typed`."""
-    positions = {name: n for n, name in enumerate(layout.names)}
-    selected, cells = [], {}
-    for column in request.columns:
-        if (n := positions.get(column.name)) is None:
-            continue
-        name = text = f"f{n}"
-        if n not in typed:
-            if layout.sheet is not None:
-                text = f"replace({text}, {literal(CELL_BREAK)}, chr(10))"
-            text = values.without_nulls(text, column, request.recipe.nulls)
-        selected.append(f"{text} AS {name}")
-        converted = n not in typed and column.type != "VARCHAR"
-        cells[column.name] = (
-            Cell(values.typed(name, column, layout.decimal), name) if converted else Cell(name)
-        )
-    return f"(SELECT {', '.join(selected) or 'NULL'} FROM {relation})", cells
+def _cells(request: Request, layout: Layout, typed: set[int]) -> dict[str, Cell]:
+    """Field n is named fn, and is text unless n is in `typed`."""
+    wanted = {column.name for column in request.columns}
+    text = "f{}" if layout.sheet is None else f"replace(f{{}}, {literal(CELL_BREAK)}, chr(10))"
+    return {
+        name: Cell(f"f{n}") if n in typed else Cell(text=text.format(n))
+        for n, name in enumerate(layout.names)
+        if name in wanted
+    }
 
 
 def _careful(
@@ -119,7 +110,7 @@ def _cleaned(
                     Reject(place(piece, line), _text(text, stretch), stretch.fault)
                 )
         elif stretch.rewritten is not None:
-            yield stretch.rewritten, 1
+            yield stretch.rewritten, stretch.records
         else:
             run = text[stretch.start : stretch.end]
             # A run that more clean records follow has its full length.
@@ -137,10 +128,16 @@ def _clean(layout: Layout, most: int, valid: bool) -> re.Pattern[bytes]:
 def _stretches(piece: Piece, text: bytes, most: int, valid: bool) -> Iterator[Stretch]:
     layout = piece.file.layout
     clean = _clean(layout, most, valid)
+    loose = loose_records(layout.dialect, len(layout.names), layout.padding, most)
     position = 0
     while position < len(text):
         if run := clean.match(text, position):
             yield Stretch(position, run.end())
+            position = run.end()
+            continue
+        if valid and (run := loose.match(text, position)):
+            tidy, count = tidied(run[0], layout.dialect, layout.newline)
+            yield Stretch(position, run.end(), tidy, records=count)
             position = run.end()
             continue
         record = record_at(text, position, layout.dialect)

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from engine.inputs import limits, streams, values
+from engine.inputs import limits, streams
 from engine.inputs.errors import Place, Reject, Widen, shown
 from engine.inputs.formats import json_shapes
 from engine.inputs.formats.lines import split_lines
@@ -26,8 +26,8 @@ def parse(request: Request) -> Parsed:
     spellings = _check_keys(request, lines)
     good = lines.good()
     fields = _extracted(request, request.view(pa.Table.from_arrays([good], ["line"])), spellings)
-    relation, cells = _cells(request, fields)
-    batch = Batch(request.pieces, relation, cells, lines.good_counts(), lines.find, stored=False)
+    cells = {column.name: _cell(f"j{n}", column) for n, column in enumerate(request.columns)}
+    batch = Batch(request.pieces, fields, cells, lines.good_counts(), lines.find, stored=False)
     if request.limit is None:
         _check_nested(request, fields, lines)
     faults = sorted((n, fault) for n, fault in lines.dropped.items() if fault)
@@ -68,10 +68,9 @@ class _Lines:
         self.all = pa.array(lines, pa.large_binary())
 
     def drop_too_deep(self) -> None:
-        long = pc.indices_nonzero(pc.greater(pc.binary_length(self.all), limits.JSON_DEPTH))
-        lines = self.all.take(long)
-        opened = pc.add(pc.count_substring(lines, "["), pc.count_substring(lines, "{"))
-        for number in long.filter(pc.greater(opened, limits.JSON_DEPTH)).to_pylist():
+        many_brackets = rf"^(?:[^\[{{]*[\[{{]){{{limits.JSON_DEPTH + 1}}}"
+        suspects = pc.match_substring_regex(self.all.view(pa.large_binary()), many_brackets)
+        for number in pc.indices_nonzero(suspects).to_pylist():
             if json_shapes.is_too_deep(self.all[number].as_py()):
                 self.dropped[number] = json_shapes.TOO_DEEP
 
@@ -169,40 +168,34 @@ def _new_columns(request: Request, lines: _Lines, late: dict[str, tuple[str, int
 
 
 def _extracted(request: Request, view: str, spellings: dict[str, list[str]]) -> str:
-    """A table with the JSON of column n as jn, from one parse of each line."""
-    keys = [key for column in request.columns for key in spellings.get(column.name, ())]
-    pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in keys]
-    positions = {key: n for n, key in enumerate(keys, 1)}
+    """A table with column n as jn: its JSON where the type is nested, and else its text."""
+    paths: dict[bool, list[str]] = {True: [], False: []}
     selected = []
     for n, column in enumerate(request.columns):
-        found = [f"j[{positions[key]}]" for key in spellings.get(column.name, ())]
-        selected.append(f"coalesce({', '.join([*found, 'NULL::JSON'])}) AS j{n}")
-    source = f"(SELECT json_extract(line, {literal(pointers)}) AS j FROM {view})" if keys else view
-    return request.table(f"SELECT {', '.join(selected) or 'NULL'} FROM {source}")
-
-
-def _cells(request: Request, table: str) -> tuple[str, dict[str, Cell]]:
-    texts, kept, cells = [], [], {}
-    for n, column in enumerate(request.columns):
-        field, text = f"j{n}", f"s{n}"
-        raw = f"CAST({field} AS VARCHAR)"
-        # Only a string with escapes needs parsing again.
-        texts.append(
-            f", CASE WHEN {raw} = 'null' THEN NULL WHEN NOT prefix({raw}, '\"') THEN {raw} "
-            f"WHEN contains({raw}, '\\') THEN {field} ->> '$' ELSE {raw}[2:-2] END AS r{n}"
+        as_json = is_nested(column.type) or column.type == "JSON"
+        found = []
+        for key in spellings.get(column.name, ()):
+            paths[as_json].append("/" + key.replace("~", "~0").replace("/", "~1"))
+            found.append(f"{'nested' if as_json else 'texts'}[{len(paths[as_json])}]")
+        selected.append(
+            f"coalesce({', '.join([*found, 'NULL::JSON' if as_json else 'NULL::VARCHAR'])}) AS j{n}"
         )
-        kept.append(f", {values.without_nulls(f'r{n}', column, request.recipe.nulls)} AS {text}")
-        cells[column.name] = _cell(field, text, column)
-    return f"(SELECT *{''.join(kept)} FROM (SELECT *{''.join(texts)} FROM {table}))", cells
+    # Asking for all the paths at once parses a line once.
+    lists = [f"json_extract(line, {literal(paths[True])}) AS nested"] if paths[True] else []
+    lists += (
+        [f"json_extract_string(line, {literal(paths[False])}) AS texts"] if paths[False] else []
+    )
+    source = f"(SELECT {', '.join(lists) or 'NULL'} FROM {view})"
+    query = f"(SELECT {', '.join(selected) or 'NULL'} FROM {source})"
+    return request.table(query) if any(is_nested(c.type) for c in request.columns) else query
 
 
-def _cell(field: str, text: str, column: Column) -> Cell:
-    if column.type == "VARCHAR":
-        return Cell(text)
+def _cell(field: str, column: Column) -> Cell:
+    text = f"nullif(CAST({field} AS VARCHAR), 'null')"
     if column.type == "JSON":
-        return Cell(f"CASE WHEN CAST({field} AS VARCHAR) <> 'null' THEN {field} END")
+        return Cell(f"CAST({text} AS JSON)")
     if not is_nested(column.type):
-        return Cell(values.typed(text, column, None), text)
+        return Cell(text=field)
     if not column.declared:
         return Cell(f"json_transform({field}, {literal(json.dumps(column.type))})")
     wide = json_shapes.type_of(json_shapes.unrounded(json_shapes.shape_of(column.type)))

@@ -11,7 +11,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from engine.inputs import limits, streams, values
+from engine.inputs import limits, streams
 from engine.inputs.errors import InputError, Place
 from engine.inputs.formats.shared import Batch, Cell, Found, Parsed, Request, Survey
 from engine.inputs.guessing import declared_types
@@ -127,8 +127,8 @@ def _cell(field: str, stored: str, column: Column) -> Cell:
     text = f"CAST({field} AS VARCHAR)"
     if column.type == "VARCHAR" or stored == _NULL:
         return Cell(f"CAST({field} AS {column.type})")
-    if stored == "VARCHAR" and not is_nested(column.type):
-        return Cell(values.typed(field, column, None), field)
+    if stored == "VARCHAR":
+        return Cell(text=field)
     cast = f"TRY_CAST({field} AS {column.type})"
     if is_nested(column.type) and not column.declared:
         return Cell(cast, text)

@@ -73,9 +73,12 @@ class Request:
 
 
 class Cell(NamedTuple):
-    """SQL for a column. A row doesn't fit the type where it has `text` and no `value`."""
+    """SQL for a column: its `value`, or the `text` to read it from, or both.
 
-    value: str
+    With both, a row that has text and no value doesn't fit the type.
+    """
+
+    value: str | None = None
     text: str | None = None
 
 

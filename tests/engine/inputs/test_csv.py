@@ -176,7 +176,7 @@ def test_only_wanted_columns_are_checked(save, scratch):
         ("amount\n1\n", {"types": {"amout": "bigint"}}, "Did you mean amount"),
         ("a\n1\n", {"file_column": "A"}, "already have a column"),
         ("", {}, "Declare them with columns"),
-        (",".join(f"c{n}" for n in range(5001)), {}, "t.csv: there are 5,001 columns"),
+        (",".join(f"c{n}" for n in range(2001)), {}, "t.csv: there are 2,001 columns"),
     ],
     ids=range(6),
 )
