@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import harness, tables
+from benchmarks import chart, harness, tables, targets
 from benchmarks.commands import HERE, PEERS
 from benchmarks.timings import Timings
 from benchmarks.workloads import WORKLOADS
@@ -25,6 +25,11 @@ def main(argv: list[str] | None = None) -> int:
     if not timings.all():
         parser.error(f"{timings.path} has no measurements at --scale {args.scale:g}")
     print(tables.markdown(timings))
+    if args.chart:
+        if not (ratios := list(targets.ratios(timings))):
+            parser.error("--chart needs a workload measured with both mrweb and a peer")
+        args.chart.parent.mkdir(parents=True, exist_ok=True)
+        args.chart.write_text(chart.svg(ratios, timings.caption()), encoding="utf-8")
     return 0 if succeeded else 1
 
 
@@ -77,6 +82,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="PATH",
         help="the interpreter for mrweb and DuckDB, if not this one",
     )
+    add("--chart", type=Path, metavar="FILE", help="also draw the ratios into this SVG file")
     only = parser.add_mutually_exclusive_group().add_argument
     only("--generate", action="store_true", help="only generate the data")
     only("--report", action="store_true", help="only report the saved results")

@@ -35,8 +35,9 @@ class Sampler(threading.Thread):
     def run(self) -> None:
         while True:
             time.sleep(_SAMPLE_SECONDS)
-            self._adopt()
             self.memory = max(self.memory, self._resident())
+            # Counted from the next sample on: until its exec, a child shows its parent's memory.
+            self._adopt()
             if self._folder:
                 self.disk = max(self.disk, _stored(self._folder))
 

@@ -12,8 +12,6 @@ Row = tuple[str, ...]
 
 
 def markdown(timings: Timings) -> str:
-    measured = [series for peers in timings.all().values() for series in peers.values()]
-    machines = "; ".join(sorted({series["machine"] for series in measured}))
     tables = (
         _table(
             ("Against", "Workload", "mrweb:", "Peer:", "Ratio:", "Target:", "Met"), _ratios(timings)
@@ -26,7 +24,7 @@ def markdown(timings: Timings) -> str:
             ),
             _details(timings),
         ),
-        f"At {100 * timings.scale:g}% of full size, on {machines}.",
+        timings.caption(),
     )
     return "\n\n".join(filter(None, tables))
 
@@ -34,7 +32,7 @@ def markdown(timings: Timings) -> str:
 def _ratios(timings: Timings) -> Iterator[Row]:
     for ratio in targets.ratios(timings):
         times = f"{ratio.ours:.2f} s", f"{ratio.theirs:.2f} s"
-        figures = f"{ratio.value:.2f}×", f"≤ {ratio.target:g}×", _met(ratio.value <= ratio.target)
+        figures = f"{ratio.value:.2f}×", f"≤ {ratio.target:g}×", _met(ratio.met)
         yield ratio.against, ratio.workload, *times, *figures
 
 

@@ -36,6 +36,10 @@ class Ratio:
     def value(self) -> float:
         return self.ours / self.theirs
 
+    @property
+    def met(self) -> bool:
+        return self.value <= self.target
+
 
 @dataclass(frozen=True)
 class Check:

@@ -56,5 +56,10 @@ class Timings:
     def peak(self, workload: str, peer: str, measure: Measure) -> float:
         return max(sample[measure] for sample in self.good(workload, peer)["samples"])
 
+    def caption(self) -> str:
+        machines = {one["machine"] for peers in self.all().values() for one in peers.values()}
+        size = "full size" if self.scale == 1 else f"{100 * self.scale:g}% of full size"
+        return f"Medians of whole-process wall time at {size}, on {'; '.join(sorted(machines))}."
+
     def _load(self) -> dict[str, dict[str, dict[str, Series]]]:
         return json.loads(self.path.read_text()) if self.path.exists() else {}
