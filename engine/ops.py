@@ -78,6 +78,8 @@ class CodeContext:
     file: str | None
     #: In a trial, gets each yielded row as it is, and no batches are given.
     on_rows: Callable[[object], None] | None = None
+    #: Where in `file` the task starts and ends.
+    span: tuple[int, int] | None = None
 
 
 class Runner(Protocol):

@@ -53,6 +53,7 @@ class Evaluation:
     side: str = ""
     task: int = 0
     file: str | None = None
+    span: tuple[int, int] | None = None
     locate: "Callable[[Sequence[int]], list[Place]] | None" = None
     mark: Marker = lambda origin: None
     #: Jobs caught in a fault of a shared step, which may not be theirs.
@@ -61,9 +62,8 @@ class Evaluation:
 
     def visit(self, nodes: Sequence[Node], rows: Rows) -> None:
         live = [node for node in nodes if self._origins(node)]
-        passes = len(live) + sum(isinstance(n.op, Write) and bool(n.op.partition_by) for n in live)
         with ExitStack() as cleanup:
-            if rows.pending and live and (passes > 1 or not self.fuse):
+            if rows.pending and live and (len(live) > 1 or not self.fuse):
                 try:
                     rows = self._materialize(rows, cleanup)
                 except _FAULTS as error:
@@ -177,7 +177,8 @@ class Evaluation:
         origin = node.origins[0]
         count = functools.partial(self._count, origin.job)
         folder = self.folder / f"code-{next(_numbers)}"
-        batches = node.op.run(incoming, CodeContext(count, template, folder, self.task, self.file))
+        context = CodeContext(count, template, folder, self.task, self.file, span=self.span)
+        batches = node.op.run(incoming, context)
         while True:
             outer, self._running = self._running, origin
             self.mark(origin)
@@ -192,7 +193,7 @@ class Evaluation:
                 return
             yield batch
 
-    def _culprit(self, node: Node, rows: Rows, error: BaseException) -> tuple[Node, str]:
+    def _culprit(self, node: Node, rows: Rows, error: Exception) -> tuple[Node, str]:
         """Runs fused queries one at a time, to find the step that failed."""
         if "No space left" in str(error) or "Disk quota" in str(error):
             return node, "the disk is full. Free some space, and resume the run."

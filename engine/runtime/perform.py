@@ -16,7 +16,7 @@ from engine.sql.connection import Connection, connect, explain
 
 #: DuckDB's share of a worker's memory. The rest is for the split, Arrow's buffers and Python.
 _DUCKDB_SHARE = 0.6
-_DUCKDB_LEAST = 64 << 20
+_DUCKDB_LEAST = 96 << 20
 
 
 @functools.lru_cache(maxsize=1)
@@ -63,7 +63,9 @@ def _perform(
             result.records, result.lines = reading.records, reading.lines
             result.warnings += reading.warnings
             rows, run.locate = reading.rows(), reading.locate
-            run.file = str(task.rows.pieces[0].file.path) if len(task.rows.pieces) == 1 else None
+            piece, *others = task.rows.pieces
+            if not others:
+                run.file, run.span = str(piece.file.path), (piece.start, piece.end)
             for job in jobs:
                 # A record that is bad only in another job's column was left out of the shared rows.
                 if {r.column for r in reading.rejects} - {None, *program.columns[job]}:

@@ -35,7 +35,9 @@ def fingerprints(checked: Checked, inputs: Mapping[str, Any]) -> dict[str, str]:
         code = any(steps.is_code(step.kind) for member in family for step in member.steps)
         params = {n: repr(v) for n, v in checked.params.items() if code or n.lower() in named}
         read = [sources[r.name] for member in family for r in member.refs if r.kind == "input"]
-        found[job.id] = _digest([text, params, read, [found[other] for other in job.upstream]])
+        outside = [step.link.outside for member in family for step in member.steps]
+        upstream = [found[other] for other in job.upstream]
+        found[job.id] = _digest([text, params, read, outside, upstream])
     return found
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -35,6 +36,8 @@ class Scope:
     side: Schema | None = None
     #: Every number of fields that some job takes from this input, if this step is to watch them.
     field_counts: frozenset[int] | None = None
+    #: The workflow file's folder. A document that came from no file can name no files.
+    folder: Path | None = None
 
     def column(self, wanted: str, *path: str | int) -> str:
         with at(*path):
@@ -97,6 +100,8 @@ class Link:
     counter: str | None = None
     #: Whether it has a combiner, and a sentence on why; None if the question doesn't arise.
     combiner: tuple[bool, str] | None = None
+    #: Stamps of the files outside the document that it depends on, for the job's fingerprint.
+    outside: tuple[object, ...] = ()
 
 
 class Step(BaseModel):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from engine import limits
 from engine.errors import Invalid, at, choices
@@ -29,6 +30,7 @@ class Chains:
     combine: bool
     #: For each input, the job and step that watch for lines which no job takes.
     watchers: Mapping[tuple[str, int], frozenset[int]]
+    folder: Path | None
 
     def check(self, draft: Draft, visible: dict[str, CheckedJob], previous: Schema) -> None:
         """Adds the job to `visible` if it is valid."""
@@ -72,6 +74,7 @@ class Chains:
                 job, loop=loop, columns=loop.columns, ordered=loop.jobs[loop.next].ordered
             )
         scope = Scope(job.columns, self.compiler, job.ordered, not spec.loop, self.combine)
+        scope = replace(scope, folder=self.folder)
         steps: list[CheckedStep] = []
         for index, parsed in enumerate(draft.steps):
             if parsed is None or len(steps) < index:
@@ -83,7 +86,7 @@ class Chains:
                         side = self._stack(refs, visible, previous) if refs else None
                     counts = self.watchers.get((draft.id, index))
                     link = step.bind(
-                        replace(scope, side=side and side.columns, field_counts=counts)
+                        replace(scope, side=side.columns if side else None, field_counts=counts)
                     )
                     steps.append(CheckedStep(index + 1, step.kind, link, side))
                     scope = replace(
@@ -135,7 +138,7 @@ class Chains:
             return previous
         if ref.kind == "input" and ref.name in self.checked.inputs:
             return dict(self.checked.inputs[ref.name].columns)
-        if ref.job not in visible:
+        if ref.job is None or ref.job not in visible:
             raise _Blocked
         job = visible[ref.job]
         if ref.kind == "job":

@@ -29,6 +29,8 @@ class Request:
     locations: Mapping[str, Location] = field(default_factory=dict)
     params: Mapping[str, object] = field(default_factory=dict)
     now: datetime.datetime = field(default_factory=lambda: datetime.datetime.now(datetime.UTC))
+    #: The folder of the workflow's file, if it came from one.
+    folder: Path | None = None
 
     @staticmethod
     def of(
@@ -43,7 +45,7 @@ class Request:
         if isinstance(workflow, Mapping):
             return Request(normalize(workflow), Path.cwd(), locations, params or {})
         path = Path(workflow).absolute()
-        return Request(read(path), path.parent, locations, params or {})
+        return Request(read(path), path.parent, locations, params or {}, folder=path.parent)
 
 
 def check(request: Request, combine: bool = True) -> Checked:
@@ -76,7 +78,7 @@ def examine(
         found = drafts(spec.jobs or {}, names, ("jobs",), checked.problems, "")
         _check_output_names(found, checked.problems)
         compiler = Compiler(checked.params, request.now)
-        chains = Chains(checked, compiler, combine, watchers(found, compiler))
+        chains = Chains(checked, compiler, combine, watchers(found, compiler), request.folder)
         for draft in found.values():
             chains.check(draft, checked.jobs, previous={})
         if not spec.jobs:

@@ -49,15 +49,15 @@ def watching() -> Iterator[Callable[[Event], None] | None]:
 
 
 def warn(text: str) -> None:
-    _complain(f"warning: {text}")
+    complain(f"warning: {text}")
 
 
-def _complain(text: str) -> None:
+def complain(text: str) -> None:
     # Messages quote users' data, whose control characters must not reach the terminal.
     print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text), file=sys.stderr)
 
 
-def show_report(report: Mapping[str, Any], out: Path) -> None:
+def show_report(report: Mapping[str, Any], out: Path | None) -> None:
     rows, counters = [], []
     for name, job in report["jobs"].items():
         status = "reused" if job["reused"] else job["status"]
@@ -81,7 +81,7 @@ def show_report(report: Mapping[str, Any], out: Path) -> None:
     if report["bytes_unmerged"] > report["bytes_read"]:
         read += f" ({show_size(report['bytes_unmerged'])} without merging)"
     print(f"{report['status'].capitalize()} in {report['seconds']:.1f} s; {read}.", flush=True)
-    if report["status"] != "cancelled":
+    if out and report["status"] != "cancelled":
         log = f" What the code printed is in {out / LOG}." if (out / LOG).exists() else ""
         print(f"The results are in {out}.{log}", flush=True)
     for warning in report["warnings"]:
@@ -89,7 +89,7 @@ def show_report(report: Mapping[str, Any], out: Path) -> None:
     for status in ("failed", "dependency_failed"):
         for job in report["jobs"].values():
             if job["status"] == status:
-                _complain(f"\n{job['error']}")
+                complain(f"\n{job['error']}")
 
 
 def show_plan(plan: Mapping[str, Any]) -> None:

@@ -12,6 +12,7 @@ from engine.errors import WorkflowError
 from engine.runtime import process
 
 INTERRUPTED = 130
+EXIT_STATUS = {"succeeded": 0, "failed": 1, "cancelled": INTERRUPTED}
 
 
 def add_commands(commands: Any) -> None:
@@ -36,7 +37,7 @@ def _add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentPar
     parser: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary)
     add = parser.add_argument
     add("workflow", metavar="WORKFLOW", type=Path, help="a YAML or JSON file")
-    repeated: dict[str, Any] = {"action": "append", "default": [], "type": _pair}
+    repeated: dict[str, Any] = {"action": "append", "default": [], "type": pair}
     add("--input", metavar="NAME=PATH", help="read an input from another place", **repeated)
     add("--param", metavar="NAME=VALUE", help="set a parameter", **repeated)
     add("--no-merge", action="store_true", help="give every job a scan of its own")
@@ -44,7 +45,7 @@ def _add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentPar
     return parser
 
 
-def _pair(text: str) -> tuple[str, str]:
+def pair(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not name or not equals:
         raise argparse.ArgumentTypeError(f'"{text}" must be a name, "=", and a value')
@@ -77,6 +78,18 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def run_and_show(workflow: Path | Mapping[str, Any], out: Path, **options: Any) -> int:
+    try:
+        report = run_watched(workflow, out, **options)
+    except OSError as error:
+        print(f"The run can't write to {out}: {error.strerror or error}.", file=sys.stderr)
+        return 1
+    from mrweb.cli import display
+
+    display.show_report(report, out)
+    return EXIT_STATUS[report["status"]]
+
+
+def run_watched(workflow: Path | Mapping[str, Any], out: Path, **options: Any) -> dict[str, Any]:
     cancel = threading.Event()
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
@@ -88,14 +101,9 @@ def run_and_show(workflow: Path | Mapping[str, Any], out: Path, **options: Any) 
         from mrweb.cli import display
 
         with display.watching() as listener:
-            report = run(workflow, out, listener=listener, cancel=cancel, **options)
-    except OSError as error:
-        print(f"The run can't write to {out}: {error.strerror or error}.", file=sys.stderr)
-        return 1
+            return run(workflow, out, listener=listener, cancel=cancel, **options)
     finally:
         process.stop_spare()
-    display.show_report(report, out)
-    return {"succeeded": 0, "failed": 1, "cancelled": INTERRUPTED}[report["status"]]
 
 
 def _plan(args: argparse.Namespace) -> int:
