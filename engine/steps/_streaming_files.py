@@ -1,0 +1,79 @@
+"""The files that a script finds in its working folder."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from engine import limits
+from engine.errors import Invalid, at, shorten
+
+#: By name: a file's text, or where it is.
+Files = Mapping[str, str | Path]
+#: Each task gets a copy of a file up to this size, and a link to a larger one or to a folder.
+_COPIED_BYTES = 16 << 20
+
+
+def gather(setting: Mapping[str, str] | Sequence[str], folder: Path | None) -> Files:
+    """`setting` has texts by name, or paths that start in the workflow file's `folder`."""
+    if isinstance(setting, Mapping):
+        for name in setting:
+            with at(name):
+                _check_name(name)
+        return dict(setting)
+    files: dict[str, str | Path] = {}
+    for entry in setting:
+        if folder is None:
+            raise Invalid(
+                f"{shorten(entry)} is a path, and only a workflow file can have files beside it. "
+                "Upload the script, or give its name and its text."
+            )
+        name, path = _located(entry, folder)
+        if files.setdefault(name, path) != path:
+            raise Invalid(f"two files are named {name}. Rename one, as in {entry}#other_name.")
+    return files
+
+
+def _located(entry: str, folder: Path) -> tuple[str, Path]:
+    place, mark, alias = entry.rpartition("#")
+    if not mark or "/" in alias:
+        place, alias = entry, ""
+    path = folder / place
+    if not (place and (os.path.isfile(path) or os.path.isdir(path))):  # noqa: PTH112, PTH113
+        raise Invalid(f"there is no file {shorten(str(path), 500)}.")
+    if not os.access(path, os.R_OK):
+        raise Invalid(f"{path} can't be read. Check its permissions.")
+    _check_name(alias or path.name)
+    return alias or path.name, path
+
+
+def _check_name(name: str) -> None:
+    too_long = len(name.encode()) > limits.FOLDER_NAME_BYTES
+    if name in ("", ".", "..") or "/" in name or "\0" in name or too_long:
+        raise Invalid(
+            f"\"{shorten(name, 40)}\" can't be a file's name. Give a short one without a slash."
+        )
+
+
+def stamps(paths: Iterable[Path]) -> Iterator[tuple[str, int, int, int]]:
+    """Values that change whenever one of these files does, or a file in one of these folders."""
+    for path in paths:
+        for file in (path, *sorted(path.rglob("*"))):
+            if file.is_file():
+                status = file.stat()
+                yield str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def lay_out(files: Files, folder: Path) -> None:
+    """Like Hadoop, this makes the files executable."""
+    folder.mkdir(parents=True)
+    for name, content in files.items():
+        target = folder / name
+        if isinstance(content, str):
+            target.write_bytes(content.encode())
+        elif content.is_file() and content.stat().st_size <= _COPIED_BYTES:
+            shutil.copyfile(content, target)
+        else:
+            target.symlink_to(content)
+            continue
+        target.chmod(0o755)

@@ -1,0 +1,121 @@
+"""`mrweb streaming`, which takes Hadoop Streaming's flags and runs a workflow of one job."""
+
+import argparse
+import json
+import os
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from engine.errors import WorkflowError
+from mrweb.cli import workflows
+
+if TYPE_CHECKING:
+    from mrweb.cli.hadoop_flags import Translation
+
+#: Flags that would change the result, each with what to do without it.
+_REFUSED = {
+    "-archives": "Unpack the archive, and give its folder to -files.",
+    "-cacheArchive": "Unpack the archive, and give its folder to -files.",
+    "-conf": "Give its properties with -D.",
+    "-inputreader": "Inputs are read as lines; gather longer records in the mapper.",
+}
+_IGNORED = ("-fs", "-jt", "-libjars", "-mapdebug", "-reducedebug", "-tokenCacheFile")
+_IGNORED_SWITCHES = ("-background", "-verbose")
+
+
+class _Unused(argparse.Action):
+    def __call__(self, parser: Any, args: Any, values: Any, flag: str | None = None) -> None:
+        if flag in _REFUSED:
+            parser.exit(2, f"{flag} is not supported. {_REFUSED[flag]}\n")
+        args.ignored = [*args.ignored, flag]
+
+
+def add_commands(commands: Any) -> None:
+    summary = "run a Hadoop Streaming job, given Hadoop's own flags"
+    parser = commands.add_parser("streaming", help=summary, description=summary, allow_abbrev=False)
+    parser.set_defaults(handler=_run, ignored=[])
+    add = parser.add_argument
+    several: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
+    repeated: dict[str, Any] = {"action": "append", "default": [], "type": workflows.pair}
+    add("-input", metavar="PATH", required=True, help="a file, folder or glob", **several)
+    add("-output", metavar="DIR", required=True, help="a new or empty folder")
+    add("-mapper", metavar="COMMAND", help="default: lines pass as they are")
+    add("-combiner", metavar="COMMAND", help="run on each mapper's sorted lines")
+    add("-reducer", metavar="COMMAND", help="or NONE; default: lines are only sorted")
+    add("-numReduceTasks", metavar="N", help="reducers, and so part files (default: 1)")
+    add("-file", metavar="PATH", help="put a file in the commands' working folder", **several)
+    add("-files", "-cacheFile", metavar="LIST", help="PATH[#ALIAS],… likewise", **several)
+    add("-cmdenv", metavar="NAME=VALUE", help="set an environment variable", **repeated)
+    add("-partitioner", metavar="CLASS", help="KeyFieldBasedPartitioner")
+    add("-D", "-jobconf", metavar="NAME=VALUE", help="set a Hadoop property", **repeated)
+    add("-lazyOutput", action="store_true", help="leave out empty part files")
+    add("--workers", metavar="N", type=int, help="tasks at once (default: one for each core)")
+    add("--memory", metavar="SIZE", help="for each worker with its script (default: 512MiB)")
+    add("--split-size", metavar="SIZE", help="input for each mapper (default: 32MiB)")
+    add("--task-seconds", metavar="N", type=float, help="a task's time limit (default: 3600)")
+    add("-help", "-info", action="help", help=argparse.SUPPRESS)
+    for flag in ("-inputformat", "-outputformat", "-io"):
+        add(flag, help=argparse.SUPPRESS)
+    for flag in (*_REFUSED, *_IGNORED, *_IGNORED_SWITCHES):
+        add(flag, action=_Unused, nargs=int(flag not in _IGNORED_SWITCHES), help=argparse.SUPPRESS)
+
+
+def _run(args: argparse.Namespace) -> int:
+    from mrweb.cli import display, hadoop_flags
+
+    job = hadoop_flags.translate(args)
+    if job.ignored:
+        display.complain(f"note: ignored, as there is no cluster to tune: {', '.join(job.ignored)}")
+    output = job.output
+    try:
+        if output.exists() and (not output.is_dir() or any(output.iterdir())):
+            raise WorkflowError(f"-output: {output} exists already. Remove it, or choose another.")
+        output.parent.mkdir(parents=True, exist_ok=True)
+        # Beside the output, so that one rename makes it appear whole.
+        with tempfile.TemporaryDirectory(prefix=".mrweb-", dir=output.parent) as hidden:
+            report = _run_in(Path(hidden), job, args)
+    except OSError as error:
+        display.complain(f"The run can't write to {output}: {error.strerror or error}.")
+        return 1
+    display.show_report(report, output if report["status"] == "succeeded" else None)
+    return workflows.EXIT_STATUS[report["status"]]
+
+
+def _run_in(hidden: Path, job: "Translation", args: argparse.Namespace) -> dict[str, Any]:
+    from engine.runtime.folder import LOG
+    from mrweb.cli import display, hadoop_flags
+
+    workflow, out = hidden / "workflow.json", hidden / "run"
+    workflow.write_text(json.dumps(job.document))
+    try:
+        report = workflows.run_watched(
+            workflow,
+            out,
+            inputs=job.inputs,
+            workers=args.workers,
+            memory=args.memory,
+            split_size=args.split_size or job.split_size,
+            task_seconds=args.task_seconds,
+        )
+    except WorkflowError as error:
+        raise WorkflowError("\n".join(map(job.blame, error.problems))) from None
+    if (out / LOG).exists():
+        display.complain((out / LOG).read_text("utf-8").rstrip())
+    if report["status"] == "succeeded":
+        _publish(out / hadoop_flags.OUTPUT, job.output, args.lazyOutput)
+    return report
+
+
+def _publish(parts: Path, output: Path, lazy: bool) -> None:
+    for part in list(parts.glob("part-*")):
+        if lazy and not part.stat().st_size:
+            part.unlink()
+        else:
+            part.rename(part.with_suffix(""))
+    try:
+        parts.rename(output)
+    except OSError as error:
+        # It is a mount point, or was filled meanwhile. The work must not be lost for that.
+        spare = parts.rename(f"{output}-{os.getpid()}")
+        raise OSError(error.errno, f"{error.strerror}. The results are in {spare}") from None

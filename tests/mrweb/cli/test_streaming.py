@@ -1,0 +1,130 @@
+import gzip
+import shlex
+from pathlib import Path
+
+import pytest
+
+from mrweb.cli import main, parser
+from tests.engine.running import mrweb
+from tests.engine.streaming_scripts import SUM_PY, WORDS_PY
+
+LIBRARY = "org.apache.hadoop.mapred.lib"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.txt").write_bytes(b"b a \xff\nb\n")
+    return tmp_path
+
+
+def streaming(flags):
+    return mrweb("streaming", "--workers", 1, *shlex.split(flags))
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def test_a_word_count_as_hadoop_s_tutorials_write_it(folder):
+    Path("bin").mkdir()
+    Path("bin/words.py").write_text(WORDS_PY)
+    Path("sum.py").write_text(SUM_PY)
+    Path("b.gz").write_bytes(gzip.compress(b"a\n"))
+    Path("c1").write_text("c\n")
+    done = streaming(
+        "-D mapreduce.map.memory.mb=4096 -Dmapred.job.queue.name=x -verbose "
+        f"-files file://{folder}/sum.py#add.py -file bin/words.py -mapper bin/words.py "
+        "-combiner 'python3 add.py' -reducer 'python3 add.py' "
+        "-input a.txt -input 'b.gz,c{1,2}' -output deep/out"
+    )
+    assert done.returncode == 0, done.stderr
+    assert contents("deep/out") == {"part-00000": b"a\t2\nb\t2\nc\t1\n\xff\t1\n", "_SUCCESS": b""}
+    assert [path.name for path in Path("deep").iterdir()] == ["out"]
+    assert "tune: -verbose, mapreduce.map.memory.mb, mapred.job.queue.name\n" in done.stderr
+
+
+def test_a_secondary_sort_with_a_part_for_every_reducer():
+    Path("years").write_text("1950.9\n1949.111\n1950.22\n1949.78\n1950.-11\n")
+    done = streaming(
+        "-D stream.map.output.field.separator=. -D stream.num.map.output.key.fields=2 "
+        "-D map.output.key.field.separator=. -D mapred.text.key.partitioner.options=-k1,1 "
+        f"-D mapred.output.key.comparator.class={LIBRARY}.KeyFieldBasedComparator "
+        "-D 'mapred.text.key.comparator.options=-k1,1 -k2,2nr' -D mapred.reduce.tasks=4 "
+        f"-partitioner {LIBRARY}.KeyFieldBasedPartitioner -mapper {LIBRARY}.IdentityMapper "
+        "-reducer /bin/cat -input years -output out"
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    parts = contents("out")
+    assert sorted(parts) == ["_SUCCESS", *(f"part-0000{number}" for number in range(4))]
+    for year in (b"1949.111\n1949.78\n", b"1950.22\n1950.9\n1950.-11\n"):
+        assert any(year in part for part in parts.values())
+
+
+@pytest.mark.parametrize("flag", ["-reducer NONE", "-reducer false -numReduceTasks 0"])
+def test_a_job_of_mappers_with_variables_counters_and_a_log(flag):
+    Path("m.sh").write_text(
+        "#!/bin/sh\necho z $WHO $my_own $mapreduce_job_reduces; cat\n"
+        "echo hello >&2; echo reporter:counter:Mine,seen,5 >&2"
+    )
+    Path("m.sh").chmod(0o755)
+    Path("out").mkdir()
+    done = streaming(f"-input a.txt -output out -mapper ./m.sh -cmdenv WHO=a=b -D my.own=1 {flag}")
+    assert contents("out") == {"part-00000": b"z a=b 1 0\nb a \xff\nb\n", "_SUCCESS": b""}
+    assert done.stderr == "streaming: hello\n"
+    assert "Mine: seen" in done.stdout
+
+
+def test_a_failed_job_leaves_nothing_and_says_what_would_allow_it():
+    flags = "-input a.txt -output out -mapper 'grep ERROR'"
+    failed = streaming(flags)
+    assert failed.returncode == 1
+    assert "exited with status 1" in failed.stderr
+    assert "stream.non.zero.exit.is.failure" in failed.stderr
+    assert "results are in" not in failed.stdout
+    assert list(contents(".")) == ["a.txt"]
+    assert (
+        streaming(f"{flags} -D stream.non.zero.exit.is.failure=false -lazyOutput").returncode == 0
+    )
+    assert contents("out") == {"_SUCCESS": b""}
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("-archives x.zip", "-archives is not supported"),
+        ("-inputreader StreamXmlRecordReader", "-inputreader is not supported"),
+        ("-io typedbytes", "-io: typedbytes is not supported"),
+        ("-inputformat SequenceFileAsTextInputFormat", "-inputformat: SequenceFileAsTextInput"),
+        ("-partitioner my.Own", "-partitioner: my.Own is not supported"),
+        ("-D mapred.output.compress=true", "-D mapred.output.compress: true is not supported"),
+        ("-D mapreduce.job.output.group.comparator.class=X", "group.comparator.class: this is not"),
+        ("-reducer aggregate", "-reducer: aggregate is Java code"),
+        ("-numReduceTasks many", '-numReduceTasks: "many" is not a whole number'),
+        ("-numReduceTasks 5000", "over the limit of 1,024"),
+        ("-file nowhere.py", "-files: there is no file"),
+        ("-input nowhere", "-input: there is no file"),
+        ("-input hdfs://logs", "-input: hdfs:// is not supported"),
+        ("-output .", "exists already"),
+        ("-unheard of", "unrecognized arguments: -unheard"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_by_name(flags, message, capsys, monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *_: None)  # the command would keep pytest's signals
+    try:
+        status = main(["streaming", "-input", "a.txt", "-output", "out", *shlex.split(flags)])
+    except SystemExit as stop:
+        status = stop.code
+    assert status == 2
+    assert message in capsys.readouterr().err
+    assert list(contents(".")) == ["a.txt"]
+
+
+def test_the_page_for_hadoop_users_has_every_flag(capsys):
+    with pytest.raises(SystemExit):
+        parser().parse_args(["streaming", "--help"])
+    listed = capsys.readouterr().out.partition("options:")[2].split()
+    flags = {word.rstrip(",") for word in listed if word.startswith("-")} - {"-h", "--help"}
+    page = (Path(__file__).parents[3] / "docs/hadoop.md").read_text()
+    assert "-mapper" in flags
+    assert [flag for flag in flags if f"`{flag}" not in page] == []
