@@ -33,6 +33,17 @@ class Result(NamedTuple):
     counts: list[int]
     #: The fields that have their columns' types; the others are text.
     typed: set[int]
+    #: The line ends in the last text.
+    lines: int
+
+
+class _Claim(NamedTuple):
+    """What a pattern proves of a text, beyond that it is clean."""
+
+    #: The fields whose values are all spelled plainly.
+    types: dict[int, str]
+    #: No blank lines and no line breaks inside quotes, which saves two passes over the text.
+    line_a_record: bool
 
 
 def read(request: Request, layout: Layout, texts: list[bytes]) -> Result | None:
@@ -49,22 +60,31 @@ def read(request: Request, layout: Layout, texts: list[bytes]) -> Result | None:
         for n, column in wanted.items()
         if column.type in _PLAIN and not column.date_format and not request.recipe.nulls
     }
-    for types in _attempts(layout, plain, texts[0]):
-        if _is_clean(texts, _pattern(layout, types)):
+    for claim in _claims(layout, plain, texts[0]):
+        if _is_clean(texts, _pattern(layout, claim)):
             try:
-                tables = [_parsed(text, layout, list(wanted), types) for text in texts]
+                tables = [_parsed(text, layout, list(wanted), claim) for text in texts]
             except pa.ArrowInvalid:
                 continue  # such as the 30th of February, or a record longer than a block
-            return Result(pa.concat_tables(tables), [len(table) for table in tables], set(types))
+            counts = [len(table) for table in tables]
+            counted = claim.line_a_record and texts[-1].endswith(layout.newline)
+            lines = counts[-1] if counted else streams.count_lines(texts[-1])
+            return Result(pa.concat_tables(tables), counts, set(claim.types), lines)
     return None
 
 
-def _attempts(layout: Layout, plain: dict[int, str], text: bytes) -> list[dict[int, str]]:
-    """Ever fewer fields to convert: those that are plain at the top of the text, then none."""
-    top = [text[: text.rfind(b"\n", 0, 2**15) + 1]]
-    if len(plain) <= 20 and not _is_clean(top, _pattern(layout, plain)):
-        plain = {n: t for n, t in plain.items() if _is_clean(top, _pattern(layout, {n: t}))}
-    return [plain, {}] if plain else [{}]
+def _claims(layout: Layout, plain: dict[int, str], text: bytes) -> list[_Claim]:
+    """Ever weaker claims to try, from the strongest that holds for the top of the text."""
+    top = text[: text.rfind(layout.newline, 0, 2**15) + len(layout.newline)]
+
+    def holds(types: dict[int, str], line_a_record: bool = False) -> bool:
+        return _is_clean([top], _pattern(layout, _Claim(types, line_a_record)))
+
+    if holds(plain, line_a_record=True):
+        return [_Claim(plain, True), _Claim(plain, False), _Claim({}, False)][: 2 + bool(plain)]
+    if len(plain) <= 20 and holds({}):
+        plain = {n: type_ for n, type_ in plain.items() if holds({n: type_})}
+    return [_Claim(plain, False), _Claim({}, False)][: 1 + bool(plain)]
 
 
 def _is_clean(texts: list[bytes], clean: str) -> bool:
@@ -75,12 +95,12 @@ def _is_clean(texts: list[bytes], clean: str) -> bool:
     return bool(pc.all(pc.match_substring_regex(values, clean)).as_py())
 
 
-def _pattern(layout: Layout, types: dict[int, str]) -> str:
-    dialect = layout.dialect
+def _pattern(layout: Layout, claim: _Claim) -> str:
+    dialect, types = layout.dialect, claim.types
     s, q, b = pattern(dialect.separator), pattern(dialect.quote), pattern(dialect.blanks)
-    e = pattern(dialect.escape)
+    barred = pattern(dialect.escape + (b"\r\n" if claim.line_a_record else b""))
     text = rf"[^{s}{q}{b}\r\n\x1a](?:[^{s}\r\n]*[^{s}{b}\r\n])?"
-    text += f"|{q}(?:[^{q}{e}]|{q}{q})+{q}" if q else ""
+    text += f"|{q}(?:[^{q}{barred}]|{q}{q})+{q}" if q else ""
     fields = []
     for n in range(len(layout.names)):
         filled, empty = text, f"|{q}{q}|"
@@ -91,7 +111,8 @@ def _pattern(layout: Layout, types: dict[int, str]) -> str:
             empty = empty if layout.quoted_nulls else "|"
         fields.append(f"(?:{filled}{'' if n == layout.anchor else empty})")
     record = s.join(fields) + s * layout.padding
-    return rf"\A(?:(?:{record})?[\r\n])*(?:{record})?\z"
+    line = record + pattern(layout.newline) if claim.line_a_record else rf"(?:{record})?[\r\n]"
+    return rf"\A(?:{line})*(?:{record})?\z"
 
 
 def _holds_separator(type_: str, layout: Layout) -> bool:
@@ -99,7 +120,7 @@ def _holds_separator(type_: str, layout: Layout) -> bool:
     return layout.dialect.separator.decode() in marks
 
 
-def _parsed(text: bytes, layout: Layout, wanted: list[int], types: dict[int, str]) -> Any:
+def _parsed(text: bytes, layout: Layout, wanted: list[int], claim: _Claim) -> Any:
     import pyarrow as pa
     from pyarrow import csv
 
@@ -110,7 +131,7 @@ def _parsed(text: bytes, layout: Layout, wanted: list[int], types: dict[int, str
         "DATE": pa.date32(),
         "TIMESTAMP": pa.timestamp("us"),
     }
-    fields = {f"f{n}": arrow_types.get(types.get(n, ""), pa.string()) for n in wanted or [0]}
+    fields = {f"f{n}": arrow_types.get(claim.types.get(n, ""), pa.string()) for n in wanted or [0]}
     return csv.read_csv(
         pa.BufferReader(text or b"\n"),
         csv.ReadOptions(
@@ -121,7 +142,7 @@ def _parsed(text: bytes, layout: Layout, wanted: list[int], types: dict[int, str
         csv.ParseOptions(
             delimiter=layout.dialect.separator.decode(),
             quote_char=layout.dialect.quote.decode() or False,
-            newlines_in_values=True,
+            newlines_in_values=not claim.line_a_record,
         ),
         csv.ConvertOptions(
             check_utf8=False,

@@ -41,11 +41,11 @@ def parse(request: Request) -> Parsed:
     for layout, group in itertools.groupby(request.pieces, lambda piece: piece.file.layout):
         pieces = list(group)
         texts = [streams.load(piece) for piece in pieces]
-        lines = streams.count_lines(texts[-1])
-        parsed.lines = streams.lines_above(pieces[-1]) + lines
         if not layout.names:
             continue
         fast = csv_fast.read(request, layout, texts) if sum(map(len, texts)) >= FAST_BYTES else None
+        lines = fast.lines if fast else streams.count_lines(texts[-1])
+        parsed.lines = streams.lines_above(pieces[-1]) + lines
         if fast:
             relation, counts, typed = request.view(fast.table), fast.counts, fast.typed
         else:
