@@ -123,7 +123,7 @@ class Guesser:
         spelled = [text for text in texts if not spelling.fits(text, "TIMESTAMP")][:200]
         counts = {
             format_: sum(spelling.fits(text, "TIMESTAMP", None, format_) for text in spelled)
-            for format_ in _formats_for(spelled)
+            for format_ in (*_formats_for(spelled), "%Y%m%d")
         }
         best = [f for f, count in counts.items() if 0 < count == max(counts.values())]
         if best and not (format_ := self._settled(best)):

@@ -23,10 +23,7 @@ from engine.sql.text import literal
 ROWS = 60
 _SEPARATORS = (b",", b"\t", b";", b"|")
 _HINT = re.compile(rb'"?sep=([^\w\r\n])"?[ ,;]*(?:\r\n?|\n)')
-_TOTAL = re.compile(
-    r"(?i)(?:grand |sub-?)?(?:totals?|totaal|totale|totalt|sum|summe|gesamt|gesamtsumme|合计|合計)"
-    r"\W*(?:\(.*\))?"
-)
+_EMPTY = ("", *spelling.NULLS)
 
 
 class Row(NamedTuple):
@@ -239,17 +236,18 @@ def _is_title(row: Row, below: list[Row], gap: bool, width: int, fullest: int) -
 
 
 def _typed(names: Row, below: list[Row]) -> bool:
-    """Whether some column has nothing but values under its name."""
-    body = [row for row in below if row.start > names.start]
-    empty = ("", *spelling.NULLS)
+    """Whether some column has nothing but values under a word."""
+    above = (names.cells[n] for n in _value_columns(names, below))
+    return any(cell not in _EMPTY and not spelling.is_value(cell) for cell in above)
+
+
+def _value_columns(top: Row, below: list[Row]) -> list[int]:
+    body = [row for row in below if row.start > top.start]
     columns = (
-        [c for r in body for c in r.cells[n : n + 1] if c not in empty]
-        for n in range(len(names.cells))
+        [c for r in body for c in r.cells[n : n + 1] if c not in _EMPTY]
+        for n in range(len(top.cells))
     )
-    return any(
-        name not in empty and cells and all(map(spelling.is_value, cells))
-        for name, cells in zip(names.cells, columns, strict=True)
-    )
+    return [n for n, cells in enumerate(columns) if cells and all(map(spelling.is_value, cells))]
 
 
 def _could_be_names(row: Row) -> bool:
@@ -269,11 +267,11 @@ def _has_header(first: Row, body: list[Row], spec: InputSpec, known: Sequence[st
         # One word that equals its column's name may well be data.
         telling = len(cells) > 1 or any(t.lower() != "varchar" for t in spec.columns.values())
         return telling and cells == [name.lower() for name in spec.columns]
-    if _could_be_names(first) or set(cells) <= {name.lower() for name in known}:
+    if set(cells) <= {name.lower() for name in known} or _typed(first, body):
         return True
-    # A name such as 2024 doesn't make a row data, where a word stands above numbers.
-    worded = first._replace(cells=["" if spelling.is_value(c) else c for c in first.cells])
-    return _typed(worded, body)
+    # A first column of row numbers often has no name. Any other column of values has one.
+    unnamed = any(n and first.cells[n] in _EMPTY for n in _value_columns(first, body))
+    return _could_be_names(first) and not unnamed
 
 
 def _names(
@@ -307,16 +305,3 @@ def _all_quoted(text: bytes, row: Row, dialect: Dialect) -> bool:
     quotes = text.count(dialect.quote, row.start, row.end) if dialect.quote else 0
     words = [cell for cell in row.filled if not spelling.is_value(cell)]
     return quotes >= 2 * max(1, len(words))
-
-
-def totals_warning(tail: bytes, file: str, dialect: Dialect) -> list[str]:
-    """A warning if the last row of some text is labelled as a total."""
-    last = tail[-4096:].rstrip(b'\r\n "' + dialect.separator).splitlines()[-1:]
-    cells = [c.strip(b' "') for line in last for c in line.split(dialect.separator)]
-    label, *rest = [cell.decode(errors="replace") for cell in cells if cell] or [""]
-    if not _TOTAL.fullmatch(label) or not rest:
-        return []
-    return [
-        f"{file}: the last line, {shown(label)}, looks like a totals row, and is read as data. "
-        "Delete it, or drop it with a filter step, so that nothing is counted twice."
-    ]

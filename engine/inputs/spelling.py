@@ -31,6 +31,9 @@ DATE_FORMATS = (
     "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%d/%b/%Y", "%b %d, %Y", "%B %d, %Y",
     "%b %d %Y", "%B %d %Y",
 )  # fmt: skip
+_VALUE = re.compile(
+    r"[-+(]?\d[\d\W]*(?:T[\d\W]+Z?)?|\d\d?[ /-][A-Za-z]{3,9}[ /-]\d[\d\W]+|(?i:true|false)"
+)
 _TIMES = ("", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S.%f")
 
 
@@ -96,8 +99,8 @@ def is_number(text: str) -> bool:
 
 
 def is_value(text: str) -> bool:
-    """Whether a text looks like data and not like a name: digits and marks, or a date."""
-    return is_number(text) or bool(re.fullmatch(r"[-+(]?\d[\d\W]*(?:T[\d\W]+Z?)?", text))
+    """Whether a text looks like data and not like a name: a number, a date or a boolean."""
+    return is_number(text) or bool(_VALUE.fullmatch(text))
 
 
 @functools.cache

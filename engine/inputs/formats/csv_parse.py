@@ -13,9 +13,9 @@ from engine.inputs import limits, streams
 from engine.inputs.errors import CutInsideRecord, Reject
 from engine.inputs.formats import csv_fast
 from engine.inputs.formats.shared import Batch, Cell, Found, Parsed, Request, place
-from engine.inputs.layout import totals_warning
 from engine.inputs.records import UNCLOSED, Record, clean_records, loose_records, record_at, tidied
 from engine.inputs.source import Layout, Piece
+from engine.inputs.totals import totals_warning
 from engine.sql.text import literal
 
 #: Below this, the fast path saves less than importing Arrow costs.

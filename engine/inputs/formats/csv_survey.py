@@ -13,6 +13,7 @@ from engine.inputs.layout import Table
 from engine.inputs.records import record_at, records
 from engine.inputs.source import InputFile, Layout
 from engine.inputs.spec import InputSpec
+from engine.inputs.totals import totals_warning
 
 #: Types are guessed from this much of a file, and of as many files as fill the total.
 SAMPLE_BYTES = 2**17
@@ -28,7 +29,7 @@ def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
         file = tables.add(replace(file, layout=Layout(encoding)), text)
         if whole or not (file.packing or encoding != "utf-8"):
             tail = text if whole else list(streams.windows(file, 1, 4096))[-1]
-            tables.found.warnings += layout.totals_warning(tail, file.name, file.layout.dialect)
+            tables.found.warnings += totals_warning(tail, file.name, file.layout.dialect)
     return tables.finish(lambda: streams.elsewhere(tables.found.files))
 
 
@@ -148,6 +149,10 @@ class Tables:
     def _report(self, decimals: set[str | None]) -> None:
         chosen: dict[str, object] = {}
         formats = {column.date_format for column in self.found.columns if column.date_format}
+        if self.spec.date_format and self.spec.date_format not in formats and self._texts:
+            self.found.warnings.append(
+                f'date_format "{self.spec.date_format}" fits no column. Check it against the dates.'
+            )
         if len(formats) == 1:
             chosen["date_format"] = formats.pop()
         if len(decimals) == 1 and (decimal := decimals.pop()):

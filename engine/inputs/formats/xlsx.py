@@ -11,13 +11,14 @@ from typing import BinaryIO
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from engine.errors import choices
-from engine.inputs import layout, limits, streams
+from engine.inputs import limits, streams
 from engine.inputs.errors import InputError
 from engine.inputs.formats.csv_parse import CELL_BREAK, parse
 from engine.inputs.formats.csv_survey import SAMPLE_BYTES, Tables
 from engine.inputs.formats.shared import Survey
 from engine.inputs.source import InputFile, Layout
 from engine.inputs.spec import InputSpec
+from engine.inputs.totals import totals_warning
 from engine.sql.types import lookup
 
 __all__ = ["blocks", "parse", "survey"]
@@ -43,7 +44,7 @@ def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
         warnings += [f"{file.name}: {remark}" for remark in remarks]
         top = text[: text.find(b"\n", SAMPLE_BYTES) + 1 or None]
         file = tables.add(replace(file, layout=Layout(sheet=spec.sheet or "")), top, sheet=sheet)
-        warnings += layout.totals_warning(text, file.name, file.layout.dialect)
+        warnings += totals_warning(text, file.name, file.layout.dialect)
         texts += [text[: 2**21]] if len(texts) < 8 else []
     return tables.finish(lambda: texts)
 

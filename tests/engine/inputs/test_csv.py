@@ -183,3 +183,16 @@ def test_only_wanted_columns_are_checked(save, scratch):
 def test_what_cannot_be_opened_says_why(save, content, options, message):
     with pytest.raises(InputError, match=message):
         open_at(save(content), **options)
+
+
+@pytest.mark.parametrize("first", ["x,NA", "x,", "x,true", "x,31 Jan 2026"])
+def test_a_first_row_without_digits_may_still_be_data(scan, first):
+    second = "y,1" if first in ("x,NA", "x,") else first.replace("x", "y")
+    result = scan(f"{first}\n{second}\n")
+    assert result.column("column1") == ["x", "y"]
+    assert result.warned("header")
+
+
+def test_a_totals_row_without_a_label_is_known_by_its_sum(scan):
+    assert scan("k,v\nx,1.5\ny,2\n,3.5\n").warned("totals row")
+    assert scan("k,v\nx,1.5\ny,2\n,4\n").warnings == []

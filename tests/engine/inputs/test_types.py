@@ -153,6 +153,7 @@ def test_na_is_text_among_text_unless_nulls_says_otherwise(scan):
         ("double", "0.1234567890123456789", 0.12345678901234568, "x"),
         ("date", "31/01/2026", date(2026, 1, 31), "31/01/2026 10:30"),
         ("date", "2026-01-31", date(2026, 1, 31), "2026-01-31 10:30:00"),
+        ("date", "20260131", date(2026, 1, 31), "20261331"),
     ],
 )
 def test_declared_types(scan, type_, good, value, bad):
