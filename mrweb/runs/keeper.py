@@ -15,6 +15,7 @@ from mrweb.runs.models import Run
 logger = logging.getLogger(__name__)
 
 SILENCE = timedelta(seconds=30)
+RECOVERY_SECONDS = 10
 
 
 def reap() -> None:
@@ -37,18 +38,25 @@ CHORES: dict[Callable[[], None], int] = {
 
 def keep(stop: threading.Event) -> None:
     due = dict.fromkeys(CHORES, 0.0)
+    last_turn = time.time()
     while not stop.is_set():
+        # After the machine slept or the database was away, live runs are silent too, for a moment.
+        if time.time() - last_turn > RECOVERY_SECONDS:
+            due[reap] = time.monotonic() + RECOVERY_SECONDS
+        last_turn = time.time()
         for chore, seconds in CHORES.items():
             if time.monotonic() >= due[chore]:
-                due[chore] = time.monotonic() + seconds
-                _attempt(chore)
+                done = _attempt(chore)
+                due[chore] = time.monotonic() + (seconds if done else RECOVERY_SECONDS)
         stop.wait(0.5)
     connection.close()
 
 
-def _attempt(chore: Callable[[], None]) -> None:
+def _attempt(chore: Callable[[], None]) -> bool:
     try:
         chore()
     except Exception:
         logger.exception("The keeper failed to %s, and will try again", chore.__name__)
         connection.close()
+        return False
+    return True

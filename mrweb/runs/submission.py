@@ -23,7 +23,7 @@ from mrweb.workflows.models import Workflow, to_text
 def submit(user: User, workflow: Workflow, params: Mapping[str, object] | None = None) -> Run:
     """Queue a run of the workflow as it is now. Raises WorkflowError if it is invalid."""
     gate.require(user, gate.Role.EDITOR)
-    document = check(current_document(workflow), params or {})
+    document = _freeze(current_document(workflow), params or {})
     return create(document, params or {}, workflow=workflow, name=str(workflow), created_by=user)
 
 
@@ -36,7 +36,7 @@ def rerun(user: User, run: Run, *, resume: bool = False) -> Run:
     declared = {name.lower() for name in declared_params(document)}
     params = {name: value for name, value in run.param_values.items() if name.lower() in declared}
     return create(
-        check(document, params),
+        _freeze(document, params),
         params,
         workflow=run.workflow,
         name=str(run.workflow or run.name),
@@ -58,15 +58,18 @@ def declared_params(document: Json) -> Json:
     return params if isinstance(params, dict) else {}
 
 
-def check(document: Json, params: Mapping[str, object]) -> Json:
-    """The document as it will be frozen. Raises WorkflowError if it is invalid."""
-    resolved, locations = resolve(document)
+def check(document: Json, params: Mapping[str, object]) -> None:
+    """Raises WorkflowError if the document is invalid, and NoAnswer if finding out took too long."""
     resolve_params(declared_params(document), params)
+    answer = children.for_checks.ask("engine.design:describe", *resolve(document), dict(params))
+    if answer["problems"]:
+        raise WorkflowError(Problem(tuple(p["path"]), p["message"]) for p in answer["problems"])
+
+
+def _freeze(document: Json, params: Mapping[str, object]) -> Json:
     with suppress(children.NoAnswer):  # the run checks it again, with no limit on time
-        answer = children.for_checks.ask("describe", resolved, locations, params=dict(params))
-        if answer["problems"]:
-            raise WorkflowError(Problem(tuple(p["path"]), p["message"]) for p in answer["problems"])
-    return resolved
+        check(document, params)
+    return resolve(document)[0]
 
 
 @transaction.atomic

@@ -14,6 +14,7 @@ from mrweb.accounts import gate
 from mrweb.runs import combining, live, queue, slots, submission, suggestions
 from mrweb.runs.forms import CombineForm, RunFilter, ScheduleForm
 from mrweb.runs.models import Run, Schedule
+from mrweb.workflows.children import NoAnswer
 from mrweb.workflows.models import Workflow
 from mrweb.workflows.saving import save_document
 
@@ -122,5 +123,7 @@ def _save_combined(request: HttpRequest, name: str, workflows: list[Workflow]) -
             submission.check(document, {})
         except WorkflowError as error:
             raise ValidationError(f"Finish {workflow} first: {error.problems[0]}") from error
+        except NoAnswer as error:
+            raise ValidationError(f"{workflow} could not be checked. {error}") from error
     combined = combining.combine(name, documents)
     return save_document(gate.user_of(request), combined, note="Combined", sources=documents)

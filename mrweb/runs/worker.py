@@ -3,7 +3,9 @@
 import importlib
 import logging
 import os
+import pkgutil
 import signal
+import threading
 import time
 from contextlib import suppress
 from types import FrameType
@@ -18,21 +20,24 @@ from rq.executions import Execution
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
+from engine import steps
+from engine.inputs import InputSpec, formats
+from engine.workflow.document import JobSpec, WorkflowSpec
 from mrweb.runs import execution, queue
 from mrweb.runs.models import Run
 
 logger = logging.getLogger(__name__)
 
-# Imported once, before any fork, these cost a run nothing.
 PRELOADED = (
     "engine.runtime.run",
-    "pyarrow",
     "pyarrow.compute",
     "pyarrow.parquet",
+    "psutil",
     "charset_normalizer",
 )
 BEAT_SECONDS = 5
 POLL_SECONDS = 0.1
+STOP_SECONDS = 4
 KILLED = "The run's process was killed, perhaps for lack of memory."
 STOPPED = "The run's worker was stopped."
 
@@ -94,6 +99,14 @@ class RunWorker(Worker):
             if os.environ.pop("RQ_JOB_ID", None):  # set by the fork; else the run was never tried
                 execution.fail_unfinished(job.args[0], cause)
 
+    def subscribe(self) -> None:
+        # RQ's own listener sleeps 60 s at a time, and stopping the worker may wait for it.
+        self.pubsub = self.connection.pubsub()
+        self.pubsub.subscribe(**{self.pubsub_channel_name: self.handle_payload})
+        self.pubsub_thread = self.pubsub.run_in_thread(
+            sleep_time=0.25, daemon=True, exception_handler=self._pubsub_exception_handler
+        )
+
     def request_stop(self, signum: int, frame: FrameType | None) -> None:
         _stop(signum, frame)
 
@@ -104,14 +117,26 @@ class RunWorker(Worker):
 
 def _prepare() -> None:
     os.environ[execution.WORKER_PID] = str(os.getpid())
-    for module in PRELOADED:
-        importlib.import_module(module)
+    _preload()
     connection.close()
+
+
+def _preload() -> None:
+    """What is loaded once, before any fork, costs a run nothing. DuckDB must stay unopened."""
+    readers = (each.name for each in pkgutil.iter_modules(formats.__path__, f"{formats.__name__}."))
+    for module in (*PRELOADED, *readers):
+        importlib.import_module(module)
+    for model in (WorkflowSpec, JobSpec, InputSpec, *steps.KINDS.values()):
+        model.model_rebuild()
 
 
 def _stop(number: int, frame: FrameType | None) -> NoReturn:
     for each in (signal.SIGTERM, signal.SIGINT):
         signal.signal(each, signal.SIG_IGN)  # a second signal must not cut the tidying short
+    # A library may swallow the exception, or be waiting for Redis. A horse notices either exit.
+    deadline = threading.Timer(STOP_SECONDS, os._exit, [0])
+    deadline.daemon = True
+    deadline.start()
     raise SystemExit
 
 

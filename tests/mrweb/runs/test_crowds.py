@@ -66,6 +66,7 @@ def test_twenty_people_save_and_submit_at_once_on_sqlite(server):
     assert "locked" not in server.log()[logged:]
 
 
+@pytest.mark.own_database
 def test_several_workers_share_the_runs_on_postgresql(tmp_path, postgres_url, redis_url):
     with Server(
         tmp_path / "data", {"DATABASE_URL": postgres_url, "REDIS_URL": redis_url}
