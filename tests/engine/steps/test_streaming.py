@@ -1,5 +1,8 @@
+import contextlib
 import os
 import random
+import threading
+import time
 from collections import Counter
 
 import psutil
@@ -202,16 +205,27 @@ def test_floods_on_both_streams_before_any_reading_cause_no_deadlock(run):
 
 def test_a_child_left_behind_does_not_hold_up_the_task(run):
     result = run(workflow(shell("sleep 600 >/dev/null & echo $!")), {"data/a": "x\n"})
-    psutil.Process(int(lines(result)[0])).kill()
+    child = psutil.Process(int(lines(result)[0]))
+    assert child.status() != psutil.STATUS_ZOMBIE
+    child.kill()
 
 
-def test_a_script_that_hangs_ends_with_its_task(run, tmp_path):
-    step = shell(f"echo $$ > {tmp_path}/pid; exec sleep 600")
-    run(workflow({}), {"data/a": "x\n"})  # so that the limit isn't spent on starting a worker
-    result = run(workflow(step), task_seconds=4)
-    assert "step 1 (streaming): a task ran past the limit" in result.errors()["a"]
-    pid = int((tmp_path / "pid").read_text())
-    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+def test_cancelling_ends_a_script_that_hangs(run, tmp_path):
+    step = shell(f"echo $$ > pid; mv pid {tmp_path}; exec sleep 600")
+    cancel, scripts = threading.Event(), []
+
+    def listener(event):
+        if (tmp_path / "pid").exists() and not scripts:
+            scripts.append(psutil.Process(int((tmp_path / "pid").read_text())))
+            cancel.set()
+
+    result = run(workflow(step), {"data/a": "x\n"}, cancel=cancel, listener=listener)
+    assert result.statuses() == {"a": "cancelled"}
+    deadline = time.monotonic() + 30
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while scripts[0].status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
 
 
 def test_grep_finding_nothing_explains_the_setting_that_allows_it(run):

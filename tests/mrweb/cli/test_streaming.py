@@ -89,6 +89,14 @@ def test_a_failed_job_leaves_nothing_and_says_what_would_allow_it():
     assert contents("out") == {"_SUCCESS": b""}
 
 
+def test_results_are_kept_if_the_output_folder_is_filled_meanwhile(folder):
+    done = streaming(f"-input a.txt -output out -mapper \"sh -c 'mkdir -p {folder}/out/x; cat'\"")
+    (spare,) = folder.glob("out-*")
+    assert done.returncode == 1
+    assert f"The results are in {spare}" in done.stderr
+    assert contents(spare)["part-00000"] == b"b\nb a \xff\n"
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
