@@ -69,8 +69,8 @@ def _row(ratio: Ratio, y: float, unit: float) -> Iterator[str]:
 
 
 def _axis(ticks: list[float], unit: float, bottom: float) -> Iterator[str]:
-    for x, heading in ((140, "ratio"), (80, "mrweb"), (20, "peer")):
-        yield _text(_WIDTH - x, _TOP - 13, heading, "soft end")
+    for inset, heading in ((140, "ratio"), (80, "mrweb"), (20, "peer")):
+        yield _text(_WIDTH - inset, _TOP - 13, heading, "soft end")
     for tick in ticks:
         x = _LEFT + tick * unit
         yield _text(x, bottom + 14, f"{tick:g}×", "soft mid")

@@ -2,6 +2,7 @@
 
 import gzip
 import shutil
+import tempfile
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -129,7 +130,6 @@ def tenfold(make: Maker) -> Maker:
         single = make(folder, scale)
 
         def write(path: Path) -> None:
-            shutil.rmtree(path, ignore_errors=True)
             path.mkdir()
             for copy in range(10):
                 (path / f"{copy}{single.suffix}").hardlink_to(single)
@@ -159,7 +159,8 @@ def _lines(folder: Path, name: str, line: str, count: int, header: str) -> Path:
 def _cached(path: Path, write: Callable[[Path], None]) -> Path:
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_name(path.name + ".unfinished")
-        write(unfinished)
-        unfinished.rename(path)
+        with tempfile.TemporaryDirectory(prefix="unfinished-", dir=path.parent) as folder:
+            unfinished = Path(folder, path.name)
+            write(unfinished)
+            unfinished.replace(path)
     return path
