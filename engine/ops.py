@@ -155,7 +155,7 @@ class Write:
 class Partitioning:
     """How rows are shared out: by the hash of `key`, by its range, or just by size."""
 
-    #: SQL. For a range it gives a blob, by which the rows are already sorted.
+    #: SQL. For a range it gives a sort key, by which the rows are already sorted.
     key: str | None = None
     by_range: bool = False
     #: All rows go to one task.

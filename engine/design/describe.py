@@ -36,11 +36,7 @@ def describe(
             {"path": list(problem.path), "where": problem.where, "message": problem.message}
             for problem in checked.problems
         ],
-        "warnings": [
-            f"input {name}: {warning}"
-            for name, source in checked.inputs.items()
-            for warning in source.warnings
-        ],
+        "warnings": checked.warnings,
         "inputs": {name: listed(source.columns) for name, source in checked.inputs.items()},
         "jobs": {job.id: _job(job) for job in checked.every_job().values()},
         "plan": summary(plan(checked, Passes()), checked) if checked.jobs else None,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from engine.ops import Exchange, Op, Query, Select, Tap
 from engine.planner.cut import Branch
 from engine.planner.plan import Node, Origin, Passes, Program
-from engine.sql.expressions import Expression
+from engine.sql.expressions import Expression, is_volatile
 from engine.sql.text import name
 
 
@@ -35,8 +35,10 @@ def program(branches: Sequence[Branch], passes: Passes) -> Program:
 
 def _share(op: Op, siblings: list[_Growing]) -> _Growing | None:
     """Finds a sibling that does the same, and makes it give this operation's columns too."""
+    if not isinstance(op, Select) or is_volatile(op.share):
+        return None
     for node in siblings:
-        if isinstance(op, Select) and isinstance(node.op, Select) and node.op.share == op.share:
+        if isinstance(node.op, Select) and node.op.share == op.share:
             node.op = replace(
                 op,
                 columns=_pooled(node.op.columns, op.columns),

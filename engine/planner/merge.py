@@ -16,8 +16,8 @@ def merge(
     """
     groups: dict[object, list[Branch]] = {}
     for branch in branches:
-        shares = enabled and branch.job.merge and branch.ref is not None
-        key = (branch.ref, waits_for(branch, ancestors)) if shares else branch
+        company = waits_for(branch, ancestors) if enabled and branch.job.merge else branch.job.id
+        key = (branch.ref, company) if branch.ref else branch
         groups.setdefault(key, []).append(branch)
     return list(groups.values()), _reasons(list(groups.values()), ancestors, enabled)
 

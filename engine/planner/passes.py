@@ -9,7 +9,10 @@ from engine.planner import emit
 from engine.planner.cut import Branch, Cutter, LoopStart
 from engine.planner.merge import merge, waits_for
 from engine.planner.plan import Gather, LoopStage, Passes, Plan, Read, Reason, Stage
+from engine.sql.expressions import is_volatile
 from engine.workflow.model import PREVIOUS, Checked, CheckedJob
+
+_Group = list[Branch] | list[LoopStart]
 
 
 def plan(checked: Checked, passes: Passes, ended: Collection[str] = ()) -> Plan:
@@ -44,7 +47,7 @@ class _Planner:
         parts = [part for job in jobs for part in self._cutter.cut(job)]
         branches = [part for part in parts if isinstance(part, Branch)]
         merged, reasons = merge(branches, self._ancestors, self._passes.merge)
-        groups = [*merged, *([part] for part in parts if isinstance(part, LoopStart))]
+        groups: list[_Group] = [*merged, *([p] for p in parts if isinstance(p, LoopStart))]
         ids: dict[Branch | LoopStart, int] = {}
         stages: list[Stage | LoopStage] = []
         for group in self._in_order(groups):
@@ -61,9 +64,7 @@ class _Planner:
         reasons += (reason for job in jobs for reason in _combiner_reasons(job))
         return Plan(tuple(job.id for job in jobs), tuple(stages), tuple(reasons))
 
-    def _in_order(
-        self, groups: list[list[Branch] | list[LoopStart]]
-    ) -> list[list[Branch] | list[LoopStart]]:
+    def _in_order(self, groups: list[_Group]) -> list[_Group]:
         index = {part: number for number, group in enumerate(groups) for part in group}
         by_job: dict[str, set[int]] = {}
         for part, number in index.items():
@@ -118,7 +119,8 @@ def _hoist(stages: list[Stage | LoopStage], previous: str) -> list[Reason]:
     for index, stage in enumerate(stages):
         assert isinstance(stage, Stage)
         reads_previous = isinstance(stage.source, Read) and stage.source.channel == previous
-        if reads_previous or not changing.isdisjoint(stage.after_stages | stage.after_jobs):
+        varies = reads_previous or is_volatile(repr(stage.program))
+        if varies or not changing.isdisjoint(stage.after_stages | stage.after_jobs):
             changing |= {stage.id, *stage.jobs}
         else:
             stages[index] = replace(stage, once=True)

@@ -34,13 +34,14 @@ def through_code(
     try:
         templates = [_template(writer, op.outgoing) for op, _ in chain]
         query = connection.sql(f"SELECT {names(first.incoming)} FROM {rows}")
-        batches: Batches = iter(query.to_arrow_reader(_BATCH_ROWS))
-        for (_, stage), template in zip(chain, templates, strict=True):
-            batches = stage(batches, template)
-        for gathered in _gathered(batches):
-            view = scan(writer, gathered)
-            writer.execute(f"INSERT INTO {table} SELECT {names(last.outgoing)} FROM {view}")
-            writer.unregister(view)
+        with query.to_arrow_reader(_BATCH_ROWS) as reader:
+            batches: Batches = iter(reader)
+            for (_, stage), template in zip(chain, templates, strict=True):
+                batches = stage(batches, template)
+            for gathered in _gathered(batches):
+                view = scan(writer, gathered)
+                writer.execute(f"INSERT INTO {table} SELECT {names(last.outgoing)} FROM {view}")
+                writer.unregister(view)
     finally:
         writer.execute("SET GLOBAL arrow_lossless_conversion = true")
     return table

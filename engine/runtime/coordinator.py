@@ -39,9 +39,8 @@ class Coordinator:
 
     async def run(self, earlier: Path | None) -> None:
         checked = self._context.checked
-        for name, source in checked.inputs.items():
-            for warning in source.warnings:
-                self._context.warn(f"input {name}: {warning}")
+        for warning in checked.warnings:
+            self._context.warn(warning)
         if earlier:
             target = self._folder.target
             self._ended = resume.reuse(earlier, target, checked, self._fingerprints)

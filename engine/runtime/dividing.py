@@ -55,7 +55,7 @@ def gathered(gather: Gather, files: Files, side_files: Files, most: int) -> Iter
     if side and (how.key is None or (gather.broadcast and size(side_files) <= BROADCAST_BYTES)):
         yield from by_size(rows, files, most, _whole(side, side_files))
     elif gather.partitions == 1 and not (how.by_range and not gather.exact):
-        yield Share(_whole(rows, files), size(files), side and _whole(side, side_files))
+        yield Share(_whole(rows, files), size(files), _whole(side, side_files) if side else None)
     elif how.by_range:
         yield from _by_range(gather, files, most)
     else:
@@ -64,7 +64,7 @@ def gathered(gather: Gather, files: Files, side_files: Files, most: int) -> Iter
         if gather.exact:
             runs = ((number, number + 1, total) for number, total in enumerate(totals))
         for start, stop, total in runs:
-            theirs = side and _partitions(side, side_files, start, stop)
+            theirs = _partitions(side, side_files, start, stop) if side else None
             yield Share(_partitions(rows, files, start, stop), total, theirs)
 
 
@@ -74,8 +74,9 @@ def _by_range(gather: Gather, files: Files, most: int) -> Iterator[Share]:
     total = size(files)
     count = gather.partitions if gather.exact else total // task_bytes(total, most) + 1
     filled = list(itertools.accumulate(section for _, section in sample))
-    # Without rows there are no keys, and any bound will do.
-    sample = sample or [(b"", 0)]
+    if not sample:
+        yield from [Share(_whole(gather.rows, files), 0)] * count
+        return
     bounds = [sample[bisect.bisect(filled, total * n // count)][0] for n in range(1, count)]
     bounds = bounds if gather.exact else sorted(set(bounds))
     for low, high in itertools.pairwise([None, *bounds, None]):

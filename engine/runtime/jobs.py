@@ -1,7 +1,6 @@
 """A job's state in the coordinator: what its tasks have given so far."""
 
 import asyncio
-import csv
 import math
 import time
 from dataclasses import dataclass, field
@@ -114,12 +113,12 @@ class JobRun:
 
     def _write_rejects(self, records: list[BadRecord]) -> None:
         with self._rejects.open("a", newline="", encoding="utf-8", errors="replace") as file:
-            writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
             if not file.tell():
                 file.write(",".join(REJECT_COLUMNS) + "\n")
             for record in records:
-                place = record.place or Place("", None, False)
-                writer.writerow((place.file, place.line, record.text, record.reason))
+                place = record.place or Place("", None)
+                fields = (place.file or None, place.line, record.text, record.reason)
+                file.write(",".join(map(_csv_field, fields)) + "\n")
 
     def gather_rejects(self) -> None:
         if self.job.definition.get("bad_records"):
@@ -172,6 +171,11 @@ def as_json(amount: Amount) -> int | float | str:
             int(amount) if amount.is_finite() and amount == int(amount) else as_json(float(amount))
         )
     return amount if isinstance(amount, int) or math.isfinite(amount) else str(amount)
+
+
+def _csv_field(value: str | int | None) -> str:
+    """As DuckDB writes it: the csv module can't tell null from empty text."""
+    return '"' + value.replace('"', '""') + '"' if isinstance(value, str) else str(value or "")
 
 
 def _position(record: BadRecord) -> tuple[str, int]:

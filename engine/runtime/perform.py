@@ -3,7 +3,7 @@
 import functools
 import uuid
 from collections.abc import Collection
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from engine import inputs
@@ -17,6 +17,11 @@ from engine.sql.connection import Connection, connect, explain
 #: DuckDB's share of a worker's memory. The rest is for the split, Arrow's buffers and Python.
 _DUCKDB_SHARE = 0.6
 _DUCKDB_LEAST = 96 << 20
+_UNREAD = (inputs.CutInsideRecord, inputs.Widen, inputs.InputError)
+
+
+class _Unexpected(Exception):
+    """A fault that belongs to no one step, such as a damaged shuffle file."""
 
 
 @functools.lru_cache(maxsize=1)
@@ -29,17 +34,33 @@ def perform(task: Task, mark: Marker) -> TaskResult:
     faults.reach("task_start")
     result = TaskResult()
     try:
-        merged = task.program if len(task.jobs) > 1 else task.alone[next(iter(task.jobs))]
-        for job in _perform(task, merged, task.jobs, result, mark):
-            _perform(task, task.alone[job], [job], result, mark)
-    except (inputs.CutInsideRecord, inputs.Widen, inputs.InputError) as error:
+        apart = list(task.jobs)
+        if len(apart) > 1:
+            # Whatever goes wrong here will again, for the jobs whose fault it is.
+            with suppress(_Unexpected):
+                apart = _attempt(task, task.program, apart, result, mark)
+        for job in apart:
+            try:
+                _attempt(task, task.alone[job], [job], result, mark)
+            except _Unexpected as error:
+                result.jobs[job] = JobResult(failure=Failure.of(job, str(error)))
+    except _UNREAD as error:
         result.unread = error
-    except Exception as error:
-        # Nothing here belongs to one step: a damaged shuffle file, a full disk.
-        message = str(error) if isinstance(error, shuffle.DamagedRows) else explain(error)
-        result.jobs = {job: JobResult(failure=Failure.of(job, message)) for job in task.jobs}
     faults.reach("before_report")
     return result
+
+
+def _attempt(
+    task: Task, program: Program, jobs: Collection[str], result: TaskResult, mark: Marker
+) -> list[str]:
+    try:
+        return _perform(task, program, jobs, result, mark)
+    except _UNREAD:
+        raise
+    except shuffle.DamagedRows as error:
+        raise _Unexpected(str(error)) from None
+    except Exception as error:
+        raise _Unexpected(explain(error)) from None
 
 
 def _perform(

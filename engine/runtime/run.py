@@ -114,8 +114,10 @@ def execute(request: Request, out: Path, executor: Executor, options: Options) -
 
 def _executor(workers: int | None, cluster: str | None) -> Executor:
     if cluster:
-        from engine.runtime.cluster import Cluster
-
+        try:
+            from engine.runtime.cluster import Cluster
+        except ModuleNotFoundError:
+            raise WorkflowError("A cluster needs Dask. Install mrweb's cluster extra.") from None
         return Cluster(cluster, workers)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return LocalPool(workers or cores or 1)

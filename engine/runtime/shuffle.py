@@ -46,7 +46,7 @@ def write(connection: Connection, rows: str, store: Store, path: Path) -> Stored
         batches = _finely_cut(batches)
 
     sizes, firsts, count = [], [], 0
-    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, schema) as writer:
+    with reader, pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, schema) as writer:
         for batch in batches:
             before = file.tell()
             writer.write_batch(batch)
@@ -57,11 +57,12 @@ def write(connection: Connection, rows: str, store: Store, path: Path) -> Stored
             faults.reach("mid_write")
     if store.partitions > 1:
         sizes = [sum(sizes[p :: store.partitions]) for p in range(store.partitions)]
-    keys: tuple[bytes, ...] = ()
+    keys: tuple[object, ...] = ()
     if firsts:
         view = scan(connection, pa.Table.from_batches(firsts))
         columns = ", ".join(_cast(column, e.type) for column, e in store.columns.items())
         found = connection.execute(f"SELECT {key} FROM (SELECT {columns} FROM {view})").fetchall()
+        assert found == sorted(found), "the rows are not in the order of their keys"
         keys = tuple(row[0] for row in found)
     return StoredFile(path, path.stat().st_size, count, tuple(sizes), keys)
 

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from multiprocessing.connection import wait
 
@@ -76,20 +77,20 @@ class Slot:
             worker, self._worker = self._worker, None
             return worker.close() if worker else 0
 
-    def run(self, task: Task, abandoned: threading.Event) -> Outcome:
+    def run(self, task: Task, abandoned: Callable[[], bool]) -> Outcome:
         started, log = time.time(), _Log()
         result = self._supervise(self.start(), task, log, abandoned)
         return Outcome(result, self.name, started, time.time(), log.entries())
 
     def _supervise(
-        self, worker: process.WorkerProcess, task: Task, log: _Log, abandoned: threading.Event
+        self, worker: process.WorkerProcess, task: Task, log: _Log, abandoned: Callable[[], bool]
     ) -> TaskResult | Loss:
         origin: Origin | None = None
         job = next(iter(task.jobs))
         started = checked = time.monotonic()
         try:
             worker.channel.send(task)
-            while not abandoned.is_set():
+            while not abandoned():
                 ready = wait([worker.channel, worker.output], _POLL_SECONDS)
                 log.drain(worker.output, job)
                 if worker.channel in ready:

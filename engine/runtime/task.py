@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from engine.planner.plan import Origin, Program
 from engine.sql.types import Schema
@@ -26,8 +26,8 @@ class StoredFile:
     rows: int
     #: The bytes in each section. A section is a partition or, where there are none, one batch.
     sections: tuple[int, ...]
-    #: For sorted rows, the first key of each section.
-    keys: tuple[bytes, ...] = ()
+    #: For sorted rows, the first key of each section: a blob or, if it is short, an integer.
+    keys: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from engine.sql.text import literal
 
 Connection = duckdb.DuckDBPyConnection
 
+_INTEGERS = {"8": "tinyint", "16": "smallint", "32": "integer", "64": "bigint", "128": "hugeint"}
 _views = itertools.count()
 _local = threading.local()
 
@@ -97,4 +98,11 @@ def explain(error: Exception) -> str:
     """DuckDB's message without its category and its excerpt of a query that the user never saw."""
     text = re.split(r"\n+LINE \d+:|\n+\s*Candidate (?:functions|bindings)", str(error))[0]
     text = " ".join(re.sub(r"^[A-Za-z ]+ Error: ", "", text).split())
-    return text if text.endswith((".", "?", "!")) else text + "."
+    text = re.sub(r" when casting from source column \S+| ?Use .*\bSET \w+ ?=.*", "", text)
+    text = re.sub(r"\bINT(8|16|32|64|128)\b", lambda bits: _INTEGERS[bits[1]], text)
+    text = text if text.endswith((".", "?", "!")) else text + "."
+    if isinstance(error, duckdb.ConversionException):
+        return f"{text} Filter such rows out first, or use try_cast, which gives null."
+    if "ivision by zero" in text:
+        return f"{text} Divide by nullif(x, 0) to get null instead."
+    return text

@@ -19,7 +19,7 @@ _REFUSED = {
     "SUBQUERY": "an expression can't hold a subquery. Use a join step.",
     "STAR": "* and COLUMNS() can't be used here. Name the columns.",
     "POSITIONAL_REFERENCE": "name the column, not its position.",
-    "WINDOW": "OVER can't be used here. Use a window step, whose by, order and frame stand for it.",
+    "WINDOW": "leave OVER out. Use a window step, whose by, order and frame stand for it.",
     "COLLATE": "COLLATE can't be used. Use lower() or strip_accents().",
 }
 #: Ways to read the clock, and the type that each gives.
@@ -110,6 +110,8 @@ class Compiler:
         for inner in syntax.walk(node):
             if inner["class"] in _REFUSED:
                 raise Invalid(_REFUSED[inner["class"]])
+            if inner["type"] in ("COMPARE_EQUAL", "COMPARE_NOTEQUAL") and _is_null(inner["right"]):
+                raise Invalid("a comparison with null is never true. Write is null or is not null.")
         prepared: Node = syntax.rewrite(node, lambda inner: self._value(inner, columns))
         return prepared
 
@@ -121,6 +123,10 @@ class Compiler:
             if type(value) is int:
                 return syntax.parse(f"CAST({value} AS BIGINT)") | {"whole_number": value}
             return syntax.parse(literal(value))
+        if node["class"] == "COLUMN_REF" and not node["column_names"][0].isascii():
+            # DuckDB ignores the case of ASCII letters only.
+            first, *rest = node["column_names"]
+            return node | {"column_names": [lookup(first, columns) or first, *rest]}
         clock = None if syntax.arguments(node) else syntax.function_name(node)
         if node["class"] == "COLUMN_REF" and not lookup(node["column_names"][0], columns):
             clock = node["column_names"][0].lower()
@@ -129,6 +135,15 @@ class Compiler:
             moment = literal(self.now.replace(tzinfo=None))
             return syntax.parse(f"CAST({moment} AS {_CLOCKS[clock]})")
         return None
+
+
+def _is_null(node: Node) -> bool:
+    return node["class"] == "CONSTANT" and syntax.render(node) == "NULL"
+
+
+def is_volatile(sql: str) -> bool:
+    """Whether SQL may give another value each time, so that its result can't be shared."""
+    return bool(re.search(r'\b(random|uuid|gen_random_uuid|uuidv4|uuidv7)"?\(', sql, re.IGNORECASE))
 
 
 def scalar(node: Node, columns: Schema) -> Expression:
@@ -176,9 +191,10 @@ def _fault(error: duckdb.Error, node: Node, columns: Schema) -> Invalid:
         for wanted in syntax.free_names(node):
             find_column(wanted, columns)
     except Invalid as unknown:
-        if node["class"] != "COLUMN_REF" or "Did you mean" in unknown.message:
+        if node["class"] not in ("COLUMN_REF", "COMPARISON") or "Did you mean" in unknown.message:
             return unknown
-        return Invalid(f"{unknown.message} For text, write '{wanted}' (in YAML, \"'{wanted}'\").")
+        in_yaml = f" (in YAML, \"'{wanted}'\")" * (node["class"] == "COLUMN_REF")
+        return Invalid(f"{unknown.message} For text, write '{wanted}'{in_yaml}.")
     lowered = message.lower()
     if "cannot contain aggregates" in lowered:
         return Invalid("aggregates can't be used here. Compute this in an aggregate step.")
@@ -191,6 +207,13 @@ def _fault(error: duckdb.Error, node: Node, columns: Schema) -> Invalid:
     if mismatch := re.search(r"No function matches .* types '(.+)'\.", message):
         call = mismatch[1].replace("_LITERAL", "").lower()
         return Invalid(f"the types don't fit: {call}. Cast a value, as in x::double.")
+    if mismatch := re.search(
+        r"Cannot (?:compare|mix) values of type (.+?) and (?:type )?(\S+)", message
+    ):
+        types = f"{mismatch[1]} and {mismatch[2]}".replace("_LITERAL", "").lower()
+        return Invalid(
+            f"the types don't fit: {types}. Cast one, as in x::double, or set the input's types."
+        )
     return Invalid(message)
 
 

@@ -29,6 +29,10 @@ def _statement(query: str) -> Node:
         reason = parsed["error_message"].splitlines()[0].rstrip(".")
         if parsed.get("error_type") != "parser":
             reason = "it holds a statement"
+        elif "unterminated" in reason:
+            reason += ". Close the quote; in YAML, a # starts a comment unless all is in quotes"
+        elif "IGNORE NULLS" in reason:
+            reason += ". For the latest value that isn't null, use arg_max(x, time)"
         raise Invalid(f"this is not a SQL expression: {reason}.")
     if len(parsed["statements"]) != 1:
         raise Invalid("write one expression, without a semicolon.")

@@ -57,9 +57,18 @@ def common_type(first: str, second: str) -> str | None:
         return first
     query = f"SELECT coalesce(a, b) FROM (SELECT NULL::{first} AS a, NULL::{second} AS b)"
     try:
-        return str(binder().sql(query).types[0])
+        common = str(binder().sql(query).types[0])
     except duckdb.Error:
         return None
+    # DuckDB's choice can round: it gives up a decimal's scale, and a float's precision is small.
+    if is_decimal(common) and _scale(common) < max(_scale(first), _scale(second)):
+        return f"DECIMAL(38,{max(_scale(first), _scale(second))})"
+    return "DOUBLE" if common == "FLOAT" else common
+
+
+def _scale(type_: str) -> int:
+    decimal = _DECIMAL.fullmatch(type_)
+    return int(decimal[2]) if decimal else 0
 
 
 def lookup(wanted: str, known: Iterable[str]) -> str | None:

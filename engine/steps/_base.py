@@ -1,5 +1,6 @@
 """What every step declares, and what it is told about its place in a chain."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,8 @@ from engine.ops import Columns, Op, Write
 from engine.sql.expressions import Compiler, Expression, Term
 from engine.sql.types import Schema, find_column, lookup, parse_type
 from engine.steps._settings import Number, setting, whole_number
+
+_HIDDEN = re.compile(r"__(record|position|partition|group|element|pieces|order\d+|call\d+)", re.I)
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,8 @@ class Scope:
         return column
 
     def keys(self, wanted: Sequence[str], setting_name: str = "by") -> list[str]:
+        if computed := [c for c in wanted if "(" in c and not lookup(c, self.columns)]:
+            raise Invalid(f"a key is a column, so derive {computed[0]} first.", setting_name)
         found = [self.column(column, setting_name) for column in wanted]
         with at(setting_name):
             require_distinct(found)
@@ -158,10 +163,12 @@ def declared(types: Mapping[str, str], setting_name: str = "columns") -> Schema:
 
 
 def require_distinct(columns: Iterable[str]) -> None:
-    seen: list[str] = []
+    seen: set[str] = set()
     for column in columns:
         if not column.strip() or "\0" in column:
             raise Invalid("a column needs a name.")
-        if lookup(column, seen):
+        if _HIDDEN.fullmatch(column):
+            raise Invalid(f"the engine uses the column name {column} itself. Choose another.")
+        if column.lower() in seen:
             raise Invalid(f"there would be two columns named {column}. Rename or drop one.")
-        seen.append(column)
+        seen.add(column.lower())

@@ -11,7 +11,7 @@ from engine.sql.connection import binder
 from engine.sql.expressions import Expression, grouped, lift, scalar
 from engine.sql.syntax import Node
 from engine.sql.text import literal
-from engine.sql.types import Schema, empty_relation
+from engine.sql.types import Schema
 
 #: Aggregates whose partial results merge by another aggregate.
 _MERGED_BY = {
@@ -19,11 +19,10 @@ _MERGED_BY = {
     "min": "min", "max": "max", "bool_and": "bool_and", "bool_or": "bool_or",
     "bit_and": "bit_and", "bit_or": "bit_or", "bit_xor": "bit_xor",
 }  # fmt: skip
-#: Aggregates whose inner state DuckDB can export and merge, with their number of arguments.
-_EXPORTED = {
-    "avg": 1, "mean": 1, "stddev": 1, "stddev_samp": 1, "stddev_pop": 1, "variance": 1,
-    "var_samp": 1, "var_pop": 1, "approx_count_distinct": 1,
-}  # fmt: skip
+#: Aggregates whose inner state DuckDB can export and merge, with any type that they insist on.
+_EXPORTED = dict.fromkeys(("avg", "mean", "approx_count_distinct")) | dict.fromkeys(
+    ("stddev", "stddev_samp", "stddev_pop", "variance", "var_samp", "var_pop"), "DOUBLE"
+)
 
 
 @dataclass(frozen=True)
@@ -65,17 +64,20 @@ def _is_combinable(call: Node) -> bool:
     function, count = syntax.function_name(call), len(syntax.arguments(call))
     if call["distinct"] or call["order_bys"].get("orders") or call["export_state"]:
         return False
-    return count <= 1 if function in _MERGED_BY else _EXPORTED.get(str(function)) == count
+    return count <= 1 and (function in _MERGED_BY or function in _EXPORTED)
 
 
 def _partial(column: str, call: Node, whole: Expression, columns: Schema) -> Partial:
     function = str(syntax.function_name(call))
     if function in _MERGED_BY:
         return Partial(whole, f"CAST({_MERGED_BY[function]}({column}) AS {whole.type})")
-    types = [scalar(argument, columns).type for argument in syntax.arguments(call)]
-    state = f"to_aggregate_state({column}, {literal(function)}, {literal(types)})"
-    start = Expression(f"{whole.sql} EXPORT_STATE", whole.uses)
-    merge = f"CAST(finalize(combine_aggr({state})) AS {whole.type})"
-    # Not every type of argument has a state that can be exported.
-    binder().sql(f"SELECT {start.sql} FROM {empty_relation(columns)}")
-    return Partial(start, merge)
+    (argument,) = syntax.arguments(call)
+    # The state must be read as the type that DuckDB cast the argument to. If that is not the
+    # argument's own, such as for a tinyint's average, binding fails and there is no combiner.
+    type_ = _EXPORTED[function] or scalar(argument, columns).type
+    kind = f"{literal(function)}, {literal([type_])}"
+    binder().sql(f"SELECT to_aggregate_state(NULL, {kind})")
+    merged = f"finalize(combine_aggr(to_aggregate_state({column}, {kind})))"
+    return Partial(
+        Expression(f"{whole.sql} EXPORT_STATE", whole.uses), f"CAST({merged} AS {whole.type})"
+    )

@@ -3,6 +3,7 @@
 import copy
 import itertools
 import operator
+import re
 import sys
 import traceback
 import types
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 #: A hidden column whose bytes are equal within a group.
 GROUP = "__group"
+_NOT_IN_PYTHON = re.compile(r"TIME WITH TIME ZONE|\bBIT\b|UNION\(|.ENUM\(|^ENUM.*\]$")
 _modules = itertools.count()
 
 
@@ -34,6 +36,15 @@ def defined_names(code: str) -> set[str]:
         raise Invalid(f"{place} is not Python: {error.msg}.", "code") from None
     except (ValueError, RecursionError, MemoryError) as error:
         raise Invalid(f"the code is not Python: {error}.", "code") from None
+
+
+def check_types(*schemas: Schema) -> None:
+    for column, type_ in (pair for schema in schemas for pair in schema.items()):
+        if _NOT_IN_PYTHON.search(re.sub(r"\"[^\"]*\"|'[^']*'", "", type_)):
+            raise Invalid(
+                f"{column} is {type_.lower()}, which Python has no exact type for. "
+                "Cast it to varchar, or leave it out with a select step."
+            )
 
 
 @dataclass(frozen=True)
@@ -157,7 +168,7 @@ class Mapper(_Function):
         session = self._session(context)
         with session.loaded() as names:
             with session.guarded():
-                if callable(names.get("batch")):
+                if "mapper" not in names:
                     yield from self._by_batch(names["batch"], _shielded(batches), session)
                 else:
                     yield from self._by_row(names["mapper"], _shielded(batches), session)

@@ -5,6 +5,7 @@ import datetime
 import decimal
 import functools
 import itertools
+import json
 import numbers
 import operator
 import uuid
@@ -23,15 +24,22 @@ _UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError, Arith
 
 
 def dicts(batch: pa.RecordBatch, columns: Schema) -> Iterator[dict[str, Any]]:
-    values = [_values(batch[column], type_) for column, type_ in columns.items()]
+    values = [_values(batch, column, type_) for column, type_ in columns.items()]
     if len(columns) == 1:
         (column,) = columns
         return ({column: value} for value in values[0])
     return map(dict, map(functools.partial(zip, tuple(columns)), zip(*values, strict=True)))
 
 
-def _values(array: pa.Array, type_: str) -> list[Any]:
-    values: list[Any] = array.to_pylist(maps_as_pydicts="strict" if "MAP" in type_ else None)
+def _values(batch: pa.RecordBatch, column: str, type_: str) -> list[Any]:
+    maps = "strict" if "MAP" in type_ else None
+    try:
+        values: list[Any] = batch[column].to_pylist(maps_as_pydicts=maps)
+    except _UNCONVERTIBLE:
+        raise Misfit(
+            f"{column} has {a_type(type_)} that Python can't hold, such as one with nanoseconds "
+            "or outside the years 1 to 9999. Cast or filter it in an earlier step."
+        ) from None
     if type_ in ("HUGEINT", "UHUGEINT"):
         return [value if value is None else int(value) for value in values]
     if type_ == "INTERVAL":
@@ -58,7 +66,7 @@ class Collector:
         self._declared = declared
         self._on_rows = on_rows
         self._width = len(columns)
-        self._nested = any(map(is_nested, columns.values()))
+        self._nested = any(is_nested(type_) or type_ == "JSON" for type_ in columns.values())
         pick = operator.itemgetter(*columns)
         self._pick = pick if self._width > 1 else lambda row: (pick(row),)
         #: The rows' values, one after another.
@@ -135,6 +143,8 @@ class Collector:
 
     def _array(self, column: str, values: list[Any]) -> pa.Array:
         type_ = self._schema.field(column).type
+        if self._columns[column] == "JSON":
+            values = [v if v is None or isinstance(v, str) else json.dumps(v) for v in values]
         try:
             return pa.array(_exact(values, type_), type_)
         except _UNCONVERTIBLE as error:
@@ -169,6 +179,8 @@ def _exact(values: list[Any], type_: pa.DataType) -> list[Any]:
     elif pa.types.is_decimal(type_):
         if float in kinds:
             return [decimal.Decimal(repr(v)) if type(v) is float else v for v in values]
+    elif pa.types.is_interval(type_):
+        return [_interval(value) for value in values]
     elif pa.types.is_temporal(type_):
         if any(issubclass(kind, numbers.Number) for kind in kinds):
             raise ValueError
@@ -179,10 +191,24 @@ def _exact(values: list[Any], type_: pa.DataType) -> list[Any]:
             raise ValueError
         elements = itertools.chain.from_iterable(v for v in values if v is not None)
         _exact(list(elements), type_.value_type)
+    elif pa.types.is_map(type_):
+        pairs = [pair for v in values if v is not None for pair in dict(v).items()]
+        _exact([key for key, _ in pairs], type_.key_type)
+        _exact([item for _, item in pairs], type_.item_type)
     elif pa.types.is_struct(type_):
         for field in type_:
             _exact([v.get(field.name) for v in values if isinstance(v, dict)], field.type)
     return values
+
+
+def _interval(value: object) -> tuple[int, int, int] | None:
+    """Days and nanoseconds of one sign, where Python makes -1 s into -1 day and 86,399 s."""
+    if value is None:
+        return None
+    if not isinstance(value, datetime.timedelta):
+        raise ValueError
+    sign, size = (-1 if value.days < 0 else 1), abs(value)
+    return 0, sign * size.days, sign * (size.seconds * 10**6 + size.microseconds) * 1000
 
 
 def _text(value: object) -> str | None:

@@ -6,10 +6,16 @@ from dataclasses import dataclass
 from engine.ops import Columns, Partitioning, Query, uses
 from engine.sql.expressions import Term
 from engine.sql.text import literal, name, names
-from engine.sql.types import FLOATS, Schema
+from engine.sql.types import FLOATS, Schema, is_nested
 from engine.steps._base import Scope
 
 _POSITION = "__position"
+#: Types whose stored form sorts differently from their values, as 30 hours does against 1 day.
+_COMPARABLE = {
+    "INTERVAL": "normalized_interval({})",
+    "TIME WITH TIME ZONE": "timetz_byte_comparable({})",
+    "BIT": "CAST({} AS VARCHAR)",
+}
 
 
 def by_hash(keys: Sequence[str]) -> Partitioning:
@@ -51,9 +57,9 @@ class Ordering:
         terms: Sequence[Term], scope: Scope, needed: Iterable[str], keys: Sequence[str] = ()
     ) -> "Ordering":
         columns = scope.only({*needed, *keys})
-        selected = {c: key_sql(c, columns) if c in keys else name(c) for c in columns}
+        selected = {column: name(column) for column in columns}
         reads = frozenset(columns) | uses(term.expression for term in terms)
-        plain = []
+        plain: list[tuple[str, str]] = []
         for term in terms:
             column = next(iter(term.expression.uses), "")
             if term.expression.sql not in (column, name(column)):
@@ -91,9 +97,20 @@ class Ordering:
         return f"QUALIFY row_number() OVER ({window}) <= {count}"
 
 
-def sort_key(terms: Iterable[tuple[str, str]]) -> str:
-    """SQL for a blob whose bytes compare as these columns do."""
-    return f"create_sort_key({', '.join(f'{name(c)}, {literal(way)}' for c, way in terms)})"
+def sort_key(terms: Iterable[tuple[str, str]], columns: Schema) -> str:
+    """SQL for one value that compares, in Python too, as these columns do."""
+    keys = (
+        f"{_COMPARABLE.get(columns[column], '{}').format(name(column))}, {literal(way)}"
+        for column, way in terms
+    )
+    return f"create_sort_key({', '.join(keys)})"
+
+
+def by_range(terms: Sequence[tuple[str, str]], columns: Schema) -> Partitioning:
+    nested = [columns[column] for column, _ in terms if is_nested(columns[column])]
+    if any(awkward in type_ for type_ in nested for awkward in _COMPARABLE):
+        return Partitioning(single=True)
+    return Partitioning(sort_key(terms, columns), by_range=True)
 
 
 def ascending(keys: Iterable[str]) -> list[tuple[str, str]]:

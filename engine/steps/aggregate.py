@@ -3,6 +3,7 @@ from collections.abc import Mapping, Sequence
 from engine.errors import Invalid, at
 from engine.ops import Columns, Exchange, Op, Query, uses
 from engine.sql.expressions import Expression, grouped
+from engine.sql.syntax import free_names
 from engine.sql.text import name, names
 from engine.steps._base import Link, Scope, Step, require_distinct, types_of
 from engine.steps._combining import Combiner, combiner
@@ -26,11 +27,14 @@ class Aggregate(Step):
         keys = scope.keys(self.by)
         if not keys and not self.values:
             raise Invalid("give by, values or both.", "values")
-        nodes, values = {}, {}
+        nodes = {}
+        values: dict[str, Expression] = {}
         for column, text in self.values.items():
             with at("values", column):
                 require_distinct([*keys, *values, column])
                 nodes[column] = scope.compiler.parse(text, scope.columns)
+                for earlier in set(free_names(nodes[column])) & (values.keys() - scope.columns):
+                    raise Invalid(f"{earlier} is made by this step. Use it in a derive step after.")
                 values[column] = grouped(nodes[column], scope.columns, keys)
         combined = combiner(nodes, scope.columns, keys) if scope.combine else None
 

@@ -2,7 +2,7 @@ from engine.ops import Columns, Exchange, Op
 from engine.sql.text import name, names
 from engine.steps._base import Link, Scope, Step
 from engine.steps._settings import Names, setting
-from engine.steps._shuffling import Ordering, by_hash
+from engine.steps._shuffling import Ordering, aliased, by_hash, key_sql
 
 
 class Distinct(Step):
@@ -19,8 +19,10 @@ class Distinct(Step):
 
         def ops(needed: Columns) -> list[Op]:
             order = Ordering.of([], scope, needed, keys)
-            only_keys = needed.issubset(keys)
-            once = order.query(f"GROUP BY {names(keys)}" if only_keys else order.first(1, keys))
+            once = order.query(order.first(1, keys))
+            if needed.issubset(keys):
+                values = aliased({key: key_sql(key, scope.columns) for key in keys})
+                once = order.query(f"GROUP BY {names(keys)}", values)
             exchange = Exchange(order.columns, by_hash([name(key) for key in keys]))
             return [order.prepare, *[once] * scope.combine, exchange, once]
 

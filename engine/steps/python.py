@@ -3,7 +3,7 @@ from typing import Any
 from engine.errors import Invalid
 from engine.ops import Code
 from engine.steps._base import Link, Scope, Step, declared
-from engine.steps._programs import Mapper, Program, defined_names
+from engine.steps._programs import Mapper, Program, check_types, defined_names
 from engine.steps._settings import setting
 
 
@@ -24,6 +24,7 @@ class Python(Step):
         if not defined_names(self.code) & {"mapper", "batch"}:
             raise Invalid("define mapper(row, ctx) or batch(table, ctx).", "code")
         columns = declared(self.columns) or scope.columns
+        check_types(scope.columns, columns)
         program = Program(self.code, self.config, dict(scope.compiler.params))
         mapper = Mapper(program, scope.columns, columns, bool(self.columns))
         return Link(columns, lambda needed: [Code(mapper, scope.columns, columns)])

@@ -4,7 +4,7 @@ from engine.errors import Invalid
 from engine.ops import Code, Columns, Exchange, Op
 from engine.sql.text import name, names
 from engine.steps._base import Link, Scope, Step, declared
-from engine.steps._programs import GROUP, Program, Reducer, defined_names
+from engine.steps._programs import GROUP, Program, Reducer, check_types, defined_names
 from engine.steps._settings import Names, setting
 from engine.steps._shuffling import Ordering, ascending, by_hash, sort_key
 
@@ -31,21 +31,23 @@ class Reduce(Step):
         if "reducer" not in defined:
             raise Invalid("define reducer(key, rows, ctx).", "code")
         incoming, columns = scope.columns, declared(self.columns) or scope.columns
+        check_types(incoming, columns)
         program = Program(self.code, self.config, dict(scope.compiler.params))
         combining = "combiner" in defined and scope.combine
 
         def ops(needed: Columns) -> list[Op]:
             order = Ordering.of(terms, scope, incoming, keys)
             # Python's == would take two NaN keys for different groups.
-            group = sort_key(ascending(keys)) if keys else "''::BLOB"
+            group = sort_key(ascending(keys), incoming) if keys else "''::BLOB"
             grouped = order.query(order.clause(keys), f"{names(incoming)}, {group} AS {GROUP}")
             given = incoming | {GROUP: "BLOB"}
             combiner = Reducer(program, incoming, incoming, True, tuple(keys), "combiner")
             reducer = Reducer(
                 program, incoming, columns, bool(self.columns), tuple(keys), "reducer"
             )
+            combine: list[Op] = [order.prepare, grouped, Code(combiner, given, incoming)]
             return [
-                *([order.prepare, grouped, Code(combiner, given, incoming)] if combining else []),
+                *(combine if combining else ()),
                 Exchange(incoming, by_hash([name(key) for key in keys])),
                 order.prepare,
                 grouped,

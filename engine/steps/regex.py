@@ -75,7 +75,7 @@ class Regex(Step):
             # A miss captures nothing. So can a match, but rarely enough to be tested again.
             matched = (
                 f"CASE WHEN {PIECES}.{name(groups[0])} <> '' THEN true "
-                f"ELSE regexp_matches({name(column)}, {literal(log.pattern)}) END"
+                f"ELSE regexp_matches({name(column)}, {literal(capturing(log.pattern, ()))}) END"
             )
             return Parse(
                 share=f"regex {column!r} {log.pattern!r}",

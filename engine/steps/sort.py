@@ -1,7 +1,7 @@
-from engine.ops import Columns, Exchange, Op, Partitioning
+from engine.ops import Columns, Exchange, Op
 from engine.steps._base import Link, Scope, Step
 from engine.steps._settings import Names, setting
-from engine.steps._shuffling import Ordering, sort_key
+from engine.steps._shuffling import Ordering, by_range
 
 
 class Sort(Step):
@@ -23,7 +23,7 @@ class Sort(Step):
             order = Ordering.of(terms, scope, needed)
             # Each task's rows are sorted too, so that a range of keys is a range of its file.
             sort = order.query(order.clause())
-            ranges = Partitioning(sort_key(order.terms), by_range=True)
+            ranges = by_range(order.terms, order.columns)
             return [order.prepare, sort, Exchange(order.columns, ranges), sort]
 
         return Link(scope.columns, ops, ordered=True)

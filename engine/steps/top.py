@@ -1,7 +1,7 @@
 from engine.ops import Columns, Exchange, Op, Partitioning
 from engine.steps._base import Link, Scope, Step
 from engine.steps._settings import Names, Number, setting
-from engine.steps._shuffling import Ordering, ascending, sort_key
+from engine.steps._shuffling import Ordering, ascending, by_range
 
 
 class Top(Step):
@@ -24,7 +24,7 @@ class Top(Step):
             order = Ordering.of(terms, scope, needed, keys)
             if keys:
                 first = order.query(f"{order.first(count, keys)} {order.clause(keys)}")
-                ranges = Partitioning(sort_key(ascending(keys)), by_range=True)
+                ranges = by_range(ascending(keys), order.columns)
                 before = first if scope.combine else order.query(order.clause(keys))
                 return [order.prepare, before, Exchange(order.columns, ranges), first]
             first = order.query(f"{order.clause()} LIMIT {count}")

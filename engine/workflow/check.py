@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from engine import limits
+from engine import limits, steps
 from engine.errors import DocumentPath, Invalid, Problem, WorkflowError, choices
 from engine.inputs import InputError, InputSpec, Location, Source, open_input
 from engine.sql.expressions import Compiler
 from engine.sql.types import lookup
+from engine.steps._base import require_distinct
 from engine.workflow import params
 from engine.workflow.chains import Chains, watchers
 from engine.workflow.document import FORMAT, WorkflowSpec, validate
@@ -81,6 +82,7 @@ def examine(
         chains = Chains(checked, compiler, combine, watchers(found, compiler), request.folder)
         for draft in found.values():
             chains.check(draft, checked.jobs, previous={})
+        checked.warnings = list(_warnings(checked))
         if not spec.jobs:
             raise Invalid("the workflow has no jobs. Add one.", "jobs")
     checked.problems = sorted(
@@ -106,7 +108,7 @@ def _outline(document: Mapping[str, Any]) -> WorkflowSpec:
     if document.get("format", FORMAT) != FORMAT:
         raise Invalid(
             f"this version of mrweb reads format {FORMAT}, not {document['format']!r}. "
-            "Correct the number, or upgrade mrweb.",
+            f"Write the number {FORMAT}, or upgrade mrweb.",
             "format",
         )
     spec = validate(WorkflowSpec, document)
@@ -127,9 +129,27 @@ def _open(name: str, definition: object, request: Request, values: Mapping[str, 
             raise Invalid(f"datasets belong to the web app. Pass --input {name}=PATH.", "dataset")
         raise Invalid("this is missing. Give a file, a folder or a glob.", "path")
     try:
-        return open_input(spec, location, values, request.base)
+        source = open_input(spec, location, values, request.base)
     except InputError as error:
         raise Invalid(str(error)) from None
+    require_distinct(source.columns)
+    return source
+
+
+def _warnings(checked: Checked) -> Iterator[str]:
+    for name, source in checked.inputs.items():
+        yield from (f"input {name}: {warning}" for warning in source.warnings)
+    needed = {name for job in checked.every_job().values() for name in job.upstream}
+    for job in checked.jobs.values():
+        family = list(job.family())
+        effects = (
+            step.link.output or step.link.counter or steps.is_code(step.kind)
+            for member in family
+            for step in member.steps
+        )
+        kept = any(member.keep for member in family) or (job.loop and job.loop.keep_rounds)
+        if job.id not in needed and not kept and not any(effects):
+            yield f"job {job.id}: nothing writes or reads its rows. Add an output step."
 
 
 def _check_output_names(found: Mapping[str, Draft], problems: list[Problem]) -> None:

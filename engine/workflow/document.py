@@ -1,5 +1,6 @@
 """The keys of a workflow, a job and a loop, and faults in their shape."""
 
+import json
 import typing
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
@@ -93,7 +94,13 @@ def parse_step(step: object) -> Step:
         settings = {}
     if model.shorthand and (model.bare or not isinstance(settings, dict)):
         settings = {model.shorthand: settings}
-    return validate(model, settings)
+    try:
+        return validate(model, settings)
+    except Faults as error:
+        example = f" For example: {kind}: {json.dumps(model.example)}"
+        for fault in error.faults:
+            fault.message += example * (fault.message.startswith("this must") and not model.is_code)
+        raise
 
 
 def _cut_at_commas(value: object, path: DocumentPath) -> Iterator[Invalid]:
@@ -140,7 +147,8 @@ def _message(model: type[BaseModel], fault: ErrorDetails) -> str:
     kind, path, given = fault["type"], fault["loc"], fault["input"]
     fields = _fields(model, len(path) > 1 and str(path[0]))
     if kind == "extra_forbidden":
-        return f"there is no such key here.{choices(path[-1], fields, 'keys')}"
+        meant = "by" if path[-1] in ("on", "key", "keys", "group_by") else path[-1]
+        return f"there is no such key here.{choices(meant, fields, 'keys')}"
     if kind == "missing" or (kind == "too_short" and not given):
         return f"this is missing. {fields.get(str(path[-1])) or 'Add it.'}"
     if kind == "value_error":

@@ -114,6 +114,7 @@ class Checked:
     #: What each loop starts from, even if the loop itself has problems.
     seeds: dict[str, Stack] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def every_job(self) -> dict[str, CheckedJob]:
         """By id: the valid and the unfinished, inside loops and out."""

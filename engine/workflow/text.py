@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.composer import Composer
 from ruamel.yaml.constructor import SafeConstructor
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import AliasEvent
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
@@ -93,6 +93,8 @@ def _load_yaml(text: str) -> object:
         mark = error.problem_mark
         place = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
         problem = str(error.problem).split(" with value ")[0]
+        if "another document" in problem:
+            raise WorkflowError(f"{place}a file holds one workflow. Remove the ---.") from None
         hint = (
             "Rename or remove one."
             if "duplicate key" in problem
@@ -159,7 +161,10 @@ def _styled(value: Any, depth: int) -> Any:
             return DoubleQuotedScalarString(value)
         return LiteralScalarString(value) if "\n" in value else value
     if isinstance(value, Mapping):
-        styled: Any = CommentedMap((key, _styled(item, depth + 1)) for key, item in value.items())
+        styled: Any = CommentedMap(
+            (key if key.isprintable() else DoubleQuotedScalarString(key), _styled(item, depth + 1))
+            for key, item in value.items()
+        )
         on_one_line = depth > 4 and all(map(_is_word, value.values()))
     elif isinstance(value, list):
         styled = CommentedSeq(_styled(item, depth + 1) for item in value)

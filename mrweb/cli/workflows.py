@@ -116,8 +116,7 @@ def _plan(args: argparse.Namespace) -> int:
     inputs, params = _once_each(args.input, "--input"), _once_each(args.param, "--param")
     passes = Passes(merge=not args.no_merge, combine=not args.no_combine)
     checked = check(Request.of(args.workflow, inputs, params), passes.combine)
-    for name, source in checked.inputs.items():
-        for warning in source.warnings:
-            display.warn(f"input {name}: {warning}")
+    for warning in checked.warnings:
+        display.warn(warning)
     display.show_plan(summary(plan(checked, passes), checked))
     return 0

@@ -1,0 +1,140 @@
+import pytest
+
+from engine.runtime.events import RoundEnded, TaskEnded
+from engine.workflow.text import parse
+from tests.engine.faulting import strays
+from tests.engine.running import EXAMPLES
+
+PAGERANK = EXAMPLES / "pagerank/workflow.yaml"
+FILES = {"seed.csv": "k,n\na,8\n", "steps.csv": "k,step\na,2\n"}
+HALVING = """
+inputs: {seed: {path: seed.csv}, steps: {path: steps.csv}}
+jobs:
+  halve:
+    from: seed
+    loop:
+      max_rounds: 10
+      until: large = 0
+      next: smaller
+      jobs:
+        divisor: {from: steps, steps: [{counter: fixed}, {output: divisors}]}
+        smaller:
+          from: previous
+          steps:
+            - join: {with: divisor, by: k}
+            - select: {n: n / step, k: k}
+            - counter: {name: large, where: n >= 1}
+            - output: latest
+    steps: [{output: result}]
+"""
+
+
+def halving(**loop):
+    document = parse(HALVING)
+    document["jobs"]["halve"]["loop"] |= loop
+    return document
+
+
+@pytest.mark.parametrize(
+    ("graph", "answer", "rounds"),
+    [
+        ("dir-input", "dir-output", 14),
+        ("undir-input", "undir-output", 26),
+        ("example-directed-input", "example-directed-PR", 2),
+        ("example-undirected-input", "example-undirected-PR", 2),
+    ],
+)
+def test_pagerank_matches_ldbc_graphalytics(run, shared_data, graph, answer, rounds):
+    folder = shared_data / "pagerank"
+    expected = {v: float(r) for v, r in map(str.split, (folder / answer).read_text().splitlines())}
+    params = {"rounds": rounds, "tolerance": 0}
+    result = run(PAGERANK, inputs={"graph": folder / graph}, params=params)
+    assert dict(result.rows("page_ranks")) == pytest.approx(expected, rel=1e-4)
+    assert result.job("ranks")["rounds"] == rounds
+
+
+@pytest.mark.parametrize(
+    ("params", "ranks"),
+    [({"rounds": 1}, (0.2875, 0.7125)), ({"tolerance": 1e-8}, (20 / 57, 37 / 57))],
+)
+def test_a_dangling_page(run, tmp_path, params, ranks):
+    result = run(PAGERANK, {"g.txt": "a b\n"}, inputs={"graph": tmp_path / "g.txt"}, params=params)
+    assert dict(result.rows("page_ranks")) == pytest.approx(dict(zip("ab", ranks, strict=True)))
+
+
+def test_types_widen_and_each_round_is_recorded(run):
+    result = run(halving(keep_rounds=True), FILES)
+    assert result.rows("result") == [("a", 0.5)]
+    assert result.rows("latest") == [(0.5, "a")]
+    rounds = [{"fixed": 1, "large": large} for large in (1, 1, 1, 0)]
+    assert result.job("halve")["round_counters"] == rounds
+    assert [e.counters for e in result.events if isinstance(e, RoundEnded)] == rounds
+    assert result.counters()["halve"]["user"] == {"fixed": 4, "large": 3}
+    assert result.rows("halve_rounds") == [("a", 4), ("a", 2), ("a", 1), ("a", 0.5)]
+    assert result.outputs()["halve_rounds"]["parts"][3]["path"] == "round=4/part-00000.csv"
+    assert not result.report["warnings"]
+    assert not strays(result)
+
+
+def test_what_does_not_change_is_read_and_partitioned_once(run):
+    once, every = run(HALVING, FILES), run(HALVING, hoist=False)
+    assert once.everything() == every.everything()
+    seed, steps = map(len, FILES.values())
+    assert (once.report["bytes_read"], every.report["bytes_read"]) == (
+        seed + steps,
+        seed + 4 * steps,
+    )
+    rounds = [event.round for event in once.events if isinstance(event, TaskEnded)]
+    assert (rounds.count(1), rounds.count(2)) == (4, 2)
+
+
+def test_reaching_max_rounds_with_until_unmet_is_a_warning(run):
+    result = run(halving(max_rounds=2), FILES)
+    assert result.rows("result") == [("a", 2)]
+    assert "reached max_rounds (2) with until unmet" in result.report["warnings"][0]
+    assert not run(halving(max_rounds=2, until=None)).report["warnings"]
+    assert run(halving(until="round = 3")).job("halve")["rounds"] == 3
+
+
+def test_old_rounds_are_deleted_and_code_can_end_a_loop(run, tmp_path):
+    code = f"""
+import pathlib
+def mapper(row, ctx):
+    print(sorted(p.name for p in pathlib.Path('{tmp_path}').glob('out/.mrweb/work/*/loop-*/[0-9]')))
+    ctx.count("Left", row["n"] - 5)
+    yield row | {{"n": row["n"] - 1}}
+"""
+    jobs = {"smaller": {"from": "previous", "steps": [{"python": {"code": code}}]}}
+    result = run(halving(jobs=jobs, until='"left" = 0 or typo > 0'), FILES, out=tmp_path / "out")
+    assert result.rows("result") == [("a", 4)]
+    assert (result.folder / "run.log").read_text().splitlines()[-1] == "halve/smaller: ['3', '4']"
+    assert result.report["warnings"] == ["job halve: nothing counted typo, so until took it as 0."]
+
+
+def test_a_failure_inside_names_the_round_and_publishes_nothing(run):
+    steps = [{"output": "inner"}, {"derive": {"n": "if(n < 7, error('too small'), n - 1)"}}]
+    result = run(halving(until=None, jobs={"smaller": {"from": "previous", "steps": steps}}), FILES)
+    assert (
+        result.errors()["halve"] == "job halve, round 3, job smaller, step 2 (derive): too small."
+    )
+    assert result.job("halve")["error_at"] == {"job": "smaller", "loop": "halve", "step": 2}
+    assert not strays(result)
+
+
+def test_a_decimal_that_gains_digits_is_not_rounded(run):
+    workflow = """
+    inputs: {t: {path: in.csv}}
+    jobs:
+      seed: {from: t, steps: [{aggregate: {values: {x: sum(v)}}}]}
+      a:
+        from: seed
+        keep: true
+        loop: {max_rounds: 3, next: b, jobs: {b: {from: previous, steps: [{derive: {x: x * 0.5}}]}}}
+    """
+    assert run(workflow, {"in.csv": "v\n6\n"}).rows("a") == [(0.75,)]
+
+
+def test_random_values_are_drawn_again_each_round(run):
+    jobs = {"smaller": {"from": "seed", "steps": [{"derive": {"n": "random()"}}]}}
+    result = run(halving(until=None, max_rounds=3, keep_rounds=True, jobs=jobs), FILES)
+    assert len(set(result.rows("halve_rounds"))) == 3
