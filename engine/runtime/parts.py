@@ -1,9 +1,8 @@
 """Writes one task's part files of an output."""
 
 import re
-from collections.abc import Collection
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from engine import limits
 from engine.errors import shorten
@@ -53,41 +52,44 @@ def _writable(sql: str, type_: str, format_: str) -> str:
 def _write_folders(
     connection: Connection, query: str, columns: tuple[str, ...], options: str, path: Path
 ) -> list[Part]:
+    """One file at a time, because DuckDB's own PARTITION_BY doesn't keep the rows in order."""
     keys = names(columns)
-    # Evaluated once, so that an expression such as random() gives the same rows to count and write.
-    connection.execute(f"CREATE OR REPLACE TEMP TABLE partitioned AS {query}")
+    numbered = "SELECT *, row_number() OVER () AS __position FROM"
+    ordered = (
+        f"SELECT * EXCLUDE (__position) FROM ({numbered} ({query})) ORDER BY {keys}, __position"
+    )
+    connection.execute(f"CREATE TEMP TABLE partitioned AS {numbered} ({ordered})")
     try:
-        tally = f"SELECT {keys}, count(*) FROM partitioned GROUP BY {keys}"
+        tally = f"SELECT {keys}, count(*) FROM partitioned GROUP BY {keys} ORDER BY {keys}"
         found = connection.execute(f"{tally} LIMIT {limits.PARTITION_VALUES + 1}").fetchall()
-        counts = {tuple(values): count for *values, count in found}
-        _check_folders(columns, counts)
-        if not counts:
-            return []
-        # Sorted rows keep their order in each folder, and need one open file at a time.
-        numbered = "SELECT *, row_number() OVER () AS __position FROM partitioned"
-        ordered = f"SELECT * EXCLUDE (__position) FROM ({numbered}) ORDER BY {keys}, __position"
-        options += f", PARTITION_BY ({keys}), RETURN_FILES true"
-        _, files = one_row(connection, f"COPY ({ordered}) TO {literal(path)} ({options})")
+        if len(found) > limits.PARTITION_VALUES:
+            raise Unwritable(limits.too_many_folders(columns))
+        parts, start = [], 0
+        for *values, count in found:
+            part = Part(
+                path.with_suffix(f".{start}"), count, "/".join(map(_folder, columns, values))
+            )
+            within = f"__position BETWEEN {start + 1} AND {start + count}"
+            rows = f"SELECT * EXCLUDE ({keys}, __position) FROM partitioned WHERE {within}"
+            connection.execute(f"COPY ({rows}) TO {literal(part.path)} ({options})")
+            parts.append(part)
+            start += count
+        return parts
     finally:
         connection.execute("DROP TABLE partitioned")
-    parts = []
-    for file in map(Path, sorted(files)):
-        within = file.parent.relative_to(path)
-        texts = (folder.partition("=")[2] for folder in within.parts)
-        values = tuple(None if text == _NULL_FOLDER else unquote(text) for text in texts)
-        parts.append(Part(file, counts.pop(values), str(within)))
-    return parts
 
 
-def _check_folders(columns: tuple[str, ...], values: Collection[tuple[str | None, ...]]) -> None:
-    if len(values) > limits.PARTITION_VALUES:
-        raise Unwritable(limits.too_many_folders(columns))
-    for column, value in (pair for row in values for pair in zip(columns, row, strict=True)):
-        if len(f"{quote(column, '')}={quote(value or '', '')}") > limits.FOLDER_NAME_BYTES:
-            raise Unwritable(
-                f'{column} is "{shorten(value or "", 40)}", too long for a folder\'s name of '
-                f"{limits.FOLDER_NAME_BYTES} bytes. Partition by a shorter value."
-            )
+def _folder(column: str, value: str | None) -> str:
+    text = _NULL_FOLDER if value is None else quote(value, safe="")
+    if value == _NULL_FOLDER:
+        text = f"%5F{text[1:]}"
+    folder = f"{quote(column, safe='')}={text}"
+    if len(folder) > limits.FOLDER_NAME_BYTES:
+        raise Unwritable(
+            f'{column} is "{shorten(value or "", 40)}", too long for a folder\'s name of '
+            f"{limits.FOLDER_NAME_BYTES} bytes. Partition by a shorter value."
+        )
+    return folder
 
 
 def _write_bytes(connection: Connection, query: str, path: Path) -> int:

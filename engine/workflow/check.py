@@ -52,7 +52,13 @@ class Request:
 def check(request: Request, combine: bool = True) -> Checked:
     checked = examine(request, combine)
     if checked.problems:
-        raise WorkflowError(checked.problems)
+        # How a file was read is often why a later step doesn't fit, such as a sum over text.
+        notes = [
+            Problem(("inputs", name), f"note: {warning}")
+            for name, source in checked.inputs.items()
+            for warning in source.warnings
+        ]
+        raise WorkflowError([*checked.problems, *notes])
     return checked
 
 
