@@ -62,7 +62,7 @@ class OptionsForm(forms.Form):
             text = str(_spelled(key, value))
             if isinstance(field, forms.ChoiceField):
                 _, *choices = cast(list[tuple[str, str]], field.choices)
-                field.choices = [("", f"Detect: {dict(choices).get(text, text)}"), *choices]
+                field.choices = [("", f"({dict(choices).get(text, text)})"), *choices]
             else:
                 field.widget.attrs["placeholder"] = text
 

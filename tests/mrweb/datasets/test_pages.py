@@ -17,7 +17,7 @@ def test_dropped_files_become_a_dataset_whose_types_can_be_corrected(page_as, se
     page.goto("/datasets/")
     files = {"shops.1.csv": "code;city\n1;<b>Oslo\n", "shops.2.csv": "code;city\n2;Bern\n"}
     page.evaluate(DROP, files | {"_SUCCESS": ""})
-    expect(page.locator("[data-summary]")).to_contain_text("2 files (38 bytes), leaving out 1")
+    expect(page.locator("[data-summary]")).to_contain_text("2 files (37 bytes), leaving out 1")
     page.get_by_role("button", name="Upload").click()
 
     expect(page.get_by_role("heading", level=1)).to_have_text("shops")

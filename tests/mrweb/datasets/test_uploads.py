@@ -107,9 +107,11 @@ def test_an_upload_may_have_more_files_than_the_server_may_open(server):
 def test_an_interrupted_upload_leaves_nothing(server):
     def spooled():
         descriptors = Path(f"/proc/{server.process.pid}/fd").iterdir()
-        return [d for d in descriptors if d.resolve().parent == server.data / "tmp"]
+        unnamed = [d for d in descriptors if d.resolve().parent == server.data / "tmp"]
+        return unnamed + [path for path in server.data.glob("tmp/*") if path.is_file()]
 
-    before = set(server.data.glob("datasets/*")), set(server.data.glob("tmp/*"))
+    wait_for(lambda: not spooled())
+    before = set(server.data.glob("datasets/*"))
     address = urlsplit(server.url)
     head = (
         f"POST {DATASETS} HTTP/1.1\r\nHost: {address.netloc}\r\nContent-Length: 50000000\r\n"
@@ -122,4 +124,4 @@ def test_an_interrupted_upload_leaves_nothing(server):
         wait_for(spooled)
     wait_for(lambda: not spooled())
     assert server.api().get(DATASETS, params={"name": "interrupted"}).json()["count"] == 0
-    assert (set(server.data.glob("datasets/*")), set(server.data.glob("tmp/*"))) == before
+    assert set(server.data.glob("datasets/*")) == before

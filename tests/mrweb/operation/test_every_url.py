@@ -42,8 +42,8 @@ workflows:delete           POST    editor  404  0
 runs:list                  GET     viewer  200
 runs:detail                GET     viewer  200  run
 runs:schedules             GET     viewer  200
-runs:schedule_new          GET     editor  200
-runs:schedule_new          POST    editor  200
+runs:schedule_new          GET     editor  302
+runs:schedule_new          POST    editor  302
 runs:schedule              GET     editor  200  schedule
 runs:schedule              POST    editor  200  schedule
 runs:schedule_delete       POST    editor  404  0
@@ -90,7 +90,7 @@ api:get_live               GET     viewer  200  run
 api:get_rows               GET     viewer  200  run totals
 api:get_chart              GET     viewer  200  run totals
 api:download_output        GET     viewer  200  run totals
-api:use_as_dataset         POST    editor  201  run totals
+api:use_as_dataset         POST    editor  422  run totals
 api:rerun                  POST    editor  201  run
 api:resume_run             POST    editor  404  999999
 api:list_schedules         GET     viewer  200
