@@ -15,6 +15,8 @@ def validate_cron(cron: str) -> None:
     try:
         if len(cron.split()) != 5:
             raise CroniterError("it needs five fields")
+        if re.search(r"\bR\b", cron, re.IGNORECASE):
+            raise CroniterError("a random field has no fixed slots")
         croniter(cron, datetime(2000, 1, 1)).get_next()
     except (CroniterError, ValueError, OverflowError) as error:
         raise ValidationError(

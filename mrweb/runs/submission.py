@@ -59,7 +59,7 @@ def declared_params(document: Json) -> Json:
 
 
 def check(document: Json, params: Mapping[str, object]) -> None:
-    """Raises WorkflowError if the document is invalid, and NoAnswer if finding out took too long."""
+    """Raises WorkflowError if the document is invalid, and NoAnswer if the check was too slow."""
     resolve_params(declared_params(document), params)
     answer = children.for_checks.ask("engine.design:describe", *resolve(document), dict(params))
     if answer["problems"]:

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 from django.conf import settings
 from django.db import DatabaseError, connection
+from pydantic import BaseModel
 from redis import RedisError
 from redis.client import Pipeline
 from rq import Queue, Worker, worker_registration
@@ -65,6 +66,7 @@ class RunWorker(Worker):
     """An RQ worker that outlasts Redis outages, and lets no run outlast its horse."""
 
     max_connection_wait_time = 1.0
+    pubsub_thread: Any
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         kwargs["serializer"] = JSONSerializer  # `rqworker` would ask for pickle
@@ -126,7 +128,8 @@ def _preload() -> None:
     readers = (each.name for each in pkgutil.iter_modules(formats.__path__, f"{formats.__name__}."))
     for module in (*PRELOADED, *readers):
         importlib.import_module(module)
-    for model in (WorkflowSpec, JobSpec, InputSpec, *steps.KINDS.values()):
+    models: list[type[BaseModel]] = [WorkflowSpec, JobSpec, InputSpec, *steps.KINDS.values()]
+    for model in models:
         model.model_rebuild()
 
 

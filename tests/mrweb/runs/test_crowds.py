@@ -60,6 +60,7 @@ def save_and_submit_at_once(server, count):
     return {worker for worker, _ in described}
 
 
+@pytest.mark.own_database
 def test_twenty_people_save_and_submit_at_once_on_sqlite(server):
     logged = len(server.log())
     save_and_submit_at_once(server, 20)

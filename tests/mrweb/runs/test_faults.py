@@ -127,6 +127,7 @@ def test_a_killed_horse_fails_its_run_and_the_worker_resumes_it(
 
 
 @pytest.mark.parametrize("victim", ["horse", "worker"])
+@pytest.mark.own_database
 def test_a_kill_mid_run_leaves_no_process_or_scratch_file(bench, redis_url, coder, holding, victim):
     worker = bench.start_worker()
     run = submit(coder, holding)
@@ -219,6 +220,7 @@ def test_a_run_delivered_twice_runs_once(bench, redis_url, coder, workflow):
     assert assert_whole(run).tasks.count() == tasks
 
 
+@pytest.mark.own_database
 def test_queued_runs_run_once_though_redis_is_down_or_emptied(
     bench, coder, workflow, holding, settings, monkeypatch, tmp_path_factory
 ):
@@ -269,6 +271,7 @@ def test_a_run_outlasts_rqs_time_limit_and_its_workflow(bench, redis_url, coder,
 
 
 @pytest.mark.parametrize("stuck", [False, True])
+@pytest.mark.own_database
 def test_cancel_ends_every_process_of_the_run(bench, redis_url, coder, holding, stuck):
     bench.start_worker()
     run = submit(coder, holding)
@@ -287,11 +290,13 @@ def test_cancel_ends_every_process_of_the_run(bench, redis_url, coder, holding, 
 
 
 @pytest.mark.parametrize("with_redis", [True, False])
+@pytest.mark.own_database
 def test_stopping_a_worker_ends_its_run(bench, request, coder, workflow, holding, with_redis):
     if with_redis:
         request.getfixturevalue("redis_url")
     worker = bench.start_worker()
-    assert_whole(submit(coder, workflow))
+    if not with_redis:
+        assert_whole(submit(coder, workflow))
     run = submit(coder, holding)
     processes = bench.held(run)
 

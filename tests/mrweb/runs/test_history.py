@@ -12,6 +12,8 @@ from mrweb.runs.models import Run, Schedule
 from mrweb.runs.submission import submit
 from mrweb.workflows.models import to_text
 
+LISTS = ["/runs/", "/runs/schedules/", "/workflows/", "/api/v1/runs", "/admin/runs/run/"]
+
 
 def stored(workflow, status="succeeded", days=0, **fields):
     then = timezone.now() - timedelta(days=days)
@@ -23,12 +25,7 @@ def stored(workflow, status="succeeded", days=0, **fields):
 
 
 @pytest.mark.operation
-@pytest.mark.parametrize(
-    "url", ["/runs/", "/runs/schedules/", "/workflows/", "/api/v1/runs", "/admin/runs/run/"]
-)
-def test_list_pages_make_as_many_queries_with_10_000_runs_as_with_one(
-    client_for, admin, workflow, url
-):
+def test_list_pages_make_as_many_queries_with_10_000_runs_as_with_one(client_for, admin, workflow):
     client = client_for(admin)
 
     def queries_after_adding(schedules, runs_each):
@@ -39,11 +36,16 @@ def test_list_pages_make_as_many_queries_with_10_000_runs_as_with_one(
             Run.objects.bulk_create(
                 Run(status="failed", started_at=now, ended_at=now, **same) for _ in range(runs_each)
             )
-        with CaptureQueriesContext(connection) as queries:
-            assert client.get(url).status_code == 200
-        return len(queries)
+        return {url: queries(url) for url in LISTS}
 
-    assert queries_after_adding(1, 1) == queries_after_adding(20, 500) < 15
+    def queries(url):
+        with CaptureQueriesContext(connection) as made:
+            assert client.get(url).status_code == 200
+        return len(made)
+
+    few = queries_after_adding(1, 1)
+    assert queries_after_adding(20, 500) == few
+    assert max(few.values()) < 15
 
 
 def test_filters_narrow_the_list(client_for, viewer, editor, workflow):

@@ -108,6 +108,7 @@ def test_a_paused_schedule_makes_up_nothing(daily, at):
         ({"cron": "every day"}, "five fields"),
         ({"cron": "0 0 31 2 *"}, "can't fire"),
         ({"cron": "61 * * * *"}, "can't fire"),
+        ({"cron": "R 6 * * *"}, "random"),
         ({"time_zone": "../etc/passwd"}, "no such time zone"),
         ({"params": {"dya": "{date}"}}, "Did you mean day?"),
         ({"params": {"day": "{today}"}}, "Give a date"),
