@@ -1,13 +1,14 @@
 """The program that answers the designer's questions outside the web process.
 
 It imports no Django. Questions come pickled from the web server; answers go back as JSON,
-because users' code may have run here.
+because users' code may have run here. Its arguments are the channel and its scratch folder.
 """
 
 import json
 import math
 import os
 import pkgutil
+import shutil
 import signal
 import sys
 import threading
@@ -33,6 +34,11 @@ def main() -> None:
 
 def _end_with_parent(pipe: int) -> None:
     os.read(pipe, 1)
+    _end()
+
+
+def _end() -> None:
+    shutil.rmtree(sys.argv[2], ignore_errors=True)
     os.killpg(0, signal.SIGKILL)
 
 
@@ -40,4 +46,4 @@ if __name__ == "__main__":
     try:
         main()
     except (EOFError, ConnectionError):
-        os.killpg(0, signal.SIGKILL)
+        _end()

@@ -15,6 +15,7 @@ from typing import Any
 
 from django.conf import settings
 
+PROGRAM = (sys.executable, "-P", "-m", "mrweb.workflows.child")
 START_SECONDS = 60
 MAX_ANSWER_BYTES = 64 * 2**20
 PASSED_VARIABLES = ("PATH", "HOME", "LANG", "LC_ALL", "PYTHONPATH", "LD_LIBRARY_PATH")
@@ -32,7 +33,7 @@ class Child:
         passed = {name: os.environ[name] for name in PASSED_VARIABLES if name in os.environ}
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "mrweb.workflows.child", str(theirs.fileno())],
+                [*PROGRAM, str(theirs.fileno()), self.folder],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.PIPE,  # never written: it closes when this process ends
                 stdout=subprocess.DEVNULL,

@@ -66,7 +66,8 @@ def _as_dataset(user: User, example: Example, name: str, spec: Document) -> Docu
         matches = example.folder.glob(PARAMETER.sub("*", str(path)))
         found = (file for match in matches for file in (match, *match.rglob("*")))
         files = {str(file.relative_to(root)): file for file in found if file.is_file()}
-        wanted = free_name(f"{example.folder.name}_{name}".replace("-", "_"))
+        stem = example.folder.name
+        wanted = free_name(stem if stem.endswith(name) else f"{stem}_{name}")
         dataset = create_from_files(wanted, files, options=spec, description=description, user=user)
     return {"dataset": dataset.name, **kept}
 

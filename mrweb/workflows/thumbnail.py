@@ -5,7 +5,8 @@ from graphlib import TopologicalSorter
 
 from mrweb.workflows.models import Document
 
-WIDTH, HEIGHT = 280, 96
+LEAST_WIDTH, LEAST_HEIGHT = 280, 96
+STEP_ACROSS, STEP_DOWN = 64, 26
 BOX_WIDTH, BOX_HEIGHT = 40, 16
 
 
@@ -20,6 +21,7 @@ class Box:
 class Thumbnail:
     boxes: list[Box]
     curves: list[str]
+    view_box: str
 
 
 def draw(document: Document) -> Thumbnail:
@@ -39,11 +41,13 @@ def draw(document: Document) -> Thumbnail:
     boxes = {}
     for name, depth in depths.items():
         column = [other for other in depths if depths[other] == depth]
-        x = _spread(depth, max(depths.values()) + 1, WIDTH, 66) - BOX_WIDTH // 2
-        y = _spread(column.index(name), len(column), HEIGHT, 26) - BOX_HEIGHT // 2
+        x = _spread(depth, max(depths.values()) + 1, STEP_ACROSS) - BOX_WIDTH // 2
+        y = _spread(column.index(name), len(column), STEP_DOWN) - BOX_HEIGHT // 2
         boxes[name] = Box(kinds.get(name, "input"), x, y)
     curves = [_curve(boxes[start], boxes[end]) for end in sources for start in sources[end]]
-    return Thumbnail(list(boxes.values()), curves)
+    left = min(-LEAST_WIDTH // 2, *(box.x - BOX_HEIGHT for box in boxes.values()))
+    top = min(-LEAST_HEIGHT // 2, *(box.y - BOX_HEIGHT for box in boxes.values()))
+    return Thumbnail(list(boxes.values()), curves, f"{left} {top} {-2 * left} {-2 * top}")
 
 
 def _sources(job: Document) -> list[str]:
@@ -57,8 +61,8 @@ def _sources(job: Document) -> list[str]:
     return list(dict.fromkeys([*names, *(name for each in inner for name in _sources(each))]))
 
 
-def _spread(index: int, count: int, room: int, step: int) -> int:
-    return round(room / 2 + (index - (count - 1) / 2) * min(step, room / count))
+def _spread(index: int, count: int, step: int) -> int:
+    return round((index - (count - 1) / 2) * step)
 
 
 def _curve(start: Box, end: Box) -> str:

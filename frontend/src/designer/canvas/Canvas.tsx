@@ -16,7 +16,7 @@ import * as commands from "../state/commands";
 import { page } from "../state/page";
 import { edit, getState, select, useDesigner, WORKFLOW } from "../state/store";
 import { IconButton } from "../ui/IconButton";
-import { useCamera } from "./camera";
+import { useCamera, ZOOM } from "./camera";
 import { carriedKind } from "./dragging";
 import { type BoxNode, boxNodes, readPort, scanNodes, type WireEdge, wireEdges } from "./elements";
 import { FirstSteps } from "./FirstSteps";
@@ -24,7 +24,7 @@ import { layOut } from "./layout";
 import { JobNode, OutputNode, outputAt, ScanFrame, SourceNode, sharedScans } from "./nodes";
 import { type Shapes, shapesOf } from "./shapes";
 import { Wire } from "./Wire";
-import { walk } from "./walking";
+import { placeOf, walk } from "./walking";
 
 const NODE_TYPES = { source: SourceNode, job: JobNode, result: OutputNode, scan: ScanFrame };
 const EDGE_TYPES = { wire: Wire };
@@ -68,6 +68,8 @@ export function Canvas() {
     camera.hold();
     const positions = outer.map((node): [string, Point] => [sourceOf(node).id, at(node)]);
     edit(place(getState().doc, positions));
+    const node = nodeOf(moved.id);
+    if (node) select(placeOf(sourceOf(node)));
     setDragged(null);
   }
 
@@ -105,7 +107,7 @@ export function Canvas() {
 
   function tidy() {
     commands.tidy();
-    camera.fit();
+    camera.showAll();
   }
 
   return (
@@ -133,7 +135,7 @@ export function Canvas() {
         // Without a handler React Flow lets no click reach a node that can't be dragged.
         onNodeClick={() => undefined}
         onPaneClick={() => select(WORKFLOW)}
-        onMoveStart={(event) => event && camera.hold()}
+        onMove={(event) => event && camera.hold()}
         elementsSelectable={false}
         nodesFocusable={false}
         edgesFocusable={false}
@@ -145,8 +147,8 @@ export function Canvas() {
         zoomOnDoubleClick={false}
         nodeDragThreshold={4}
         connectionRadius={16}
-        minZoom={0.1}
-        maxZoom={1.5}
+        minZoom={ZOOM.least}
+        maxZoom={ZOOM.most}
         zIndexMode="manual"
         attributionPosition="bottom-right"
       >

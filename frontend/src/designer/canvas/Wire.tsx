@@ -1,6 +1,6 @@
 import { BaseEdge, type EdgeProps } from "@xyflow/react";
 import { useDesigner } from "../state/store";
-import type { WireEdge } from "./elements";
+import { PORT_SIZE, type WireEdge } from "./elements";
 import { wireId } from "./shapes";
 
 function curve(x: number, y: number, toX: number, toY: number): string {
@@ -13,6 +13,10 @@ export function Wire({ id, sourceX, sourceY, targetX, targetY, data }: EdgeProps
     ({ selection }) => selection.kind === "link" && wireId(selection.link) === id,
   );
   const kind = data?.link?.kind ?? "writes";
+  if (kind === "writes") {
+    const path = `M${sourceX - PORT_SIZE / 2} ${sourceY}H${targetX + PORT_SIZE / 2}`;
+    return <BaseEdge path={path} className="wire writes" interactionWidth={0} />;
+  }
   // It runs level past the outputs of its own job before it turns.
   let x = Math.max(sourceX, Math.min(sourceX + (data?.lead ?? 0), targetX - 36));
   let y = sourceY;

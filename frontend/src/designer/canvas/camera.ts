@@ -1,24 +1,47 @@
 // Keeps the workflow in view as it grows, until the user pans or zooms; and always the selection.
 
-import { useReactFlow } from "@xyflow/react";
-import { type RefObject, useEffect, useLayoutEffect, useState } from "react";
+import { type Rect, useReactFlow, type Viewport } from "@xyflow/react";
+import { type RefObject, useEffect, useLayoutEffect, useRef, useState } from "react";
 import { useDesigner } from "../state/store";
 import { boundsOf, type Layout } from "./layout";
 import { jobShapeId, shapeId } from "./shapes";
 
 const MARGIN = { x: 20, y: 36 };
-// Below this the text can't be read, so a large workflow is shown in part.
-const READABLE = 0.55;
+export const ZOOM = { least: 0.04, readable: 0.5, close: 0.8, most: 1.5 };
+const GLIDE_MS = 180;
 
-type Mode = "follow" | "all" | "held";
+type Size = { width: number; height: number };
 
-/** The least shift that brings a stretch inside the room, its start first. */
-function shift(start: number, length: number, room: number, margin: number): number {
-  return Math.max(margin - start, Math.min(0, room - margin - start - length));
+function centred(area: Rect, room: Size, zoom: number): Viewport {
+  const x = room.width / 2 - (area.x + area.width / 2) * zoom;
+  return { x, y: room.height / 2 - (area.y + area.height / 2) * zoom, zoom };
 }
 
-function useSize(element: RefObject<HTMLElement | null>) {
-  const [size, setSize] = useState({ width: 0, height: 0 });
+function fitted(area: Rect, room: Size): Viewport {
+  const across = (room.width - 2 * MARGIN.x) / area.width;
+  const down = (room.height - 2 * MARGIN.y) / area.height;
+  return centred(area, room, Math.max(ZOOM.least, Math.min(1, across, down)));
+}
+
+/** The view moved as little as it takes to show the area, its top left corner first. */
+function revealing(area: Rect, room: Size, { x, y, zoom }: Viewport): Viewport {
+  const shift = (start: number, length: number, size: number, margin: number) =>
+    Math.max(margin - start, Math.min(0, size - margin - start - length));
+  return {
+    x: x + shift(area.x * zoom + x, area.width * zoom, room.width, MARGIN.x),
+    y: y + shift(area.y * zoom + y, area.height * zoom, room.height, MARGIN.y),
+    zoom,
+  };
+}
+
+function areaOf({ boxes }: Layout, id: string): Rect | undefined {
+  const box = boxes.get(id);
+  const { x, y } = boxes.get(box?.shape.parent ?? "") ?? { x: 0, y: 0 };
+  return box && { x: box.x + x, y: box.y + y, width: box.reach, height: box.height };
+}
+
+function useSize(element: RefObject<HTMLElement | null>): Size | null {
+  const [size, setSize] = useState<Size | null>(null);
   useLayoutEffect(() => {
     const observer = new ResizeObserver(([entry]) => entry && setSize(entry.contentRect));
     if (element.current) observer.observe(element.current);
@@ -27,41 +50,43 @@ function useSize(element: RefObject<HTMLElement | null>) {
   return size;
 }
 
-export function useCamera({ boxes }: Layout, element: RefObject<HTMLElement | null>) {
+export function useCamera(layout: Layout, element: RefObject<HTMLElement | null>) {
   const flow = useReactFlow();
-  const { width, height } = useSize(element);
-  const [mode, setMode] = useState<Mode>("follow");
+  const room = useSize(element);
+  const held = useRef(false);
+  const started = useRef(false);
   const selected = useDesigner(({ selection }) => {
     if (selection.kind === "input") return shapeId({ kind: "input", id: selection.name });
+    if (selection.kind === "link") return jobShapeId(selection.link.job);
     return selection.kind === "job" ? jobShapeId(selection.job) : "";
   });
 
-  useEffect(() => {
-    const outer = [...boxes.values()].filter((box) => box.shape.parent === null);
-    if (!outer.length || !width || mode === "held") return;
-    const all = boundsOf(outer);
-    const fits = Math.min((width - 2 * MARGIN.x) / all.width, (height - 2 * MARGIN.y) / all.height);
-    const zoom = Math.min(1, Math.max(fits, mode === "all" ? 0.1 : READABLE));
-    const x = Math.max(MARGIN.x, (width - all.width * zoom) / 2) - all.x * zoom;
-    const y = Math.max(MARGIN.y, (height - all.height * zoom) / 2) - all.y * zoom;
-    void flow.setViewport({ x, y, zoom });
-  }, [boxes, width, height, mode, flow]);
+  function move(focus: Rect | undefined) {
+    const outer = [...layout.boxes.values()].filter((box) => box.shape.parent === null);
+    if (!room || !outer.length) return;
+    const now = flow.getViewport();
+    let view = held.current ? now : fitted(boundsOf(outer), room);
+    // When the whole is too small to read, it comes close to the selection.
+    if (focus && !held.current && view.zoom < ZOOM.readable) {
+      const zoom = Math.min(ZOOM.close, Math.max(ZOOM.readable, fitted(focus, room).zoom));
+      view = now.zoom === zoom ? now : centred(focus, room, zoom);
+      view = revealing(focus, room, view);
+    } else if (focus && held.current) view = revealing(focus, room, view);
+    const calm = !started.current || matchMedia("(prefers-reduced-motion: reduce)").matches;
+    started.current = true;
+    void flow.setViewport(view, { duration: calm ? 0 : GLIDE_MS, interpolate: "linear" });
+  }
 
-  useEffect(() => {
-    const box = boxes.get(selected);
-    if (!box || !width) return;
-    const loop = boxes.get(box.shape.parent ?? "") ?? { x: 0, y: 0 };
-    const { x, y, zoom } = flow.getViewport();
-    const dx = shift((box.x + loop.x) * zoom + x, box.reach * zoom, width, MARGIN.x - 1);
-    const dy = shift((box.y + loop.y) * zoom + y, box.height * zoom, height, MARGIN.y - 1);
-    if (dx || dy) void flow.setViewport({ x: x + dx, y: y + dy, zoom });
-  }, [boxes, selected, width, height, flow]);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: `move` reads nothing else that changes
+  useEffect(() => move(areaOf(layout, selected)), [layout, selected, room]);
 
   return {
-    fit: () => setMode("follow"),
-    showAll: () => setMode("all"),
+    showAll() {
+      held.current = false;
+      move(undefined);
+    },
     hold(then?: () => unknown) {
-      setMode("held");
+      held.current = true;
       then?.();
     },
   };

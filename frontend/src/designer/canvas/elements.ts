@@ -110,6 +110,7 @@ export function scanNodes({ boxes }: Layout, stages: Stage[]): ScanNode[] {
       position: { x: x - 12, y: y - 28 },
       draggable: false,
       zIndex: LAYER.scan,
+      style: { pointerEvents: "none" },
       data: { stage },
       ...measured(width + 24, height + 40, []),
     };

@@ -2,6 +2,7 @@
 
 import { Graph, layout as runDagre } from "@dagrejs/dagre";
 import type { Point } from "../model/edits";
+import { page } from "../state/page";
 import type { Shape, Shapes, Wire } from "./shapes";
 
 export const HEADER = 34;
@@ -37,7 +38,9 @@ export interface Layout {
 
 function sized(shape: Shape, inside = { width: JOB_WIDTH, height: 0 }): Box {
   const rowsTop = HEADER + inside.height;
-  const job = { width: inside.width, height: rowsTop + (shape.rows + 1) * ROW + 2 };
+  // The last row offers to add a step, and holds the output of a kept job.
+  const rows = shape.rows + Number(page.canEdit || shape.outputs.includes(shape.rows));
+  const job = { width: inside.width, height: rowsTop + rows * ROW + 2 };
   const size = { input: INPUT, previous: PREVIOUS, job }[shape.source.kind];
   const reach = size.width + (shape.outputs.length ? OUTPUT.gap + OUTPUT.width : 0);
   return { shape, x: 0, y: 0, ...size, reach, rowsTop };
@@ -60,7 +63,8 @@ export const overlap = (a: Point & { reach: number; height: number }, b: Box, ma
 function graphOf(boxes: Box[], wires: Wire[]) {
   const graph = new Graph({ compound: true });
   graph.setGraph({ rankdir: "LR", ranksep: GAP.across, nodesep: GAP.down, edgesep: 16 });
-  for (const { shape, reach, height } of boxes) {
+  // Dagre puts what it was given last on top.
+  for (const { shape, reach, height } of boxes.toReversed()) {
     graph.setNode(shape.id, { width: reach, height });
     const shares = boxes.filter((box) => box.shape.cluster === shape.cluster).length > 1;
     if (shape.cluster !== null && shares) {
@@ -68,7 +72,7 @@ function graphOf(boxes: Box[], wires: Wire[]) {
       graph.setParent(shape.id, `cluster:${shape.cluster}`);
     }
   }
-  for (const { start, end, link } of wires) {
+  for (const { start, end, link } of wires.toReversed()) {
     const weight = link.kind === "from" ? (link.source?.kind === "input" ? 8 : 2) : 1;
     if (!graph.hasEdge(start, end)) graph.setEdge(start, end, { weight });
   }

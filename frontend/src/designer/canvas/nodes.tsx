@@ -93,7 +93,7 @@ function StepRow({ job, index, step }: { job: string; index: number; step: Step 
 }
 
 export const sharedScans = (state: State) =>
-  state.description?.plan?.stages.filter((s) => s.kind === "scan" && s.jobs.length > 1) ?? [];
+  state.description?.plan?.stages.filter((s) => s.kind !== "reduce" && s.jobs.length > 1) ?? [];
 
 function loopLabel(loop: Obj): string {
   const rounds = `${asText(loop.get("max_rounds")) || "?"} rounds`;

@@ -17,7 +17,7 @@ function along(doc: Obj, selection: Selection, by: number): Selection | undefine
   return places[here < 0 ? 0 : here + by];
 }
 
-const placeOf = ({ kind, id }: Source): Selection =>
+export const placeOf = ({ kind, id }: Source): Selection =>
   kind === "input" ? { kind, name: id } : jobSelection(id);
 
 function across(doc: Obj, selection: Selection, by: number): Selection | undefined {

@@ -273,6 +273,11 @@ export function Types(props: WidgetProps) {
       cell={(type, onChange, label) => <TypeInput {...{ label, onChange }} value={asText(type)} />}
     >
       {isCode && <Trial onColumns={props.onChange} />}
+      {props.schema.anyOf?.some(({ type }) => type === "string") && (
+        <button type="button" className="adder" onClick={() => props.onChange("varchar")}>
+          Read all as varchar
+        </button>
+      )}
     </Pairs>
   );
 }

@@ -151,12 +151,26 @@ export function Toolbar() {
 /** Why the edits aren't saved, and what can be done about it. */
 export function SaveTrouble() {
   const saving = useDesigner((state) => state.saving);
-  if (saving.state === "saved" || saving.state === "saving") return null;
+  const leftBehind = useDesigner(
+    ({ view, unparsed }) => view !== "yaml" && Boolean(unparsed?.error),
+  );
   const action = (text: string, onClick: () => unknown) => (
     <button type="button" className="button small" onClick={onClick}>
       {text}
     </button>
   );
+  if (leftBehind) {
+    return (
+      <div className="trouble notice warning row" role="alert">
+        <span className="grow">
+          Your last YAML edits have an error, so the canvas is without them.
+        </span>
+        {action("Back to the YAML", () => setState({ view: "yaml" }))}
+        {action("Discard them", () => setState({ unparsed: null }))}
+      </div>
+    );
+  }
+  if (saving.state === "saved" || saving.state === "saving") return null;
   return (
     <div className="trouble notice warning row" role="alert">
       <span className="grow">

@@ -49,6 +49,11 @@ export function YamlView() {
     }
   }
 
+  // biome-ignore lint/correctness/useExhaustiveDependencies: once, for text that a reload brought back
+  useEffect(() => {
+    if (unparsed) type(unparsed.text);
+  }, []);
+
   function type(typed: string) {
     setText(typed);
     shown.current = null;

@@ -73,16 +73,21 @@ function ask(doc: Obj, job: string, step: number | null, runCode: boolean): Prom
   return call("GET", `${path}?${query}`);
 }
 
-let asked = 0;
+// Counts edits and selections. An answer about an earlier one is dropped, and once code was asked
+// to run, no answer without it may take its place.
+let subjects = 0;
+let codeRanFor = -1;
 
 export async function showPreview(runCode = false): Promise<void> {
   const subject = subjectOf(getState());
-  if (!subject) return;
-  const ticket = ++asked;
+  const ticket = subjects;
+  const isWanted = () => ticket === subjects && (runCode || codeRanFor !== ticket);
+  if (!subject || !isWanted()) return;
+  if (runCode) codeRanFor = ticket;
   const answer = await ask(getState().doc, subject.job, subject.step, runCode).catch(
     (error): Preview => ({ error: messageOf(error) }),
   );
-  if (ticket === asked) setState({ preview: { answer, current: true } });
+  if (isWanted()) setState({ preview: { answer, current: true } });
 }
 
 const recheck = latest(async () => void (await check()));
@@ -98,7 +103,7 @@ export async function startChecking(): Promise<void> {
       now.doc !== before.doc && !same(withoutLayout(now.doc), withoutLayout(before.doc));
     const moved = now.formKey !== before.formKey;
     if (!edited && !moved) return;
-    asked++;
+    subjects++;
     setState({ preview: moved || !now.preview ? null : { ...now.preview, current: false } });
     if (edited) recheck();
     refresh(moved ? 0 : PAUSE_MS);
@@ -106,7 +111,10 @@ export async function startChecking(): Promise<void> {
   // A dataset may have been added or corrected in another tab.
   addEventListener("focus", () => {
     loadDatasets().then(
-      () => recheck(0),
+      () => {
+        recheck(0);
+        refresh(0);
+      },
       () => undefined,
     );
   });
