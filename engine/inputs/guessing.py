@@ -60,25 +60,25 @@ class Guesser:
             doubtful |= {text: texts[text] for text in marked if len(readings[text]) == 2}
         if votes[","] > votes["."]:
             if separator == b",":
-                self._warn(example, "is read as a number with a decimal comma.", 'decimal: ","')
+                self.warn(example, "is read as a number with a decimal comma.", 'decimal: ","')
             return ","
         commas = {text: place for text, place in doubtful.items() if "," in text}
         if not votes["."] and not (commas and separator == b","):
             self._warn_unsettled(commas, doubtful, separator)
             return None
         if commas and (separator == b";" or not votes["."]):
-            self._warn(commas, "is read as a number with a thousands comma.", 'decimal: "."')
+            self.warn(commas, "is read as a number with a thousands comma.", 'decimal: "."')
         return "."
 
     def _warn_unsettled(self, commas: Texts, doubtful: Texts, separator: bytes) -> None:
         if commas:
-            self._warn(
+            self.warn(
                 commas,
                 "may have a decimal comma or a thousands comma, so its column stays text.",
                 'decimal: "," or decimal: "."',
             )
         elif doubtful and separator == b";":
-            self._warn(
+            self.warn(
                 doubtful,
                 "is read with a decimal point, but the point may group thousands.",
                 'decimal: "." or decimal: ","',
@@ -106,9 +106,9 @@ class Guesser:
             self._explain_text(name, texts, groups[0][1])
         elif format_ := self._settled(formats):
             if given:
-                self._warn(texts, f"doesn't fit date_format, and is read as {format_}.", "types")
+                self.warn(texts, f"doesn't fit date_format, and is read as {format_}.", "types")
             elif "%y" in format_:
-                self._warn(texts, f"is read as {format_}.", f'date_format: "{format_}"')
+                self.warn(texts, f"is read as {format_}.", f'date_format: "{format_}"')
             return Column(name, _dated(texts, format_), date_format=format_)
         else:
             text, place = next(iter(texts.items()))
@@ -152,7 +152,7 @@ class Guesser:
         for format_ in formats:
             odd = [text for text in first if not spelling.fits(text, "TIMESTAMP", None, format_)]
             if odd and len(odd) * 2 < len(first):
-                self._warn(
+                self.warn(
                     {odd[0]: texts[odd[0]]}, f"is not a date, so {name} is text.", _remedy(name)
                 )
                 return
@@ -161,9 +161,9 @@ class Guesser:
         doubted = decimal is None and odd and re.fullmatch(r"-?\d{1,3},\d{3}", odd[0])
         if odd and near * 2 > len(first) and not doubted and not _are_codes(texts):
             reason = f"can't be read as a number exactly, so {name} is text."
-            self._warn({odd[0]: texts[odd[0]]}, reason, _remedy(name))
+            self.warn({odd[0]: texts[odd[0]]}, reason, _remedy(name))
 
-    def _warn(self, texts: Texts, finding: str, option: str) -> None:
+    def warn(self, texts: Texts, finding: str, option: str) -> None:
         text, place = next(iter(texts.items()))
         self.warnings.append(
             f"{Place(*place)}: {shown(text)} {finding} To settle it, set {option}."

@@ -51,7 +51,9 @@ def number_pattern(decimal: str | None, *, whole: bool) -> str:
     if whole:
         return f"[-\u2212]?{digits}"
     fraction = f"[{decimal or '.'}][0-9]+"
-    return f"(?:[-\u2212]?{digits}|[-+\u2212]?{digits}?{fraction})(?:[eE][-+]?[0-9]{{1,3}})?"
+    usual = f"(?:[-\u2212]?{digits}|[-+\u2212]?{digits}?{fraction})(?:[eE][-+]?[0-9]{{1,3}})?"
+    # Accountants' negatives. Without a fraction, (5) is as likely a footnote.
+    return rf"{usual}|\({digits}{fraction}\)|{digits}{fraction}-"
 
 
 def with_times(date_format: str) -> list[str]:
@@ -109,7 +111,10 @@ def _compiled(decimal: str | None, whole: bool) -> re.Pattern[str]:
 
 
 def _plain(text: str, decimal: str | None) -> str:
-    return text if text.isdigit() else text.translate(_translation(decimal))
+    if text.isdigit():
+        return text
+    plain = text.translate(_translation(decimal))
+    return "-" + plain.strip("()-") if plain.endswith((")", "-")) else plain
 
 
 @functools.cache

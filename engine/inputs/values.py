@@ -66,7 +66,7 @@ def _matches(text: str, pattern: str) -> str:
 
 def _plain(text: str, decimal: str | None) -> str:
     marks = f"\u2212{decimal or '.'}{spelling.thousands(decimal)}"
-    return f"translate({text}, {literal(marks)}, '-.')"
+    return rf"regexp_replace(translate({text}, {literal(marks)}, '-.'), '^\(?(.*)[)-]$', '-\1')"
 
 
 def _declared(text: str, type_: str, decimal: str | None) -> str:

@@ -16,6 +16,8 @@ from engine.inputs.source import Layout
 #: RE2 is slow once a pattern's automaton outgrows its memory.
 _MOST_FIELDS = 300
 _BLOCK = 2**20
+#: Arrow counts a block's bytes in 32 bits.
+_MOST_BYTES = 2**30
 _PLAIN = {
     "BIGINT": "0|-?[1-9][0-9]{0,17}",
     # At most 15 digits, shared in the usual ways between the two sides of the mark.
@@ -52,7 +54,7 @@ def read(request: Request, layout: Layout, texts: list[bytes]) -> Result | None:
 
     if len(layout.names) > _MOST_FIELDS or not all(map(streams.is_utf8, texts)):
         return None
-    if any(text.startswith(codecs.BOM_UTF8) for text in texts):
+    if any(text.startswith(codecs.BOM_UTF8) or len(text) > _MOST_BYTES for text in texts):
         return None
     wanted = {layout.names.index(c.name): c for c in request.columns if c.name in layout.names}
     plain = {
@@ -136,7 +138,8 @@ def _parsed(text: bytes, layout: Layout, wanted: list[int], claim: _Claim) -> An
         pa.BufferReader(text or b"\n"),
         csv.ReadOptions(
             use_threads=False,
-            block_size=_BLOCK,
+            # Arrow drops a line feed that starts a block after a carriage return, even in quotes.
+            block_size=_BLOCK if claim.line_a_record else len(text) + 1,
             column_names=[f"f{n}" for n in range(len(layout.names) + layout.padding)],
         ),
         csv.ParseOptions(

@@ -10,7 +10,7 @@ from engine.inputs.errors import InputError
 from engine.inputs.formats.shared import Survey
 from engine.inputs.guessing import Guesser, Texts, declared_types
 from engine.inputs.layout import Table
-from engine.inputs.records import record_at, records
+from engine.inputs.records import UNCLOSED, record_at, records
 from engine.inputs.source import InputFile, Layout
 from engine.inputs.spec import InputSpec
 from engine.inputs.totals import totals_warning
@@ -26,7 +26,7 @@ def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
         encoding = tables.found.encoding(file, spec, (*streams.UNICODE, "cp1252"))
         text, whole = streams.head(file, encoding, tables.wanted, layout.ROWS + (spec.skip or 0))
         _check_is_text(text, file)
-        file = tables.add(replace(file, layout=Layout(encoding)), text)
+        file = tables.add(replace(file, layout=Layout(encoding)), text, whole)
         if whole or not (file.packing or encoding != "utf-8"):
             tail = text if whole else list(streams.windows(file, 1, 4096))[-1]
             tables.found.warnings += totals_warning(tail, file.name, file.layout.dialect)
@@ -62,10 +62,12 @@ class Tables:
         """How much of the next file to look at."""
         return SAMPLE_BYTES if self._sampled < _TOTAL_SAMPLE_BYTES else 2**14
 
-    def add(self, file: InputFile, text: bytes, sheet: str | None = None) -> InputFile:
+    def add(self, file: InputFile, text: bytes, whole: bool, sheet: str | None = None) -> InputFile:
         table = self._like_an_earlier(text)
         is_new = table is None
         table = table or self._new_table(file, text)
+        if table is None and not whole:
+            raise InputError("its first lines are all blank. Set skip to pass them.", file.name)
         if table is None:
             chosen = replace(file.layout, start=len(text))
         else:
@@ -73,7 +75,7 @@ class Tables:
             self.found.options.append(_options(table, chosen, sheet))
         file = replace(file, layout=chosen)
         if table and (is_new or self._sampled < _TOTAL_SAMPLE_BYTES):
-            self._sample(file, text)
+            self._sample(file, text, whole)
         self.found.files.append(file)
         return file
 
@@ -110,11 +112,13 @@ class Tables:
             self._tables[top] = table
         return table
 
-    def _sample(self, file: InputFile, text: bytes) -> None:
+    def _sample(self, file: InputFile, text: bytes, whole: bool) -> None:
         chosen = file.layout
         columns = [self._texts[chosen.dialect.separator][name] for name in chosen.names]
         line, width = chosen.start_line + 1, len(columns)
         for record in records(text, chosen.dialect, chosen.start):
+            if record.fault == UNCLOSED and not whole:
+                break
             if not record.fault and len(record.fields) >= width and not any(record.fields[width:]):
                 for texts, field in zip(columns, record.fields, strict=False):
                     if field and (value := field.decode(errors="replace").strip(" ")):
@@ -140,6 +144,12 @@ class Tables:
         for name in names:
             groups = [(columns[name], decimals[s]) for s, columns in self._texts.items()]
             found.columns.append(guesser.column(name, groups, declared.get(name)))
+        sampled = any(any(columns.values()) for columns in self._texts.values())
+        if not sampled and len(declared) < len(names):
+            found.warnings.append(
+                "there are no rows to guess types from, so the columns are text. "
+                "Declare them with types."
+            )
         layouts = {file.layout for file in found.files}
         marked = {old: replace(old, decimal=decimals.get(old.dialect.separator)) for old in layouts}
         found.files = [replace(file, layout=marked[file.layout]) for file in found.files]

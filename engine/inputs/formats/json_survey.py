@@ -130,5 +130,8 @@ def _column(name: str, values: Values, declared: str | None, guesser: Guesser) -
         # JSON says what is a number, so a column of strings is never taken for one.
         kept = guesser.values(texts)
         if any(spelling.is_number(text) or spelling.fits(text, "BOOLEAN") for text in kept):
+            amounts = {text: place for text, place in kept.items() if "." in text}
+            if amounts and spelling.narrowest(kept) == "DOUBLE":
+                guesser.warn(amounts, f"is in quotes, so {name} is text.", "its type in types")
             return Column(name, "VARCHAR")
     return guesser.column(name, [(texts, None)], declared)

@@ -42,8 +42,12 @@ def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
         sheet, text, remarks = _sheet_text(file, spec.sheet) if file.size else ("", b"", ())
         text = _pointed(text, spec.decimal)
         warnings += [f"{file.name}: {remark}" for remark in remarks]
-        top = text[: text.find(b"\n", SAMPLE_BYTES) + 1 or None]
-        file = tables.add(replace(file, layout=Layout(sheet=spec.sheet or "")), top, sheet=sheet)
+        top = text[
+            : text.find(b"\n", streams.after_lines(text, spec.skip or 0) + SAMPLE_BYTES) + 1 or None
+        ]
+        file = tables.add(
+            replace(file, layout=Layout(sheet=spec.sheet or "")), top, len(top) == len(text), sheet
+        )
         warnings += totals_warning(text, file.name, file.layout.dialect)
         texts += [text[: 2**21]] if len(texts) < 8 else []
     return tables.finish(lambda: texts)

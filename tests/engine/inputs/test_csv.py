@@ -24,6 +24,8 @@ QUIETLY = {
     "thousands spaces": SEMICOLONS.replace("1234.5", "1\u00a0234,5"),
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
     "typographic minus": CLEAN.replace(",-2", ",\u22122"),
+    "negative in brackets": CLEAN.replace(",-2", ",(2.00)"),
+    "trailing minus": CLEAN.replace(",-2", ",2.00-"),
     "bom": "\ufeff" + CLEAN,
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
@@ -196,3 +198,14 @@ def test_a_first_row_without_digits_may_still_be_data(scan, first):
 def test_a_totals_row_without_a_label_is_known_by_its_sum(scan):
     assert scan("k,v\nx,1.5\ny,2\n,3.5\n").warned("totals row")
     assert scan("k,v\nx,1.5\ny,2\n,4\n").warnings == []
+
+
+def test_a_table_without_rows_says_why_its_columns_are_text(scan):
+    assert scan("k,v\n").warned("no rows", "types")
+    assert scan("k,v\n", types={"k": "varchar", "v": "bigint"}).warnings == []
+
+
+def test_a_table_below_a_long_blank_stretch_is_never_taken_for_an_empty_file(scan):
+    files = {"a.csv": "k\n1\n", "b.csv": "\n" * 300_000 + "k\n2\n"}
+    with pytest.raises(InputError, match=r"b\.csv: .*skip"):
+        scan(files)

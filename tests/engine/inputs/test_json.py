@@ -121,3 +121,11 @@ def test_declared_nested_types_are_exact(scan):
 def test_a_broken_document_is_refused(scan, content, message):
     with pytest.raises(InputError, match=message):
         scan(content, "t.json")
+
+
+def test_amounts_in_quotes_stay_text_and_say_so(scan):
+    content = '{"id":"7","v":"1.50"}\n'
+    result = scan(content, "t.jsonl")
+    assert (result.rows, len(result.warnings)) == ([("7", "1.50")], 1)
+    assert result.warned("line 1", "v is text", "types")
+    assert scan(content, "t.jsonl", types={"v": "double"}).rows == [("7", 1.5)]

@@ -71,3 +71,13 @@ def test_broken_text_means_the_same_however_it_is_cut(scan, seed):
     result = scan(content, separator=",", quote='"', escape='"', header=True, skip=0)
     assert result.rows[0] in [(1, "x"), ("1", "x")]
     assert len(result.rows) + len(result.rejects) == result.records
+
+
+@pytest.mark.parametrize("fast_bytes", [0, 2**30])
+def test_quoted_line_ends_survive_the_parsers_own_blocks(save, scratch, monkeypatch, fast_bytes):
+    monkeypatch.setattr(csv_parse, "FAST_BYTES", fast_bytes)
+    # Rows of an odd length put a carriage return at the end of some block of each parser.
+    note = "\r\n" * 50_000
+    result = scan_source(open_at(save("a,b\n" + f'1,"{note}"\n' * 45)), scratch)
+    assert {len(text) for text in result.column("b")} == {len(note)}
+    assert len(result.rows) == 45

@@ -17,7 +17,8 @@ TEXTS = (
     "1E-7 1e-400 0e0 0.0 00.5 1,23 nan Inf \u22125 \uff11 123456789012345 1234567890123456 "
     "0.1234567890123456789 0.10000000000000001 1.500000000000000000e+00 5e-324 True no "
     "2026-1-5 2026-13-01 20260105 2026-01-05T10:00 2026-01-05T10:00:00Z 2026-01-05T25:00 "
-    "2026-01-05T10:00:00.500-0100 5/1/2026 5/1/26 31/2/2026 epoch"
+    "2026-01-05T10:00:00.500-0100 5/1/2026 5/1/26 31/2/2026 epoch "
+    "(5) (1,234.50) (1,5) 1.5- 5- (1.5"
 )
 
 
@@ -175,3 +176,8 @@ def test_the_quick_rules_never_differ_from_the_full_ones(decimal, declared):
         differ = f"{quick} IS NOT NULL AND {quick} IS DISTINCT FROM {full}"
         query = f"SELECT t FROM unnest({literal(TEXTS.split())}) AS texts(t) WHERE {differ}"
         assert binder().execute(query).fetchall() == []
+
+
+def test_a_record_that_the_sample_cuts_short_does_not_sway_the_guess(save):
+    note = "well, then\n" * 1000
+    assert open_at(save("id,note\n" + f'1,"{note}"\n' * 30)).columns["id"] == "BIGINT"
