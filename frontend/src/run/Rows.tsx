@@ -12,6 +12,7 @@ import { digits, isNumeric } from "./format";
 import type { Column, Output } from "./state";
 
 const PAGE_SIZES = [10, 50, 200];
+const ROW_HEIGHT = 30; // held free while the first page loads, so that nothing jumps
 
 interface View {
   offset: number;
@@ -72,6 +73,11 @@ export function Rows({ path, output }: { path: string; output: Output }) {
             ))}
           </tbody>
         </table>
+        {output.rows > 0 && !data && !error && (
+          <p className="card-body muted" style={{ height: Math.min(output.rows, 10) * ROW_HEIGHT }}>
+            Reading rows…
+          </p>
+        )}
         {output.rows === 0 && <p className="card-body muted">No rows.</p>}
         {error && (
           <p className="notice error" role="alert">
