@@ -1,11 +1,15 @@
 """Input files: what they hold, where to cut them, and how to read each cut."""
 
+from typing import TYPE_CHECKING
+
 from engine.inputs.cutting import join, splits
 from engine.inputs.errors import CutInsideRecord, InputError, Place, Reject, Widen
-from engine.inputs.opening import open_input
 from engine.inputs.reading import Reading, read, sample
-from engine.inputs.source import InputFile, Source, Split
-from engine.inputs.spec import InputSpec, Location
+from engine.inputs.source import InputFile, Location, Source, Split
+
+if TYPE_CHECKING:
+    from engine.inputs.opening import open_input
+    from engine.inputs.spec import InputSpec
 
 __all__ = [
     "CutInsideRecord",
@@ -25,3 +29,13 @@ __all__ = [
     "sample",
     "splits",
 ]
+
+
+def __getattr__(name: str) -> object:
+    # Lazy, because they need pydantic, which a worker can do without.
+    if name in ("InputSpec", "open_input"):
+        from engine.inputs.opening import open_input
+        from engine.inputs.spec import InputSpec
+
+        return InputSpec if name == "InputSpec" else open_input
+    raise AttributeError(name)

@@ -1,5 +1,7 @@
 """Choosing the reading options of a table: its separator, its title rows and its header."""
 
+from __future__ import annotations
+
 import itertools
 import re
 import tempfile
@@ -8,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import duckdb
 
@@ -16,9 +18,11 @@ from engine.inputs import limits, spelling, streams
 from engine.inputs.errors import shown
 from engine.inputs.records import OVERRUN, Dialect, records
 from engine.inputs.source import Layout
-from engine.inputs.spec import InputSpec
 from engine.sql.connection import connect, one_row
 from engine.sql.text import literal
+
+if TYPE_CHECKING:
+    from engine.inputs.spec import InputSpec
 
 ROWS = 60
 _SEPARATORS = (b",", b"\t", b";", b"|")

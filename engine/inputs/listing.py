@@ -10,8 +10,8 @@ from pathlib import Path
 
 from engine.errors import choices, nearest
 from engine.inputs.errors import InputError
-from engine.inputs.source import InputFile
-from engine.inputs.spec import InputSpec, Location
+from engine.inputs.source import InputFile, Location
+from engine.inputs.spec import InputSpec
 
 _PARAMETER = re.compile(r"\$\{(\w+)\}")
 _WILDCARD = re.compile(r"[*?\[]")

@@ -12,8 +12,8 @@ from engine.inputs import formats, spelling
 from engine.inputs.errors import InputError
 from engine.inputs.formats.shared import Survey
 from engine.inputs.listing import list_files
-from engine.inputs.source import Column, InputFile, Recipe, Source
-from engine.inputs.spec import InputSpec, Location
+from engine.inputs.source import Column, InputFile, Location, Recipe, Source
+from engine.inputs.spec import InputSpec
 from engine.sql.types import lookup, parse_type
 
 _EXTENSIONS = {
@@ -24,7 +24,7 @@ _EXTENSIONS = {
 }  # fmt: skip
 _TABLE = {"header", "skip", "decimal", "date_format", "nulls", "columns", "types"}
 _JSON = {"encoding", "date_format", "nulls", "columns", "types"}
-_APPLIES = {
+OPTIONS_BY_FORMAT = {
     "lines": {"encoding", "skip"},
     "bytes": {"skip"},
     "csv": _TABLE | {"separator", "quote", "escape", "encoding"},
@@ -56,10 +56,10 @@ def _open(spec_json: str, files: tuple[InputFile, ...]) -> Source:
         raise InputError(
             "there is no data to learn the columns from. Declare them with columns.", files[0].name
         )
-    given = set(spec.model_dump(exclude_none=True)) & set().union(*_APPLIES.values())
+    given = set(spec.model_dump(exclude_none=True)) & set().union(*OPTIONS_BY_FORMAT.values())
     found.warnings += [
         f"{key} has no effect on the format {format_}. Remove it, or set format."
-        for key in sorted(given - _APPLIES[format_])
+        for key in sorted(given - OPTIONS_BY_FORMAT[format_])
     ]
     nulls = None if spec.nulls is None else tuple(spec.nulls)
     renamed = tuple(found.renamed.items())

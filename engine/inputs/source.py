@@ -12,6 +12,14 @@ _EXPANSION = 5
 
 
 @dataclass(frozen=True)
+class Location:
+    """An absolute file, folder or glob. With `within`, every file must lie in that folder."""
+
+    path: str
+    within: Path | None = None
+
+
+@dataclass(frozen=True)
 class Layout:
     """How one file is read."""
 

@@ -1,8 +1,6 @@
 """An input as the workflow document declares it."""
 
 import codecs
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, Self
 
 import duckdb
@@ -14,14 +12,6 @@ from engine.sql.text import literal
 from engine.sql.types import parse_type
 
 FormatName = Literal["lines", "bytes", "csv", "jsonl", "json", "parquet", "xlsx"]
-
-
-@dataclass(frozen=True)
-class Location:
-    """An absolute file, folder or glob. With `within`, every file must lie in that folder."""
-
-    path: str
-    within: Path | None = None
 
 
 class InputSpec(BaseModel):

@@ -1,13 +1,17 @@
 """One module a format. Each has `survey`, to open files, and `parse`, to read a split."""
 
+from __future__ import annotations
+
 import importlib
 from collections.abc import Sequence
-from typing import Protocol, cast
+from typing import TYPE_CHECKING, Protocol, cast
 
 from engine.inputs import streams
 from engine.inputs.formats.shared import Parsed, Request, Survey
 from engine.inputs.source import InputFile
-from engine.inputs.spec import InputSpec
+
+if TYPE_CHECKING:
+    from engine.inputs.spec import InputSpec
 
 _MODULES = {"bytes": "lines", "jsonl": "json"}
 

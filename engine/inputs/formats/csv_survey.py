@@ -1,9 +1,12 @@
 """Opening separated text: each file's layout, and the columns of them all."""
 
+from __future__ import annotations
+
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from engine.inputs import layout, limits, spelling, streams
 from engine.inputs.errors import InputError
@@ -12,8 +15,10 @@ from engine.inputs.guessing import Guesser, Texts, declared_types
 from engine.inputs.layout import Table
 from engine.inputs.records import UNCLOSED, record_at, records
 from engine.inputs.source import InputFile, Layout
-from engine.inputs.spec import InputSpec
 from engine.inputs.totals import totals_warning
+
+if TYPE_CHECKING:
+    from engine.inputs.spec import InputSpec
 
 #: Types are guessed from this much of a file, and of as many files as fill the total.
 SAMPLE_BYTES = 2**17

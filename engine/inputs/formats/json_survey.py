@@ -1,10 +1,12 @@
 """Opening JSON: its keys, and their types, from the first records."""
 
+from __future__ import annotations
+
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from engine.inputs import limits, spelling, streams
 from engine.inputs.errors import InputError
@@ -13,7 +15,9 @@ from engine.inputs.formats.shared import Survey
 from engine.inputs.guessing import Guesser, declared_types
 from engine.inputs.layout import distinct_names
 from engine.inputs.source import Column, InputFile, Layout
-from engine.inputs.spec import InputSpec
+
+if TYPE_CHECKING:
+    from engine.inputs.spec import InputSpec
 
 _SAMPLE_BYTES = 2**18
 _TOTAL_SAMPLE_BYTES = 2**20

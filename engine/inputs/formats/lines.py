@@ -1,14 +1,23 @@
 """`lines` and `bytes`: a row a line."""
 
+from __future__ import annotations
+
 import array
+import codecs
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from engine.inputs import streams
 from engine.inputs.formats.shared import Batch, Cell, Found, Parsed, Request, Survey, place
 from engine.inputs.source import Column, InputFile, Layout
-from engine.inputs.spec import InputSpec
+
+if TYPE_CHECKING:
+    from engine.inputs.spec import InputSpec
+
+_RARE = b"\x1f\x1e\x1d\x1c\x01\x02"
+_BLOCK = 2**22
 
 
 def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
@@ -25,8 +34,6 @@ def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
 
 
 def parse(request: Request) -> Parsed:
-    import pyarrow as pa
-
     parsed = Parsed()
     texts = [streams.load(piece) for piece in request.pieces]
     if request.recipe.format == "lines":
@@ -37,18 +44,42 @@ def parse(request: Request) -> Parsed:
                     f"{piece.file.name}: bytes that are not {piece.file.layout.encoding} were "
                     "replaced by \ufffd. Set encoding, or use format: bytes to keep them."
                 )
-    lines, counts = split_lines(texts)
-    if request.recipe.format == "lines":
-        lines = lines.view(pa.large_string())
+    table, counts = _table(texts, raw=request.recipe.format == "bytes")
 
     def find(piece: int, records: list[int]) -> list[Found]:
         return [Found(place(request.pieces[piece], record), "") for record in records]
 
-    view = request.view(pa.Table.from_arrays([lines], ["line"]))
+    view = request.view(table)
     parsed.batches.append(Batch(request.pieces, view, {"line": Cell("line")}, counts, find))
     unended = texts[-1][-1:] not in (b"\n", b"\r", b"")
     parsed.lines = streams.lines_above(request.pieces[-1]) + counts[-1] - unended
     return parsed
+
+
+def _table(texts: list[bytes], raw: bool) -> tuple[Any, list[int]]:
+    """The lines of all the texts as an Arrow table, and how many each has."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    # Arrow's CSV reader needs the least memory, given a separator that never occurs.
+    ended = [text if text[-1:] in b"\n" else text + b"\n" for text in texts[:-1]]
+    data = b"".join([*ended, texts[-1]])
+    unused = next((mark for mark in _RARE if mark not in data), None)
+    # It drops a byte order mark, and refuses an empty text or a line longer than a block.
+    if unused and not data.startswith(codecs.BOM_UTF8):
+        with contextlib.suppress(pa.ArrowInvalid):
+            table = csv.read_csv(
+                pa.BufferReader(data),
+                csv.ReadOptions(use_threads=False, block_size=_BLOCK, column_names=["line"]),
+                csv.ParseOptions(delimiter=chr(unused), quote_char=False, ignore_empty_lines=False),
+                csv.ConvertOptions(
+                    check_utf8=False, column_types={"line": pa.binary() if raw else pa.string()}
+                ),
+            )
+            counts = [streams.count_lines(text) for text in ended]
+            return table, [*counts, len(table) - sum(counts)]
+    lines, counts = split_lines(texts)
+    return pa.Table.from_arrays([lines if raw else lines.view(pa.large_string())], ["line"]), counts
 
 
 def split_lines(texts: list[bytes]) -> tuple[Any, list[int]]:

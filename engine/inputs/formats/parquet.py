@@ -1,11 +1,13 @@
 """`parquet`: split by row groups."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import pyarrow as pa
@@ -17,9 +19,11 @@ from engine.inputs.formats.shared import Batch, Cell, Found, Parsed, Request, Su
 from engine.inputs.guessing import declared_types
 from engine.inputs.layout import distinct_names
 from engine.inputs.source import Column, InputFile, Layout, Piece
-from engine.inputs.spec import InputSpec
 from engine.sql.connection import binder, explain, scan
 from engine.sql.types import common_type, is_nested
+
+if TYPE_CHECKING:
+    from engine.inputs.spec import InputSpec
 
 #: The type of a column that a file stores without any values.
 _NULL = '"NULL"'

@@ -1,19 +1,23 @@
 """What every format is given, and what it gives back."""
 
+from __future__ import annotations
+
 import contextlib
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import duckdb
 
 from engine.inputs import streams
 from engine.inputs.errors import Place, Reject
 from engine.inputs.source import Column, InputFile, Piece, Recipe
-from engine.inputs.spec import InputSpec
 from engine.sql.connection import Connection, scan
+
+if TYPE_CHECKING:
+    from engine.inputs.spec import InputSpec
 
 #: How much of a file shows its encoding: more of the first few files than of the rest.
 _FIRST_FILES = 8

@@ -1,12 +1,14 @@
 """`xlsx`: a sheet is written out as separated text, a line a row, and read as that."""
 
+from __future__ import annotations
+
 import datetime
 import functools
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
@@ -17,9 +19,11 @@ from engine.inputs.formats.csv_parse import CELL_BREAK, parse
 from engine.inputs.formats.csv_survey import SAMPLE_BYTES, Tables
 from engine.inputs.formats.shared import Survey
 from engine.inputs.source import InputFile, Layout
-from engine.inputs.spec import InputSpec
 from engine.inputs.totals import totals_warning
 from engine.sql.types import lookup
+
+if TYPE_CHECKING:
+    from engine.inputs.spec import InputSpec
 
 __all__ = ["blocks", "parse", "survey"]
 

@@ -14,6 +14,7 @@ import pytest
 
 from engine import inputs
 from engine.inputs import limits
+from engine.inputs.formats import lines as lines_format
 from engine.sql.connection import connect
 from tests.engine.inputs.scanning import open_at, scan_source
 
@@ -177,3 +178,34 @@ def test_opening_text_does_not_import_arrow(save):
     )
     paths = [save("a,b\n1,2\n"), save("x\n", "t.log")]
     assert subprocess.check_output([sys.executable, "-c", script, *paths]).strip() == b"False"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_lines_read_back_across_the_parsers_blocks(scan, monkeypatch, seed):
+    rng = random.Random(seed)
+    monkeypatch.setattr(lines_format, "_BLOCK", rng.choice([8, 21, 32]))
+    marks = [
+        b"a",
+        b'"',
+        b",",
+        b"\0",
+        b"\x1f",
+        b"\xef\xbb\xbf",
+        b"NA",
+        b"\n",
+        b"\r",
+        b"\r\n",
+        b"\n\n",
+    ]
+    files = {name: b"".join(rng.choices(marks, k=rng.randrange(60))) for name in "abc"}
+    result = scan(files, size=25, format="bytes", file_column="f")
+    assert result.rows == [(line, name) for name in files for line in files[name].splitlines()]
+
+
+def test_reading_does_not_import_pydantic():
+    script = (
+        "import sys; from engine.inputs import formats\n"
+        "for name in ('lines', 'csv', 'json', 'parquet', 'xlsx'): formats.named(name)\n"
+        "print('pydantic' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"False"
