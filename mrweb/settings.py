@@ -1,8 +1,6 @@
 import os
-from typing import Any
 from urllib.parse import urlsplit
 
-import dj_database_url
 import django_stubs_ext
 
 from mrweb import environment, storage
@@ -72,18 +70,10 @@ TEMPLATES = [
 TIME_ZONE = "UTC"
 USE_I18N = False
 
-_sqlite = {
-    "ENGINE": "django.db.backends.sqlite3",
-    "NAME": DATA_DIR / storage.DATABASE,
-    "OPTIONS": {
-        "init_command": "PRAGMA journal_mode=WAL",
-        # A transaction that starts as a reader can't wait for the write lock; it fails at once.
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 30,
-    },
-}
-DATABASES: dict[str, Any] = {
-    "default": dj_database_url.parse(_env.DATABASE_URL) if _env.DATABASE_URL else _sqlite
+DATABASES = {
+    "default": storage.postgres(_env.DATABASE_URL)
+    if _env.DATABASE_URL
+    else storage.sqlite(DATA_DIR)
 }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 

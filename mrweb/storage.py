@@ -1,11 +1,14 @@
-"""The data folder, which holds everything that a server stores outside PostgreSQL."""
+"""Where a server stores things: the data folder, and a database in it or elsewhere."""
 
 import contextlib
+import importlib.util
 import os
 import secrets
 import tempfile
 from pathlib import Path
+from typing import Any
 
+import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
 DATABASE = "mrweb.sqlite3"
@@ -35,3 +38,26 @@ def secret_key(data: Path) -> str:
             with contextlib.suppress(FileExistsError):
                 os.link(draft.name, path)
     return path.read_text().strip()
+
+
+def sqlite(data: Path) -> dict[str, Any]:
+    options = {
+        "init_command": "PRAGMA journal_mode=WAL",
+        # A transaction that starts as a reader can't wait for the write lock; it fails at once.
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+    }
+    return {"ENGINE": "django.db.backends.sqlite3", "NAME": data / DATABASE, "OPTIONS": options}
+
+
+def postgres(url: str) -> dict[str, Any]:
+    if not importlib.util.find_spec("psycopg"):
+        raise ImproperlyConfigured(
+            "DATABASE_URL needs a PostgreSQL driver. Install it with: pip install 'psycopg[binary]'"
+        )
+    try:
+        return dict(dj_database_url.parse(url, conn_max_age=60, conn_health_checks=True))
+    except ValueError:
+        raise ImproperlyConfigured(
+            "DATABASE_URL is not valid. In its password, write marks such as / and # as %2F and %23."
+        ) from None

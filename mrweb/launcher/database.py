@@ -95,11 +95,12 @@ def _postgres_tool(program: str, *arguments: str) -> None:
 
     if not shutil.which(program):
         raise LaunchError(f"This needs {program}. Install PostgreSQL's client programs.")
-    info = connection.connection.info
-    address = make_conninfo("", **info.get_parameters())  # which leaves out the password
+    given = connection.get_connection_params()
+    password = given.pop("password", "")  # kept off the command line, which anyone can read
+    address = make_conninfo(**{k: v for k, v in given.items() if isinstance(v, str | int)})
     done = subprocess.run(
         [program, "--no-password", f"--dbname={address}", *arguments],
-        env={**os.environ, "PGPASSWORD": info.password},
+        env={**os.environ, "PGPASSWORD": password} if password else None,
         capture_output=True,
         text=True,
     )

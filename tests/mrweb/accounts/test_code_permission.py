@@ -1,5 +1,6 @@
 """Without the permission, no route stores or runs new code. With it, the same request does."""
 
+import copy
 import json
 from html.parser import HTMLParser
 
@@ -10,6 +11,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from engine.steps import KINDS
 from mrweb.accounts import gate
 from mrweb.datasets.models import Dataset
+from mrweb.runs.submission import submit
+from mrweb.workflows.examples import gallery
 from mrweb.workflows.models import Revision, Step, Workflow
 from mrweb.workflows.saving import save_document
 
@@ -155,8 +158,6 @@ def test_checks_and_plain_previews_never_load_code(saved, coder, client_for, tmp
 
 
 def test_the_admin_cannot_write_a_revision_or_a_frozen_copy(saved, admin, client_for):
-    from mrweb.runs.submission import submit
-
     run, revision, client = submit(admin, saved), saved.revisions.get(), client_for(admin)
     before = run.document, revision.text
     client.post(f"/admin/runs/run/{run.pk}/change/", {"document": "{}"})
@@ -167,10 +168,12 @@ def test_the_admin_cannot_write_a_revision_or_a_frozen_copy(saved, admin, client
     assert client.get("/admin/workflows/revision/add/").status_code == 403
 
 
-def test_copies_and_examples_with_code_are_refused_whole(saved, editor, client_for):
-    client = client_for(editor)
-    assert client.post(f"/workflows/{saved.pk}/duplicate/").status_code == 403
-    assert (Workflow.objects.count(), Dataset.objects.count()) == (1, 1)
+def test_an_example_with_code_is_refused_whole(editor, client_for, monkeypatch):
+    example = copy.deepcopy(gallery()["telecom"])
+    example.document["jobs"]["hlog"]["steps"].append({"python": SAVED})
+    monkeypatch.setitem(gallery(), "coded", example)
+    assert client_for(editor).post("/workflows/examples/coded/").status_code == 403
+    assert (Workflow.objects.count(), Dataset.objects.count()) == (0, 0)
 
 
 def test_any_editor_runs_saved_code_and_changes_what_is_around_it(saved, editor, client_for):

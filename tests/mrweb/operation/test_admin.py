@@ -4,6 +4,8 @@ from django.contrib.admin import site
 from django.urls import reverse
 from django_rq.models import Dashboard
 
+from mrweb.datasets.store import create_from_files
+
 pytestmark = pytest.mark.operation
 
 LISTED = [m for m in apps.get_models() if site.is_registered(m) and m is not Dashboard]
@@ -53,8 +55,6 @@ def test_without_redis_the_dashboard_says_so(admin, client_for):
 
 
 def test_disk_use_counts_a_file_once(admin, client_for, make_dataset):
-    from mrweb.datasets.store import create_from_files
-
     def used():
         return client_for(admin).get("/admin/disk/").context["parts"]["Uploaded datasets"]
 
@@ -68,5 +68,6 @@ def test_admin_pages_work_under_the_content_security_policy(page):
     for url in ("", "disk/", "accounts/user/add/", "runs/run/", "workflows/workflow/1/change/"):
         assert page.goto(f"/admin/{url}").ok
     page.get_by_role("link", name="Queue", exact=True).first.click()
-    assert page.get_by_role("link", name="default").first.click() is None
-    assert "/queues/0/" in page.url
+    with page.expect_navigation(url="**/queues/0/**") as navigation:
+        page.get_by_role("link", name="default").first.click()
+    assert navigation.value.ok

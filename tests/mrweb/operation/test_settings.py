@@ -30,6 +30,12 @@ def test_a_wrong_setting_is_named_with_a_hint_and_without_its_value(name, value,
     assert "hunter2" not in str(error.value)
 
 
+def test_a_database_address_that_cannot_be_parsed_is_not_repeated():
+    with pytest.raises(ImproperlyConfigured, match="%2F") as error:
+        storage.postgres("postgres://me:hunter/2@db/mrweb")
+    assert "hunter" not in str(error.value)
+
+
 def test_doubtful_settings_are_pointed_out():
     misspelled, unreachable = environment.doubts({"MRWEB_FOLDER": "/srv"}, "0.0.0.0")
     assert "Did you mean MRWEB_FOLDERS?" in misspelled
