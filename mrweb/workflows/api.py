@@ -16,6 +16,8 @@ from mrweb.workflows.models import Document, Revision, Workflow
 router = Router(tags=["workflows"])
 routers = {"designer": designer_api.router}
 
+YAML_FILE = {"description": "The workflow", "content": {"application/yaml": {}}}
+
 
 class WorkflowSummary(Schema):
     id: int
@@ -116,7 +118,7 @@ def delete_workflow(request: HttpRequest, id: int) -> Status[None]:
     return Status(204, None)
 
 
-@router.get("/{int:id}/export")
+@router.get("/{int:id}/export", openapi_extra={"responses": {200: YAML_FILE}})
 def export_workflow(request: HttpRequest, id: int) -> HttpResponse:
     """YAML for `mrweb run`, with each dataset's reading options filled in."""
     return exchange.download(get_object_or_404(Workflow, pk=id))

@@ -21,10 +21,13 @@ def read(text: str) -> Document:
 
 def download(workflow: Workflow) -> HttpResponse:
     """The document with its datasets' reading options, so that `mrweb run` reads alike."""
-    document, _, _ = resolve_draft(workflow.document())
-    name = f"{slugify(workflow.name) or 'workflow'}.yaml"
+    document = workflow.document()
+    resolved, locations, _ = resolve_draft(document)
+    for name in locations:
+        document["inputs"][name] = resolved["inputs"][name]
+    file = f"{slugify(workflow.name) or 'workflow'}.yaml"
     return HttpResponse(
         dump(document),
         content_type="application/yaml; charset=utf-8",
-        headers={"Content-Disposition": content_disposition_header(True, name)},
+        headers={"Content-Disposition": content_disposition_header(True, file)},
     )

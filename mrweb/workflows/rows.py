@@ -43,7 +43,7 @@ def _take_jobs(holder: Document) -> Document:
 
 
 def _take_dependencies(job: Document) -> list[tuple[str, str]]:
-    found = []
+    found: list[tuple[str, Any]] = []
     for kind in Dependency.Kind.values:
         value = job.get(kind)
         sources = value if isinstance(value, list) else [value]

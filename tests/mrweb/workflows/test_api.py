@@ -92,6 +92,8 @@ def test_an_export_imports_again_and_runs_on_the_command_line(send, make_dataset
     response = exported(TOTAL)
     assert response["Content-Disposition"] == 'attachment; filename="total.yaml"'
     assert exported(response.text).text == response.text
+    with_path = TOTAL.replace("dataset: prices", "path: p.txt")
+    assert parse(exported(with_path).text) == parse(with_path)
 
     (tmp_path / "total.yaml").write_text(response.text)
     (tmp_path / "p.txt").write_text(prices)

@@ -25,7 +25,7 @@ export function FirstSteps() {
   return (
     <div className="first-steps empty">
       <h2>Start with a dataset</h2>
-      <p>Jobs read the rows of a dataset, change them step by step, and write outputs.</p>
+      <p>Jobs read its rows, change them step by step, and write outputs.</p>
       <div className="row">
         {datasets.slice(0, OFFERED).map(({ name }) => (
           <button key={name} type="button" className="button" onClick={() => addInput(name)}>

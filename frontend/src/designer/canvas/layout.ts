@@ -3,13 +3,13 @@
 import { Graph, layout as runDagre } from "@dagrejs/dagre";
 import type { Point } from "../model/edits";
 import { page } from "../state/page";
-import type { Shape, Shapes, Wire } from "./shapes";
+import { type Shape, type Shapes, shapeId, type Wire } from "./shapes";
 
 export const HEADER = 34;
 export const ROW = 26;
 export const OUTPUT = { width: 132, height: 22, gap: 18 };
 const JOB_WIDTH = 232;
-const INPUT = { width: 136, height: 50 };
+const INPUT = { least: 136, most: 220, height: 50 };
 const PREVIOUS = { width: 84, height: HEADER };
 const GAP = { across: 48, down: 24 };
 const LOOP_MARGIN = 20;
@@ -41,7 +41,9 @@ function sized(shape: Shape, inside = { width: JOB_WIDTH, height: 0 }): Box {
   // The last row offers to add a step, and holds the output of a kept job.
   const rows = shape.rows + Number(page.canEdit || shape.outputs.includes(shape.rows));
   const job = { width: inside.width, height: rowsTop + rows * ROW + 2 };
-  const size = { input: INPUT, previous: PREVIOUS, job }[shape.source.kind];
+  const forName = Math.min(INPUT.most, 52 + 8 * shape.source.id.length);
+  const input = { width: Math.max(INPUT.least, forName), height: INPUT.height };
+  const size = { input, previous: PREVIOUS, job }[shape.source.kind];
   const reach = size.width + (shape.outputs.length ? OUTPUT.gap + OUTPUT.width : 0);
   return { shape, x: 0, y: 0, ...size, reach, rowsTop };
 }
@@ -132,7 +134,13 @@ export function layOut({ shapes, wires, positions }: Shapes): Layout {
     const boxes = shapes.filter((shape) => shape.parent === loop.id).map((shape) => sized(shape));
     const inside = (id: string) => parents.get(id) === loop.id;
     const own = wires.filter((w) => inside(w.start) && inside(w.end) && w.start !== w.end);
-    const lanes = arrange(boxes, own);
+    // Wires from outside enter by a gate before `previous`, which gives them lanes too.
+    const gate = { ...sized({ ...loop, id: "gate" }), reach: 0, height: 0 };
+    const entering = wires.filter((wire) => !inside(wire.start) && inside(wire.end));
+    const gated = entering.map((wire) => ({ ...wire, start: "gate" }));
+    const previous = shapeId({ kind: "previous", id: loop.source.id });
+    const lead = gated.slice(0, 1).map((wire) => ({ ...wire, id: "gate", end: previous }));
+    const lanes = arrange([...boxes, gate], [...own, ...gated, ...lead]);
     const bounds = boundsOf(boxes);
     const shift = { x: LOOP_MARGIN - bounds.x, y: HEADER + LOOP_MARGIN - bounds.y };
     for (const box of boxes) Object.assign(box, { x: box.x + shift.x, y: box.y + shift.y });
@@ -158,7 +166,7 @@ export function layOut({ shapes, wires, positions }: Shapes): Layout {
   for (const [loop, own, shift] of innerLanes) {
     const [x, y] = [loop.x + shift.x, loop.y + shift.y];
     const moved = (lane: Lane) => ({ left: lane.left + x, right: lane.right + x, y: lane.y + y });
-    for (const [id, each] of own) lanes.set(id, each.map(moved));
+    for (const [id, each] of own) lanes.set(id, [...(lanes.get(id) ?? []), ...each.map(moved)]);
   }
   return { boxes: new Map([...outer, ...inner].map((box) => [box.shape.id, box])), lanes };
 }

@@ -116,7 +116,7 @@ function Header({ id, value, isLoop }: { id: string; value: Obj; isLoop: boolean
       <strong>{name}</strong>
       <span>{isLoop && loopLabel(asObj(value.get("loop")))}</span>
       {isNext && <em title="Its rows are previous in the next round">next</em>}
-      {shared && <em title={`Shares one scan of ${shared}`}>merged</em>}
+      {shared && <em title={`Shares one pass over ${shared}`}>merged</em>}
       {value.get("merge") === false && <em className="plain">own scan</em>}
       {mark}
     </button>
@@ -194,7 +194,7 @@ export const ScanFrame = memo(({ data: { stage } }: NodeProps<ScanNode>) => (
   <div className="scan">
     <Merge />
     <span>
-      One scan of {stage.source} for {stage.jobs.length} jobs
+      One {stage.kind} of {stage.source} for {stage.jobs.length} jobs
       {stage.bytes ? ` · ${bytes(stage.bytes)}` : ""}
     </span>
   </div>

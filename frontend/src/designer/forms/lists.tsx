@@ -4,7 +4,7 @@ import { Play } from "lucide-react";
 import { useState } from "react";
 import { catalog, settingsWith } from "../model/catalog";
 import { asObj, asText, asTexts, type Json, Num, obj } from "../model/json";
-import { findJob, resolve } from "../model/workflow";
+import { findJob, jobsOf, resolve } from "../model/workflow";
 import { type Column, callForValue, messageOf, type Problem } from "../state/api";
 import { columnsAt } from "../state/checking";
 import { page } from "../state/page";
@@ -13,8 +13,6 @@ import { asSql, useDraft, useSurroundings, type WidgetProps } from "./context";
 import { Editor } from "./Editor";
 import { type Pair, Pairs, Rows, toMapping, usePairs } from "./Rows";
 import { AnyValue, Select, useColumnOptions } from "./simple";
-
-const firstPair = (example: Json | undefined) => [...asObj(example)][0];
 
 function expressionCell(hint: string) {
   return (value: Json, change: (value: Json) => void, label: string, problems: Problem[]) => (
@@ -31,13 +29,13 @@ function expressionCell(hint: string) {
 
 export function Expressions(props: WidgetProps) {
   const [pairs, onPairs] = usePairs(props);
-  const [hint, example] = firstPair(props.example) ?? ["name", "expression"];
+  const [example] = asObj(props.example).values();
   return (
     <Pairs
-      {...{ ...props, onPairs, hint }}
+      {...{ ...props, onPairs }}
       noun="a column"
       pairs={pairs.length ? pairs : [["", ""]]}
-      cell={expressionCell(asText(example))}
+      cell={expressionCell(example ? `such as ${asText(example)}` : "expression")}
     />
   );
 }
@@ -84,7 +82,13 @@ function useTheirColumns(): Column[] | null {
   const description = useDesigner((state) => state.description);
   const [key = ""] = settingsWith(job?.steps[step ?? -1]?.declared, "source");
   const source = resolve(doc, job?.loop ?? null, asTexts(setting(key))[0] ?? "");
-  if (!source || source.kind === "previous") return null;
+  if (!source) return null;
+  if (source.kind === "previous") {
+    const reader = jobsOf(doc).find(
+      ({ loop, value }) => loop === source.id && value.get("from") === "previous",
+    );
+    return columnsAt(description, reader?.id ?? source.id, 0);
+  }
   if (source.kind === "input") return description?.inputs[source.id] ?? null;
   if (source.output) return description?.jobs[source.id]?.outputs[source.output] ?? null;
   return columnsAt(description, source.id, findJob(doc, source.id)?.steps.length ?? 0);

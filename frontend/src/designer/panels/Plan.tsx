@@ -64,9 +64,8 @@ export function Plan() {
               ) : (
                 <Minus role="img" aria-label="Not applied" />
               )}
-              <span>
-                <strong>{capitalise(pass)}</strong> {text}
-              </span>
+              <strong>{capitalise(pass)}</strong>
+              <span>{text}</span>
             </li>
           ))}
         </ul>

@@ -2,7 +2,7 @@ import { Play } from "lucide-react";
 import { memo, useState } from "react";
 import { asSentence } from "../forms/Problems";
 import type { Column, Table } from "../state/api";
-import { showPreview } from "../state/checking";
+import { problemsOf, showPreview } from "../state/checking";
 import { page } from "../state/page";
 import { useDesigner } from "../state/store";
 import { classes, count } from "../ui/format";
@@ -83,6 +83,7 @@ function RunCode() {
 export function Preview() {
   const selection = useDesigner((state) => state.selection);
   const preview = useDesigner((state) => state.preview);
+  const isDraft = useDesigner((state) => problemsOf(state).length > 0);
   if (selection.kind !== "job" && selection.kind !== "input") {
     return (
       <p className="hint">Select a step to see a sample of the rows that enter and leave it.</p>
@@ -100,23 +101,32 @@ export function Preview() {
       <div className="samples">
         {isStep && entering && <Rows title="Rows in" table={entering} />}
         {error ? (
-          // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls by keyboard
-          <p className={classes("hint failure", error.includes("\n") && "output")} tabIndex={0}>
+          <p
+            className={classes("hint", !isDraft && "failure", error.includes("\n") && "output")}
+            // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls by keyboard
+            tabIndex={0}
+          >
             {asSentence(error)}
           </p>
         ) : needs_code ? (
           <RunCode />
+        ) : !leaving ? (
+          <p className="hint">
+            The rows that leave show here once the step's settings are complete.
+          </p>
         ) : (
-          leaving && (
-            <Rows
-              title={isStep ? "Rows out" : `Rows of ${name}`}
-              table={leaving}
-              before={isStep ? entering?.columns : undefined}
-            />
-          )
+          <Rows
+            title={isStep ? "Rows out" : `Rows of ${name}`}
+            table={leaving}
+            before={isStep ? entering?.columns : undefined}
+          />
         )}
       </div>
-      {notes.length > 0 && <p className="notes">{notes.join(" ")}</p>}
+      {notes.length > 0 && (
+        <p className="notes truncate" title={notes.join(" ")}>
+          {notes.join(" ")}
+        </p>
+      )}
     </div>
   );
 }

@@ -35,7 +35,7 @@ function apply(doc: Obj, selection: Selection, focusForm = false): void {
   select(selection, focusForm);
 }
 
-/** What a new job most likely reads: the selected input, what the selected job reads, or the first. */
+/** What a new job most likely reads: the selected input, the selected job's, or the first. */
 function likelySource(): Source | undefined {
   const { doc, selection } = getState();
   const job = selectedJob(getState());
@@ -141,6 +141,7 @@ export const tidy = () => edit(setIn(getState().doc, ["layout"], undefined));
 
 export async function submitRun(params: Record<string, string>): Promise<void> {
   const { url } = await call<{ url: string }>("POST", "runs", { workflow: page.id, params });
+  setState({ dialog: null });
   location.assign(url);
 }
 
