@@ -132,6 +132,13 @@ def scalar(random, table, kind=None, depth=2):
     return call(template, kind, function, *(scalar(random, table, k, depth - 1) for k in kinds))
 
 
+def duration(random, table):
+    """For orders only. An interval's fields don't sort as it does: 30 hours is more than a day."""
+    sql = "to_days(abs({} % 2)::integer) + to_hours(abs({} % 5)::integer * 12)"
+    hours = strict(lambda days, halves: abs(days) % 2 * 24 + abs(halves) % 5 * 12)
+    return call(sql, "interval", hours, *(scalar(random, table, "int", 0) for _ in range(2)))
+
+
 def or_null(function):
     return lambda values: function(values) if values else None
 
@@ -140,6 +147,16 @@ def mean(values):
     """Rounded down to quarters, so that it too can be summed exactly."""
     quarters = total(values) / len(values) * 4
     return math.floor(quarters) / 4 if math.isfinite(quarters) else quarters
+
+
+def spread(values):
+    """The variance of the remainders, times the square of their number: a whole number."""
+    small = [remainder(value, 8) for value in values]
+    return len(small) * sum(n * n for n in small) - sum(small) ** 2
+
+
+def joined(values):
+    return "|".join(sorted(values))
 
 
 def middle(values):
@@ -158,9 +175,10 @@ AGGREGATES = [
 GROUP_AGGREGATES = [
     *AGGREGATES,
     ("floor(avg({})@ * 4) / 4", "float", "float", or_null(mean)),
+    ("round(var_pop({0} % 8)@ * (count({0})@) ^ 2)::bigint", "int", "int", or_null(spread)),
     ("quantile_disc({}, 0.5)@", "int", "int", or_null(middle)),
     ("list_sort(list_filter(list({})@, lambda item: item is not null))", "text", "list", None),
-    ("string_agg({0}, '|' order by {0})@", "text", "text", or_null(lambda v: "|".join(sorted(v)))),
+    ("string_agg({0}, '|' order by concat({0}))@", "text", "text", or_null(joined)),
 ]
 
 

@@ -75,7 +75,8 @@ def run_jobs(documents, tables):
 def run_loop(name, loop, previous, job):
     job.rounds, kept = [], []
     for number in range(1, loop["max_rounds"] + 1):
-        tables, this_round = job.tables | {"previous": previous}, Job({})
+        # The format gives `previous` no order, whatever the order of the rows that made it.
+        tables, this_round = job.tables | {"previous": replace(previous, ordered=False)}, Job({})
         for inner in run_jobs(loop["jobs"], tables).values():
             job.outputs |= inner.outputs
             for counter, amount in inner.counters.items():

@@ -123,7 +123,7 @@ class Builder:
         last = list(jobs)[-1]
         restored = {name: self.restore(inside[last], name, k) for name, k in seed.columns.items()}
         jobs[last]["steps"] += [{"select": restored}, {"counter": {"name": "passed"}}]
-        loop = {"max_rounds": self.random.randint(1, 3), "next": last}
+        loop = {"max_rounds": self.random.choice([1, 2, 3, 3]), "next": last}
         loop |= {"keep_rounds": self.chance(0.4), "jobs": jobs}
         if self.chance(0.6):
             loop["until"] = self.random.choice(UNTIL)

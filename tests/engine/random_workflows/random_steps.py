@@ -50,10 +50,11 @@ class Steps:
     """A method for each kind of step, which gives its settings or raises Undefined."""
 
     WEIGHTS = {
-        **dict.fromkeys(["split", "regex", "explode", "tokenize", "stopwords", "stem"], 2),
+        **dict.fromkeys(["split", "regex", "tokenize", "stopwords", "stem"], 2),
         **dict.fromkeys(["select", "python", "distinct", "sort", "top", "window", "reduce"], 2),
         **dict.fromkeys(["filter", "derive", "counter", "output", "aggregate"], 3),
-        "join": 6,
+        # These often find no column that fits.
+        **dict.fromkeys(["explode", "join"], 8),
     }
 
     def __init__(self, random, table, job, serial):
@@ -91,6 +92,8 @@ class Steps:
 
     def order(self):
         values = [scalar(self.random, self.table, depth=self.random.randint(0, 1))]
+        if self.chance(0.1):
+            values = [expressions.duration(self.random, self.table)]
         if values[0].constant:
             raise Undefined("a constant is no order")
         if not self.table.ordered or self.chance(0.3):
@@ -226,7 +229,7 @@ class Steps:
     def join(self):
         source = random_source(self.random, self.job.tables)
         theirs = self.job.source(source)
-        how = self.random.choice(["inner", "left", "full", "semi", "anti", "cross"])
+        how = self.random.choice(["inner", "inner", "left", "full", "semi", "anti", "cross"])
         settings, by = {"with": source, "how": how}, {}
         for name in self.some(1, self.random.choice([1, 1, 2]), SCALARS) if how != "cross" else []:
             kind = self.table.columns[name]
