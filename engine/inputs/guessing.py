@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,10 @@ Texts = dict[str, tuple[str, int]]
 
 _DAY_AND_MONTH = re.compile(rb"(?<![\d/.-])(\d\d?)([/-])(\d\d?)\2\d\d(?:\d\d)?(?![\d/])")
 _NEARLY_NUMBER = re.compile(r"[-(]?[^\w\s]?\s?\d[\d.,\s]*(?:[^\w\s]|\s[^\d\s]{1,4})?")
+_NEARLY_DATE = re.compile(
+    r"(?:[A-Z][a-z]{2},? )?(?:\d\d?|\d{4})[-/. ](?:\d\d?|[^\W\d]{3,9}\.?)[-/. ]\d{1,4}"
+    r"[ T,:]+\d\d?:\d\d[\d:.,]* ?[-+\w:]*|\d\d?\.?[- ][^\W\d]{3,9}\.?[- ](?:19|20)\d\d"
+)
 
 
 def declared_types(spec: InputSpec, names: Iterable[str]) -> Schema:
@@ -105,6 +109,8 @@ class Guesser:
             return Column(name, found, date_format=given)
         for found in spelling.WIDER:
             if all(spelling.fits(t, found, decimal) for group, decimal in groups for t in group):
+                if found == "DOUBLE":
+                    self._warn_of_versions(name, texts)
                 return Column(name, "VARCHAR" if is_numeric(found) and _are_codes(texts) else found)
         formats = [f for f in _formats_for(texts) if _dated(texts, f) != "VARCHAR"]
         if not formats:
@@ -121,6 +127,13 @@ class Guesser:
                 f"{Place(*place)}: {_doubt(text, formats, f', so {name} stays text')}"
             )
         return Column(name, "VARCHAR")
+
+    def _warn_of_versions(self, name: str, texts: Texts) -> None:
+        for text, place in texts.items():
+            if text[:-1] in texts and re.fullmatch(r"\d+\.[1-9]0", text):
+                finding = f"and {shown(text[:-1])} are read as the same number."
+                self.warn({text: place}, finding, f"the type of {name} in types")
+                return
 
     def _declared_format(self, texts: Texts) -> str | None:
         if self.spec.date_format:
@@ -150,7 +163,7 @@ class Guesser:
 
     def _explain_text(self, name: str, texts: Texts, decimal: str | None) -> None:
         """Say why a column that looks like numbers or dates is text, unless it is one of codes."""
-        if any(re.fullmatch(r"0\d+|\+\d+|\d{16,}", text) for text in texts):
+        if any(re.fullmatch(r"0\d+|\+\d{5,}|\d{16,}", text) for text in texts):
             return
         first = list(texts)[:200]
         formats = [None, *_formats_for(first[:3])]
@@ -161,12 +174,23 @@ class Guesser:
                     {odd[0]: texts[odd[0]]}, f"is not a date, so {name} is text.", _remedy(name)
                 )
                 return
+        if all(map(_NEARLY_DATE.fullmatch, first)):
+            finding = f"looks like a date, but can't be read as one exactly, so {name} is text."
+            self.warn(texts, finding, f"date_format, or the type of {name} in types")
+            return
         near = sum(bool(_NEARLY_NUMBER.fullmatch(text)) for text in first)
         odd = [text for text in texts if not spelling.fits(text, "DOUBLE", decimal)]
         doubted = decimal is None and odd and re.fullmatch(r"-?\d{1,3},\d{3}", odd[0])
-        if odd and near * 2 > len(first) and not doubted and not _are_codes(texts):
-            reason = f"can't be read as a number exactly, so {name} is text."
-            self.warn({odd[0]: texts[odd[0]]}, reason, _remedy(name))
+        versions = all(re.fullmatch(r"\d+\.\d\d?\.\d+", text) for text in first)
+        if not odd or near * 2 <= len(first) or doubted or versions or _are_codes(texts):
+            return
+        what, remedy = "is not a plain number", _remedy(name)
+        if spelling.is_number(odd[0]):
+            what = "can't be read as a number exactly"
+        elif len(odd) * 2 > len(texts):
+            # Amounts with a currency or a unit, which a declared number would reject as well.
+            remedy = f"{name} to varchar in types, and take the number out in a derive step"
+        self.warn({odd[0]: texts[odd[0]]}, f"{what}, so {name} is text.", remedy)
 
     def warn(self, texts: Texts, finding: str, option: str) -> None:
         text, place = next(iter(texts.items()))
@@ -191,10 +215,13 @@ def _dated(texts: Iterable[str], date_format: str) -> str:
     return spelling.narrowest(list(texts), None, date_format, ("DATE", "TIMESTAMP"))
 
 
-def _formats_for(texts: Iterable[str]) -> tuple[str, ...]:
+def _formats_for(texts: Collection[str]) -> tuple[str, ...]:
     """The formats worth trying, which for most text is none."""
     shape = r"(?:\d{1,4}|[A-Za-z]{3,9})[-/. ](?:\d\d?|[A-Za-z]{3,9}),?[-/. ]\d"
-    return spelling.DATE_FORMATS if any(re.match(shape, text) for text in texts) else ()
+    if not any(re.match(shape, text) for text in texts):
+        return ()
+    padded = all(re.match(r"\d{2,4}\.\d\d\.\d\d(?![.\d])", text) for text in texts)
+    return spelling.DATE_FORMATS + spelling.PADDED_DATE_FORMATS * padded
 
 
 def _are_codes(texts: Iterable[str]) -> bool:

@@ -7,7 +7,7 @@ import re
 import tempfile
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from engine.inputs.spec import InputSpec
 
 ROWS = 60
-_SEPARATORS = (b",", b"\t", b";", b"|")
+_SEPARATORS = (b",", b"\t", b";", b"|", b"\x01")
 _HINT = re.compile(rb'"?sep=([^\w\r\n])"?[ ,;]*(?:\r\n?|\n)')
 _EMPTY = ("", *spelling.NULLS)
 
@@ -72,18 +72,8 @@ def choose(
     header = _has_header(first, body, spec, known)
     names = _names(first, body, header, spec, known)
     limits.check_columns(len(names))
-    remarks = []
     skip = streams.count_lines(text, 0, first.start)
-    if titles:
-        remarks.append(
-            f"line {skip + 1} was taken for the top of the table, and the lines above it, from "
-            f"{shown(titles[0].filled[0])}, for a title. Set skip to confirm or change that."
-        )
-    if not header and spec.header is None and not spec.columns:
-        remarks.append(
-            f"line {skip + 1} looks like data, not a header, so the columns are named {names[0]} "
-            "and so on. Set header: true if it is one, or name them with columns."
-        )
+    remarks = tuple(_remarks(titles, [first, *body], header, spec, skip + 1))
     body = body if header else [first, *body]
     begin = first.end if header else first.start
     ending = re.search(rb"\r\n\Z|[\r\n]\Z", text[first.start : first.end])
@@ -97,7 +87,37 @@ def choose(
         anchor=max(range(len(names)), key=lambda n: sum(any(r.cells[n : n + 1]) for r in body)),
         quoted_nulls=all(_all_quoted(text, row, dialect) for row in [first, *body[:3]]),
     )
-    return Table(layout, header, skip, tuple(remarks))
+    return Table(layout, header, skip, remarks)
+
+
+def _remarks(
+    titles: list[Row], rows: list[Row], header: bool, spec: InputSpec, line: int
+) -> Iterator[str]:
+    first, *body = rows
+    if titles:
+        yield (
+            f"the table is read from line {line}, and what is above it, starting with "
+            f"{shown(titles[0].filled[0])}, is skipped. Set skip to confirm or change that."
+        )
+    if spec.columns:
+        return
+    if not header and spec.header is None:
+        yield (
+            f"line {line} looks like data, not a header, so the columns are numbered: column1 "
+            "and so on. Set header: true if it is one, or name them with columns."
+        )
+    if header and body and all(any(row.cells[len(first.cells) :]) for row in body):
+        yield (
+            f"the rows have more fields than line {line} has names. "
+            "Name them all with columns, and set header: true."
+        )
+    if body and not spec.separator and all(len(row.cells) == 1 for row in rows):
+        parts = {len(re.split(r"[ ,;|:]+", row.cells[0])) for row in rows}
+        if len(parts) == 1 and parts.pop() > 2:
+            yield (
+                f"line {line}, {shown(first.cells[0])}, is read as one column. Set separator, "
+                "or use format: lines and a split step."
+            )
 
 
 def _rows(text: bytes, dialect: Dialect, start: int = 0) -> list[Row]:
@@ -174,9 +194,8 @@ def _separator(text: bytes, given: Dialect, tabs: bool) -> bytes:
         width = _usual_width(row for row in rows if len(row.cells) > 1)
         even = [row for row in rows if len(row.cells) == width]
         # A list of single texts may have separators in a few of them.
-        is_list = len(rows[0].cells) == 1 and sum(len(row.cells) > 1 for row in rows) * 2 <= len(
-            rows
-        )
+        divided = sum(len(row.cells) > 1 for row in rows)
+        is_list = len(rows[0].cells) == 1 and divided * 2 <= len(rows)
         if not even or (is_list and not (rows[1] is even[0] and rows[0].end < rows[1].start)):
             continue
         if separator == b"," and _is_one_column_of_numbers(rows):

@@ -29,12 +29,15 @@ PLAIN_TIMESTAMP = PLAIN_DATE + r"[ T][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,6})?
 DATE_FORMATS = (
     "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d",
     "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%d/%b/%Y", "%b %d, %Y", "%B %d, %Y",
-    "%b %d %Y", "%B %d %Y",
+    "%b %d %Y", "%B %d %Y", "%d/%b/%y",
 )  # fmt: skip
+#: Without their zeros, these are more likely versions, such as 1.2.10.
+PADDED_DATE_FORMATS = ("%d.%m.%y", "%Y.%m.%d")
 _VALUE = re.compile(
     r"[-+(]?\d[\d\W]*(?:T[\d\W]+Z?)?|\d\d?[ /-][A-Za-z]{3,9}[ /-]\d[\d\W]+|(?i:true|false)"
 )
-_TIMES = ("", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S.%f")
+_CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S.%f")
+_TIMES = ("", *(gap + clock for gap in (" ", ", ") for clock in _CLOCKS))
 
 
 def thousands(decimal: str | None) -> str:
@@ -44,14 +47,17 @@ def thousands(decimal: str | None) -> str:
 
 @functools.cache
 def number_pattern(decimal: str | None, *, whole: bool) -> str:
-    """Leading zeros and a plus before a whole number mark a code, which is not a number."""
+    """Codes are not numbers: those with leading zeros, and the likes of +4930 and 12E3."""
     groups = [f"[1-9][0-9]{{0,2}}(?:[{mark}][0-9]{{3}})+" for mark in thousands(decimal)]
     lakhs = ["[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"] if decimal == "." else []
     digits = f"(?:0|[1-9][0-9]*|{'|'.join(groups + lakhs)})"
     if whole:
         return f"[-\u2212]?{digits}"
     fraction = f"[{decimal or '.'}][0-9]+"
-    usual = f"(?:[-\u2212]?{digits}|[-+\u2212]?{digits}?{fraction})(?:[eE][-+]?[0-9]{{1,3}})?"
+    usual = (
+        f"[-\u2212]?{digits}(?:[eE][-+][0-9]{{1,3}})?"
+        f"|(?:[-\u2212]?[0-9]|[-+\u2212]?{digits}?{fraction})(?:[eE][-+]?[0-9]{{1,3}})?"
+    )
     # Accountants' negatives. Without a fraction, (5) is as likely a footnote.
     return rf"{usual}|\({digits}{fraction}\)|{digits}{fraction}-"
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 from engine.inputs import layout, limits, spelling, streams
 from engine.inputs.errors import InputError
-from engine.inputs.formats.shared import Survey
+from engine.inputs.formats.shared import Survey, check_is_text
 from engine.inputs.guessing import Guesser, Texts, declared_types
 from engine.inputs.layout import Table
 from engine.inputs.records import UNCLOSED, record_at, records
 from engine.inputs.source import InputFile, Layout
-from engine.inputs.totals import totals_warning
+from engine.inputs.totals import inner_warnings, totals_warning
 
 if TYPE_CHECKING:
     from engine.inputs.spec import InputSpec
@@ -30,24 +30,12 @@ def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
     for file in files:
         encoding = tables.found.encoding(file, spec, (*streams.UNICODE, "cp1252"))
         text, whole = streams.head(file, encoding, tables.wanted, layout.ROWS + (spec.skip or 0))
-        _check_is_text(text, file)
+        check_is_text(text, file)
         file = tables.add(replace(file, layout=Layout(encoding)), text, whole)
         if whole or not (file.packing or encoding != "utf-8"):
             tail = text if whole else list(streams.windows(file, 1, 4096))[-1]
             tables.found.warnings += totals_warning(tail, file.name, file.layout.dialect)
     return tables.finish(lambda: streams.elsewhere(tables.found.files))
-
-
-def _check_is_text(text: bytes, file: InputFile) -> None:
-    if (
-        text.startswith((b"PK\x03\x04", b"\x1f\x8b", b"PAR1\x15"))
-        or text[:400].count(0) > len(text[:400]) / 5
-    ):
-        raise InputError(
-            "it is not text in this encoding. Give it the extension of its real format, "
-            "or set format, or set encoding (such as utf-16-le).",
-            file.name,
-        )
 
 
 class Tables:
@@ -158,6 +146,8 @@ class Tables:
         layouts = {file.layout for file in found.files}
         marked = {old: replace(old, decimal=decimals.get(old.dialect.separator)) for old in layouts}
         found.files = [replace(file, layout=marked[file.layout]) for file in found.files]
+        for columns in self._texts.values():
+            found.warnings += inner_warnings(columns, found.columns, found.warnings)
         self._report(set(decimals.values()))
         return found
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from engine.inputs import limits, spelling, streams
 from engine.inputs.errors import InputError
 from engine.inputs.formats import json_document, json_shapes
-from engine.inputs.formats.shared import Survey
+from engine.inputs.formats.shared import Survey, check_is_text
 from engine.inputs.guessing import Guesser, declared_types
 from engine.inputs.layout import distinct_names
 from engine.inputs.source import Column, InputFile, Layout
@@ -32,6 +32,7 @@ def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
         encoding = found.encoding(file, spec, (*streams.UNICODE, "cp1252"))
         size = _SAMPLE_BYTES if sampled < _TOTAL_SAMPLE_BYTES else 2**12
         text = streams.first_block(streams.text_blocks(file, encoding, size))
+        check_is_text(text, file)
         start = streams.after_lines(text, 0)
         document = _is_document(text[start:])
         file = replace(file, layout=Layout(encoding, 0 if document else start, document=document))
@@ -60,11 +61,23 @@ def _is_document(text: bytes) -> bool:
     whole = [line.startswith(b"{") and line.rstrip().endswith(b"}") for line in lines]
     if _object(lines[0]) is not None:
         return False
+    if _has_neighbour(lines[0]):
+        return not any(_object(line) is not None for line in lines[1:])
     if lines[0].lstrip().startswith(b"["):
         # One bad first line doesn't make an array of JSON Lines.
         return not (lines[0].rstrip().endswith(b"]") and any(whole))
     # A first line that is long, or cut short, is still a line; an indented object's is short.
     return not any(whole) and any(line.startswith((b" ", b"\t", b"}", b'"')) for line in lines[1:])
+
+
+def _has_neighbour(line: bytes) -> bool:
+    """Whether a second object follows the first on its line."""
+    text = line.decode(errors="replace").lstrip()
+    try:
+        end = json.JSONDecoder().raw_decode(text)[1]
+    except (ValueError, RecursionError):
+        return False
+    return text[end:].lstrip().startswith("{")
 
 
 def _first_records(file: InputFile) -> Iterator[tuple[int, dict[str, Any]]]:

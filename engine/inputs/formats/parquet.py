@@ -70,7 +70,8 @@ def _opened(file: InputFile) -> Iterator[Any]:
         raise InputError("Parquet can't be read while packed. Unpack the file.", file.name)
     with streams.opened(file) as stored:
         try:
-            yield pq.ParquetFile(stored, pre_buffer=False)
+            # As nanoseconds, the 9999-12-31 of Spark's INT96 timestamps would wrap round to 1816.
+            yield pq.ParquetFile(stored, pre_buffer=False, coerce_int96_timestamp_unit="us")
         except (pa.ArrowException, OSError) as error:
             raise InputError(
                 f"it is damaged, cut short or not Parquet ({str(error).strip().rstrip('.')}). "

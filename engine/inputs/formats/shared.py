@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import duckdb
 
 from engine.inputs import streams
-from engine.inputs.errors import Place, Reject
+from engine.inputs.errors import InputError, Place, Reject, shown
 from engine.inputs.source import Column, InputFile, Piece, Recipe
 from engine.sql.connection import Connection, scan
 
@@ -21,6 +22,17 @@ if TYPE_CHECKING:
 
 #: How much of a file shows its encoding: more of the first few files than of the rest.
 _FIRST_FILES = 8
+_NOT_TEXT = {
+    rb"PK\x03\x04": "it is a zip archive or a workbook. Unzip it, or set format: xlsx.",
+    rb"\x1f\x8b|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh\d1AY&SY": (
+        "it is packed. End its name in .gz, .bz2, .zst or .xz, whichever it is."
+    ),
+    rb"PAR1\x15": "it is Parquet. Set format: parquet.",
+    rb"\xd0\xcf\x11\xe0": "it is an Office file. If it is a workbook, set format: xlsx.",
+    rb"\x00?(?:[^\x00]\x00){4}": (
+        "it is not text in this encoding. Set encoding, such as utf-16-le, or format: bytes."
+    ),
+}
 _tables = itertools.count()
 
 
@@ -37,11 +49,29 @@ class Survey:
         size = 2**20 if len(self.files) < _FIRST_FILES else 2**16
         encoding = spec.encoding or streams.guess_encoding(file, size, candidates)
         if not spec.encoding and not encoding.startswith("utf"):
+            # With no example, the warnings of many files condense into one.
+            example = "" if self.warnings else _example(file, encoding, size)
             self.warnings.append(
-                f"{file.name}: it is not Unicode, and is read as {encoding}. "
+                f"{file.name}: it is not Unicode, and is read as {encoding}{example}. "
                 "Set encoding to confirm or change that."
             )
         return encoding
+
+
+def _example(file: InputFile, encoding: str, size: int) -> str:
+    """The first word that shows whether the encoding is right."""
+    text = streams.first_block(streams.text_blocks(file, encoding, size))
+    word = re.search(rb"\w{0,20}[\x80-\xff][\w\x80-\xff]*", text)
+    if not word:
+        return ""
+    line = streams.count_lines(text, 0, word.start()) + 1
+    return f", which gives {shown(word[0].decode(errors='replace'))} in line {line:,}"
+
+
+def check_is_text(top: bytes, file: InputFile) -> None:
+    for start, message in _NOT_TEXT.items():
+        if re.match(start, top):
+            raise InputError(message, file.name)
 
 
 @dataclass

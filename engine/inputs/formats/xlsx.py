@@ -46,12 +46,10 @@ def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
         sheet, text, remarks = _sheet_text(file, spec.sheet) if file.size else ("", b"", ())
         text = _pointed(text, spec.decimal)
         warnings += [f"{file.name}: {remark}" for remark in remarks]
-        top = text[
-            : text.find(b"\n", streams.after_lines(text, spec.skip or 0) + SAMPLE_BYTES) + 1 or None
-        ]
-        file = tables.add(
-            replace(file, layout=Layout(sheet=spec.sheet or "")), top, len(top) == len(text), sheet
-        )
+        end = text.find(b"\n", streams.after_lines(text, spec.skip or 0) + SAMPLE_BYTES) + 1
+        top = text[: end or None]
+        file = replace(file, layout=Layout(sheet=spec.sheet or ""))
+        file = tables.add(file, top, len(top) == len(text), sheet)
         warnings += totals_warning(text, file.name, file.layout.dialect)
         texts += [text[: 2**21]] if len(texts) < 8 else []
     return tables.finish(lambda: texts)
@@ -60,10 +58,9 @@ def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
 def blocks(file: InputFile) -> streams.Blocks:
     if not file.size:
         return
+    as_listed = replace(file, layout=Layout(), constants=())
     with streams.opened(file):
-        text = _sheet_text(replace(file, layout=Layout(), constants=()), file.layout.sheet or None)[
-            1
-        ]
+        _, text, _ = _sheet_text(as_listed, file.layout.sheet or None)
     text = _pointed(text, file.layout.decimal)
     for start in range(0, len(text), streams.BLOCK):
         yield text[start : start + streams.BLOCK], file.size * start // len(text)
@@ -77,9 +74,26 @@ def _pointed(text: bytes, decimal: str | None) -> bytes:
 def _sheet_text(file: InputFile, wanted: str | None) -> tuple[str, bytes, tuple[str, ...]]:
     """A sheet's name and text, and what the user should know of the workbook."""
     workbook, remarks = _workbook(file)
-    if wanted is not None:
-        name = _named(workbook, wanted, file)
-        return name, _text(_sheet(workbook, name, file)), remarks
+    if wanted is None:
+        sheet, others = _first_table(workbook, file)
+    else:
+        sheet, others = _sheet(workbook, _named(workbook, wanted, file), file), []
+    if sheet is None:
+        return "", b"", remarks
+    if listed := ", ".join(others):
+        remarks += (f"the sheet {sheet.name} is read, and not {listed}. Set sheet to choose.",)
+    if tall := [top for top, bottom in sheet.merged_cell_ranges or () if bottom[0] > top[0]]:
+        remarks += (
+            f"a cell that is merged over several rows, as from row {max(tall)[0] + 1:,}, is null "
+            "in all but the first. Unmerge such cells and fill them in.",
+        )
+    return sheet.name, _text(sheet), remarks
+
+
+def _first_table(
+    workbook: CalamineWorkbook, file: InputFile
+) -> tuple[CalamineSheet | None, list[str]]:
+    """The sheet to read, and the names of the others that hold something."""
     visible = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     chosen, filled = None, []
     for name in visible or workbook.sheet_names:
@@ -88,11 +102,7 @@ def _sheet_text(file: InputFile, wanted: str | None) -> tuple[str, bytes, tuple[
             filled.append(name)
             # A sheet of notes has one column.
             chosen = sheet if chosen is None or chosen.width == 1 < sheet.width else chosen
-    if chosen is None:
-        return "", b"", remarks
-    if others := ", ".join(name for name in filled if name != chosen.name):
-        remarks += (f"the sheet {chosen.name} is read, and not {others}. Set sheet to choose.",)
-    return chosen.name, _text(chosen), remarks
+    return chosen, [name for name in filled if chosen and name != chosen.name]
 
 
 def _named(workbook: CalamineWorkbook, wanted: str, file: InputFile) -> str:
@@ -175,7 +185,8 @@ def _cell(value: object) -> str:
                 text = _BREAK.sub(CELL_BREAK, text)
             return '"' + text.replace('"', '""') + '"' if '"' in text or "\t" in text else text
         case float():
-            whole = value.is_integer() and abs(value) < 2**63
+            # Past this, a double's last digits are not the ones that were typed.
+            whole = value.is_integer() and abs(value) < 2**53
             return str(int(value)) if whole else repr(value).replace(".", _POINT)
         case bool():
             return str(value).lower()

@@ -26,6 +26,7 @@ QUIETLY = {
     "typographic minus": CLEAN.replace(",-2", ",\u22122"),
     "negative in brackets": CLEAN.replace(",-2", ",(2.00)"),
     "trailing minus": CLEAN.replace(",-2", ",2.00-"),
+    "hive": CLEAN.replace(",", "\x01"),
     "bom": "\ufeff" + CLEAN,
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
@@ -173,14 +174,16 @@ def test_only_wanted_columns_are_checked(save, scratch):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("a,b\n1,2\n".encode("utf-16-le"), {}, "t.csv: .*set encoding"),
-        (b"PK\x03\x04\x14", {}, "real format"),
+        ("a,b\n1,2\n".encode("utf-16-le"), {}, "t.csv: .*Set encoding"),
+        ("a,b\n1,2\n".encode("utf-16-be"), {}, "t.csv: .*Set encoding"),
+        (b"PK\x03\x04\x14", {}, "Unzip it"),
+        (bz2.compress(b"a\n1\n"), {}, "it is packed"),
         ("amount\n1\n", {"types": {"amout": "bigint"}}, "Did you mean amount"),
         ("a\n1\n", {"file_column": "A"}, "already have a column"),
         ("", {}, "Declare them with columns"),
         (",".join(f"c{n}" for n in range(2001)), {}, "t.csv: there are 2,001 columns"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_what_cannot_be_opened_says_why(save, content, options, message):
     with pytest.raises(InputError, match=message):
@@ -209,3 +212,37 @@ def test_a_table_below_a_long_blank_stretch_is_never_taken_for_an_empty_file(sca
     files = {"a.csv": "k\n1\n", "b.csv": "\n" * 300_000 + "k\n2\n"}
     with pytest.raises(InputError, match=r"b\.csv: .*skip"):
         scan(files)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("k,v\nx,1\nTotal,1\n\nMade by Al\n", ["last row", "totals row"]),
+        ("id,k,v\n1,x,1\n2,Grand total,1\n", ["last row", "totals row"]),
+        ('"k","v"\n"x","1"\n"Total, net","1"\n', ["last row", "totals row"]),
+        ("k,v\nTotal,3\nx,1\ny,2\n", ["line 2", "totals row"]),
+        ("k,v\nx,1\nSubtotal:,1\ny,2\n", ["line 3", "totals row"]),
+        ("k,v\nx,1\n,\nSource: census,\n", ["Source: census", "note"]),
+        ("k,v\nx,a\nk,v\ny,b\n", ["line 3", "header comes again"]),
+        ("\ufeffk,v\nx,a\n\ufeffk,v\ny,b\n", ["line 3", "header comes again"]),
+        ("x,y\n1,5,a\n2,6,b\n", ["more fields", "columns"]),
+        ("a b c\nx y z\n", ["one column", "separator"]),
+        ("k\nx\nZo\xeb\n".encode("cp1252"), ['"Zoë" in line 3', "encoding"]),
+    ],
+)
+def test_what_may_not_be_read_as_meant_is_told(scan, content, words):
+    assert scan(content).warned("t.csv", *words)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "word,n\ntotal,3\ncat,1\n",
+        "film,n\nTotal Recall,3\nAlien,1\n",
+        "k,v\nx,1\ny,\n",
+        "k,v\nk,a\nb,v\n",
+        "full name\nAl Smith\nBo Jones\n",
+    ],
+)
+def test_data_that_only_resembles_such_rows_gets_no_warning(scan, content):
+    assert scan(content).warnings == []

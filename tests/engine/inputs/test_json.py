@@ -17,6 +17,7 @@ FORMS = {
     "windows": "\ufeff" + LINES.replace("\n", "\r\n\r\n"),
     "utf-16": LINES.encode("utf-16"),
     "keys in another case": LINES.replace('"id": 2', '"ID": 2'),
+    "objects on one line": LINES.replace("\n", ""),
     "array": json.dumps(RECORDS),
     "array of lines": "[\n" + LINES.replace("\n", ",\n", 1) + "]\n",
     "indented array": "\ufeff" + json.dumps(RECORDS, indent=2),
@@ -115,8 +116,9 @@ def test_declared_nested_types_are_exact(scan):
         ('[{"a":1},\n{"a":2}', "line 2: it is not valid JSON"),
         ("[" * 100_000, "100 levels"),
         ("[1, 2]", "JSON objects"),
+        ('{"a":1}'.encode("utf-16-le"), "Set encoding"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_broken_document_is_refused(scan, content, message):
     with pytest.raises(InputError, match=message):

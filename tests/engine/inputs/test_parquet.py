@@ -1,4 +1,5 @@
 import io
+from datetime import datetime
 from decimal import Decimal
 
 import pyarrow as pa
@@ -40,3 +41,10 @@ def test_a_declared_type_rejects_by_row_number(scan):
 def test_a_file_that_is_cut_short_is_refused(scan):
     with pytest.raises(InputError, match=r"t\.parquet: it is damaged"):
         scan(parquet(n=[1])[:-5], "t.parquet")
+
+
+def test_far_dates_in_sparks_timestamps_are_kept(scan):
+    moments = [datetime(9999, 12, 31), datetime(1600, 1, 1, 0, 0, 0, 1)]
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    pq.write_table(pa.table({"t": moments}), buffer := io.BytesIO(), **options)
+    assert scan(buffer.getvalue(), "t.parquet").column("t") == moments

@@ -38,6 +38,19 @@ def test_a_bad_json_line_fails_the_job_and_is_named(run):
     files = {"t.jsonl": '{"v":1}\n{"v":.5}\n{"v":4}\n'}
     result = run(copying({"path": "t.jsonl"}), files, split_size=1)
     assert "t.jsonl line 2" in result.errors()["j"]
+    result = run(copying({"path": "t.jsonl"}, bad_records=1), split_size=1)
+    assert (result.rows("o"), len(result.rows("j_rejects"))) == ([(1,), (4,)], 1)
+
+
+def test_a_job_left_with_no_rows_succeeds_and_so_do_its_dependants(run):
+    files = {"d/a.csv": "", "d/b.csv.gz": gzip.compress(b""), "d/c.csv": "k,v\n"}
+    total = {"aggregate": {"by": ["k"], "values": {"v": "sum(v)"}}}
+    workflow = copying({"path": "d"})
+    workflow["jobs"]["none"] = {"from": "j", "steps": [{"filter": "v > 5"}, total]}
+    workflow["jobs"]["last"] = {"from": "none", "steps": [total, {"output": "empty"}]}
+    result = run(workflow, files | {"d/d.csv": "k,v\nx,5\n"})
+    assert (result.rows("o"), result.rows("empty")) == ([("x", 5)], [])
+    assert result.report["status"] == "succeeded"
 
 
 def test_a_late_value_widens_and_the_warning_has_its_line(run):

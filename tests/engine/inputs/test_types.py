@@ -18,7 +18,7 @@ TEXTS = (
     "0.1234567890123456789 0.10000000000000001 1.500000000000000000e+00 5e-324 True no "
     "2026-1-5 2026-13-01 20260105 2026-01-05T10:00 2026-01-05T10:00:00Z 2026-01-05T25:00 "
     "2026-01-05T10:00:00.500-0100 5/1/2026 5/1/26 31/2/2026 epoch "
-    "(5) (1,234.50) (1,5) 1.5- 5- (1.5"
+    "(5) (1,234.50) (1,5) 1.5- 5- (1.5 12E3 12e+3 1.5e3"
 )
 
 
@@ -36,6 +36,7 @@ def table(*texts, separator=","):
         ("7", "-inf", "DOUBLE", float("-inf")),
         ("7", "007", "VARCHAR", "007"),
         ("7", "+4930123", "VARCHAR", "+4930123"),
+        ("7", "12E3", "VARCHAR", "12E3"),
         ("7", "0x1F", "VARCHAR", "0x1F"),
         ("7", "1_000", "VARCHAR", "1_000"),
         ("7", "1,234", "VARCHAR", "1,234"),
@@ -83,6 +84,9 @@ def test_the_guess_and_the_check_agree(decimal):
         ("1 Feb 2026", "2 FEB 2026"),
         ("February 1, 2026", "May 2, 2026"),
         ("01-Feb-26", "02-Feb-26"),
+        ("1/Feb/26", "2/Feb/26"),
+        ("01.02.26", "02.02.26"),
+        ("2026.02.01", "2026.02.02"),
     ],
 )
 def test_usual_date_spellings(scan, texts):
@@ -129,6 +133,11 @@ def test_codes_in_groups_of_three_stay_text(scan, texts):
     [
         (("1", "2", "about 3"), "line 4"),
         (("$1", "$2"), "line 2"),
+        (("+5", "-3"), "line 2"),
+        (("2026-01-01 10:00:00,123",), "line 2"),
+        (("Thu, 15 Jan 2026 10:00:00 GMT",), "line 2"),
+        (("17/May/2015:10:05:03 +0200",), "line 2"),
+        (("15. März 2026",), "line 2"),
         (("2026-01-01", "2026-01-02", "soon"), "line 4"),
     ],
 )
@@ -181,3 +190,14 @@ def test_the_quick_rules_never_differ_from_the_full_ones(decimal, declared):
 def test_a_record_that_the_sample_cuts_short_does_not_sway_the_guess(save):
     note = "well, then\n" * 1000
     assert open_at(save("id,note\n" + f'1,"{note}"\n' * 30)).columns["id"] == "BIGINT"
+
+
+@pytest.mark.parametrize("text", ["1/15/2026, 3:04 PM", "15.01.2026, 15:04:00"])
+def test_a_comma_may_come_before_the_time(scan, text):
+    assert scan(table(text)).column("v") == [datetime(2026, 1, 15, 15, 4)]
+
+
+def test_versions_are_not_silently_taken_for_dates_or_numbers(scan):
+    result = scan(table("1.2.10", "1.3.11"))
+    assert (result.column("v"), result.warnings) == (["1.2.10", "1.3.11"], [])
+    assert scan(table("1.1", "1.10")).warned("line 3", "same number", "types")

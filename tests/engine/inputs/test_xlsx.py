@@ -77,3 +77,18 @@ def test_a_stray_far_cell_is_refused_before_it_fills_the_memory(scan):
 def test_a_broken_workbook_is_refused(scan):
     with pytest.raises(InputError, match="not a workbook"):
         scan(workbook(Data=TABLE)[:-50], "t.xlsx")
+
+
+def test_cells_merged_over_rows_get_a_warning(scan):
+    with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write(0, 0, "k")
+        sheet.write_column(0, 1, ["v", 1, 2])
+        sheet.merge_range("A2:A3", "a")
+    result = scan(buffer.getvalue(), "t.xlsx")
+    assert result.rows == [("a", 1), (None, 2)]
+    assert result.warned("merged", "row 2")
+
+
+def test_a_very_large_number_stays_a_number(scan):
+    assert scan(workbook(Data=[["v"], [0.5], [1e17]]), "t.xlsx").column("v") == [0.5, 1e17]
