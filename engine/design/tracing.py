@@ -27,6 +27,8 @@ from engine.workflow.model import Checked, CheckedJob, CheckedStep, Ref, Stack
 
 #: A step can multiply rows, and a preview must stay quick.
 _MOST_ROWS = 50_000
+#: A search reads whole chunks of a file, and would miss the keys in rows that it cut off.
+_MOST_SEARCHED_ROWS = 2_000_000
 #: How long to search a join's other side: with some matches in hand, and without any.
 _SEARCH_SECONDS, _PATIENT_SECONDS = 0.15, 4.0
 _numbers = itertools.count()
@@ -50,6 +52,7 @@ class Trace:
     input_rows: Callable[[str], str]
     notes: list[str] = field(default_factory=list)
     on_rows: Callable[[object], None] | None = None
+    most_rows: int = _MOST_ROWS
     _done: dict[tuple[str, int], str] = field(default_factory=dict)
 
     def job(self, id_: str) -> CheckedJob:
@@ -103,7 +106,7 @@ class Trace:
 
     def _table(self, rows: str) -> str:
         table = f"trace_{next(_numbers)}"
-        self.connection.execute(f"CREATE TEMP TABLE {table} AS FROM {rows} LIMIT {_MOST_ROWS}")
+        self.connection.execute(f"CREATE TEMP TABLE {table} AS FROM {rows} LIMIT {self.most_rows}")
         return table
 
     def step(self, job: CheckedJob, step: CheckedStep, rows: str) -> str:
@@ -203,7 +206,9 @@ class Trace:
                 return latest[name] or self.input_rows(name)
 
             while not chunks or any(latest.values()):
-                yield replace(self, input_rows=input_rows, notes=[], _done={}).stack(stack)
+                yield replace(
+                    self, input_rows=input_rows, notes=[], most_rows=_MOST_SEARCHED_ROWS, _done={}
+                ).stack(stack)
                 if not chunks:
                     return
                 latest |= {name: next(chunk, None) for name, chunk in chunks.items()}

@@ -52,7 +52,8 @@ def test_rows_reach_a_step_that_is_unfinished(draft):
 @pytest.mark.parametrize("side", ["big", "cleaned"])
 def test_a_join_finds_the_samples_keys_far_into_the_other_side(draft, side):
     big = "k,v\n" + "".join(f"{n},value {n}\n" for n in range(400_000))
-    jobs = f"{{a: {{from: t, steps: [{{join: {{with: {side}, by: k}}}}]}}, cleaned: {{from: big}}}}"
+    cleaned = "{from: big, steps: [{filter: k > 0}]}"
+    jobs = f"{{a: {{from: t, steps: [{{join: {{with: {side}, by: k}}}}]}}, cleaned: {cleaned}}}"
     shown = design.preview(*draft(jobs, t="k\n399998\n-1\n", big=big), "a", 0)
     assert shown["out"]["rows"] == [["399998", "value 399998"]]
 
