@@ -59,5 +59,6 @@ def postgres(url: str) -> dict[str, Any]:
         return dict(dj_database_url.parse(url, conn_max_age=60, conn_health_checks=True))
     except ValueError:
         raise ImproperlyConfigured(
-            "DATABASE_URL is not valid. In its password, write marks such as / and # as %2F and %23."
+            "DATABASE_URL is not valid. In its password, write marks such as / and # as %2F "
+            "and %23."
         ) from None

@@ -15,8 +15,9 @@ class InUse(ValidationError):
 
 def active_runs(name: str) -> list[Run]:
     def reads(run: Run) -> bool:
-        inputs = json.loads(run.document).get("inputs", {})
-        return any(spec.get("dataset") == name for spec in inputs.values())
+        inputs = json.loads(run.document).get("inputs")  # a schedule may have queued any draft
+        specs = inputs.values() if isinstance(inputs, dict) else ()
+        return any(isinstance(spec, dict) and spec.get("dataset") == name for spec in specs)
 
     return [run for run in Run.objects.filter(status__in=Run.ACTIVE) if reads(run)]
 

@@ -3,13 +3,13 @@
 import shutil
 import tarfile
 import tempfile
-from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from django.conf import settings
 
+from engine.runtime.folder import HIDDEN
 from mrweb import storage
-from mrweb.launcher import database, locks
+from mrweb.launcher import archives, database, locks
 from mrweb.launcher.errors import LaunchError
 
 FOLDERS = ("datasets", "runs")
@@ -32,16 +32,12 @@ def create(target: Path) -> None:
         with tarfile.open(draft, "w") as archive:
             archive.add(dump, dump.name)
             for name in (storage.SECRET_KEY, *FOLDERS):
-                _add(archive, _data() / name)
+                archives.add(archive, _data() / name, PurePath(name), skip=_is_scratch)
         draft.rename(target)
 
 
-def _add(archive: tarfile.TarFile, path: Path) -> None:
-    with suppress(FileNotFoundError):  # a running server deletes files as we go
-        archive.add(path, str(path.relative_to(_data())), recursive=False)
-        if path.is_dir() and not path.is_symlink():
-            for child in sorted(path.iterdir()):
-                _add(archive, child)
+def _is_scratch(name: PurePath) -> bool:
+    return name.match(f"runs/*/out/{HIDDEN}/work")
 
 
 def restore(source: Path) -> None:
@@ -62,8 +58,7 @@ def restore(source: Path) -> None:
 
 def _unpack(source: Path, folder: Path) -> Path:
     try:
-        with tarfile.open(source) as archive:
-            archive.extractall(folder, filter="data")
+        archives.extract(source, folder)
     except (tarfile.TarError, EOFError) as error:
         reason = str(error).splitlines()[0].rstrip(":")
         raise LaunchError(f"{source} is not a whole mrweb backup: {reason}.") from None

@@ -97,7 +97,7 @@ def _postgres_tool(program: str, *arguments: str) -> None:
         raise LaunchError(f"This needs {program}. Install PostgreSQL's client programs.")
     given = connection.get_connection_params()
     password = given.pop("password", "")  # kept off the command line, which anyone can read
-    address = make_conninfo(**{k: v for k, v in given.items() if isinstance(v, str | int)})
+    address = make_conninfo(**{k: str(v) for k, v in given.items() if isinstance(v, str | int)})
     done = subprocess.run(
         [program, "--no-password", f"--dbname={address}", *arguments],
         env={**os.environ, "PGPASSWORD": password} if password else None,

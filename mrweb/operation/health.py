@@ -4,12 +4,9 @@ from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import DatabaseError
 from django.http import HttpRequest, JsonResponse
-from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 from redis import RedisError
-from rq import Worker
-from rq.serializers import JSONSerializer
 
 from mrweb.accounts.models import User
 from mrweb.runs import queue
@@ -34,9 +31,6 @@ def worker_is_alive_here() -> bool:
     if not settings.REDIS_URL:
         return False
     try:
-        workers = Worker.all(queue=queue.get_queue(), serializer=JSONSerializer)
+        return any(worker.hostname == socket.gethostname() for worker in queue.live_workers())
     except RedisError:
         return False
-    since = timezone.now() - queue.WORKER_SILENCE
-    beats = (w.last_heartbeat for w in workers if w.hostname == socket.gethostname())
-    return any(beat and beat > since for beat in beats)

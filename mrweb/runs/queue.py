@@ -6,10 +6,12 @@ from datetime import timedelta
 
 import django_rq
 from django.conf import settings
+from django.db.models import Q
 from django.utils import timezone
 from redis import RedisError
 from rq import Queue, Worker
 from rq.serializers import JSONSerializer
+from rq.worker import BaseWorker
 
 from mrweb.runs.models import Run
 
@@ -17,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 DELIVERY_TIME = timedelta(seconds=2)
 WORKER_SILENCE = timedelta(seconds=15)
+NO_WORKER = "No worker is alive, so queued runs wait. Start one with `mrweb worker`."
 
 
 def get_queue() -> Queue:
@@ -59,12 +62,23 @@ def requeue() -> None:
 def obstacle() -> str:
     """Why queued runs can't start, or "" if a worker is there to take them."""
     if not settings.REDIS_URL:
-        return ""
+        return NO_WORKER if _unattended() else ""
     try:
-        workers = Worker.all(queue=get_queue(), serializer=JSONSerializer)
+        return "" if live_workers() else NO_WORKER
     except RedisError:
         return "Redis can't be reached. Queued runs will start when it is back."
+
+
+def live_workers() -> list[BaseWorker]:
+    """Those that Redis has lately heard from."""
+    workers = Worker.all(queue=get_queue(), serializer=JSONSerializer)
     since = timezone.now() - WORKER_SILENCE
-    if any(worker.last_heartbeat and worker.last_heartbeat > since for worker in workers):
-        return ""
-    return "No worker is alive. Queued runs will start when one does: start it with `mrweb worker`."
+    return [each for each in workers if each.last_heartbeat and each.last_heartbeat > since]
+
+
+def _unattended() -> bool:
+    """Without Redis no worker signs in, but an idle one would have taken a waiting run by now."""
+    since = timezone.now() - WORKER_SILENCE
+    waiting = Run.objects.filter(status=Run.Status.QUEUED, created_at__lt=since)
+    worked_on = Q(status=Run.Status.RUNNING) | Q(ended_at__gt=since, started_at__isnull=False)
+    return waiting.exists() and not Run.objects.filter(worked_on).exists()

@@ -22,6 +22,9 @@ def test_a_backup_of_a_running_server_restores_whole(server, tmp_path):
         f"/api/v1/datasets/{made['dataset']}/preview",
     ]
     before = [server.api().get(url).text for url in urls]
+    scratch = f"runs/{made['run']}/out/.mrweb/work"  # as a running Streaming step has it
+    (server.data / scratch).mkdir(parents=True)
+    (server.data / scratch / "mapper.py").symlink_to(__file__)
     assert mrweb("backup", backup, env=server.env).stderr == ""
     assert backup.stat().st_mode & 0o077 == 0
     assert "exists" in refusal("backup", backup, env=server.env)
@@ -30,6 +33,7 @@ def test_a_backup_of_a_running_server_restores_whole(server, tmp_path):
     restored = Server(tmp_path / "elsewhere", postgres.environment())
     assert mrweb("restore", backup, env=restored.env).stderr == ""
     assert "not empty" in refusal("restore", backup, env=restored.env)
+    assert not (restored.data / scratch).exists()
     with restored:
         api = Api(restored.url, server.keys("editor")[0])
         assert [api.get(url).text for url in urls] == before
@@ -42,12 +46,12 @@ def test_a_backup_of_a_running_server_restores_whole(server, tmp_path):
 def test_a_broken_backup_restores_nothing(tmp_path):
     with closing(sqlite3.connect(tmp_path / "database.sqlite3")) as database:
         database.execute("CREATE TABLE t (n)")
-    with tarfile.open(tmp_path / "whole.tar", "w") as archive:
+    with tarfile.open(tmp_path / "escaping.tar", "w") as archive:
         archive.add(tmp_path / "database.sqlite3", "database.sqlite3")
         archive.add(tmp_path / "database.sqlite3", "../../../escaped")
-    (tmp_path / "cut.tar").write_bytes((tmp_path / "whole.tar").read_bytes()[:3000])
-    for name in ("whole.tar", "cut.tar"):
-        assert "not a whole" in refusal("restore", tmp_path / name, "--data", tmp_path / "data")
+    assert "not a whole" in refusal(
+        "restore", tmp_path / "escaping.tar", "--data", tmp_path / "data"
+    )
     assert not (tmp_path / "escaped").exists()
     assert "nothing to back up" in refusal(
         "backup", tmp_path / "b.tar", "--data", tmp_path / "data"

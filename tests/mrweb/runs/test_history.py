@@ -7,7 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from mrweb.runs import retention
+from mrweb.runs import queue, retention
 from mrweb.runs.models import Run, Schedule
 from mrweb.runs.submission import submit
 from mrweb.workflows.models import to_text
@@ -66,6 +66,21 @@ def test_the_pages_say_when_no_worker_is_alive(client_for, editor, workflow, red
     client, run = client_for(editor), submit(editor, workflow)
     assert "No worker is alive" in client.get("/runs/").text
     assert "No worker is alive" in client.get(f"/api/v1/runs/{run.pk}/live").json()["obstacle"]
+
+
+def test_without_redis_a_run_that_nobody_takes_shows_that_no_worker_is_alive(client, workflow):
+    stored(workflow, days=1)
+    stored(workflow, "queued")
+    assert queue.obstacle() == ""
+
+    stored(workflow, "queued", days=1)
+    assert "No worker is alive" in queue.obstacle()
+    assert client.get("/health?queue").status_code == 503
+
+    busy = stored(workflow, "running", started_at=timezone.now())
+    assert queue.obstacle() == ""
+    Run.objects.filter(pk=busy.pk).update(status="succeeded", ended_at=timezone.now())
+    assert queue.obstacle() == ""
 
 
 def test_retention_deletes_old_runs_but_not_those_still_needed(
