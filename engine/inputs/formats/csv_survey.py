@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from engine.inputs import layout, limits, spelling, streams
 from engine.inputs.errors import InputError
-from engine.inputs.formats.shared import Survey, check_is_text
+from engine.inputs.formats.shared import Survey
 from engine.inputs.guessing import Guesser, Texts, declared_types
 from engine.inputs.layout import Table
 from engine.inputs.records import UNCLOSED, record_at, records
@@ -30,7 +30,6 @@ def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
     for file in files:
         encoding = tables.found.encoding(file, spec, (*streams.UNICODE, "cp1252"))
         text, whole = streams.head(file, encoding, tables.wanted, layout.ROWS + (spec.skip or 0))
-        check_is_text(text, file)
         file = tables.add(replace(file, layout=Layout(encoding)), text, whole)
         if whole or not (file.packing or encoding != "utf-8"):
             tail = text if whole else list(streams.windows(file, 1, 4096))[-1]

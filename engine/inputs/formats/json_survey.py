@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from engine.inputs import limits, spelling, streams
 from engine.inputs.errors import InputError
 from engine.inputs.formats import json_document, json_shapes
-from engine.inputs.formats.shared import Survey, check_is_text
+from engine.inputs.formats.shared import Survey
 from engine.inputs.guessing import Guesser, declared_types
 from engine.inputs.layout import distinct_names
 from engine.inputs.source import Column, InputFile, Layout
@@ -32,7 +32,6 @@ def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
         encoding = found.encoding(file, spec, (*streams.UNICODE, "cp1252"))
         size = _SAMPLE_BYTES if sampled < _TOTAL_SAMPLE_BYTES else 2**12
         text = streams.first_block(streams.text_blocks(file, encoding, size))
-        check_is_text(text, file)
         start = streams.after_lines(text, 0)
         document = _is_document(text[start:])
         file = replace(file, layout=Layout(encoding, 0 if document else start, document=document))

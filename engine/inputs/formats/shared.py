@@ -29,10 +29,9 @@ _NOT_TEXT = {
     ),
     rb"PAR1\x15": "it is Parquet. Set format: parquet.",
     rb"\xd0\xcf\x11\xe0": "it is an Office file. If it is a workbook, set format: xlsx.",
-    rb"\x00?(?:[^\x00]\x00){4}": (
-        "it is not text in this encoding. Set encoding, such as utf-16-le, or format: bytes."
-    ),
 }
+#: UTF-16 and UTF-32 without a byte order mark pass for UTF-8 that is full of NUL.
+_WIDE_TEXT = re.compile(rb"\x00?(?:[^\x00]\x00){4}|[^\n]*(?:\x00\n|\n\x00)")
 _tables = itertools.count()
 
 
@@ -48,6 +47,7 @@ class Survey:
     def encoding(self, file: InputFile, spec: InputSpec, candidates: tuple[str, ...]) -> str:
         size = 2**20 if len(self.files) < _FIRST_FILES else 2**16
         encoding = spec.encoding or streams.guess_encoding(file, size, candidates)
+        _check_is_text(file, encoding, guessed=not spec.encoding)
         if not spec.encoding and not encoding.startswith("utf"):
             # With no example, the warnings of many files condense into one.
             example = "" if self.warnings else _example(file, encoding, size)
@@ -68,10 +68,17 @@ def _example(file: InputFile, encoding: str, size: int) -> str:
     return f", which gives {shown(word[0].decode(errors='replace'))} in line {line:,}"
 
 
-def check_is_text(top: bytes, file: InputFile) -> None:
+def _check_is_text(file: InputFile, encoding: str, guessed: bool) -> None:
+    top = streams.first_block(streams.unpacked(file, 4096))
     for start, message in _NOT_TEXT.items():
         if re.match(start, top):
             raise InputError(message, file.name)
+    if guessed and encoding not in ("utf-16", "utf-32") and _WIDE_TEXT.match(top):
+        raise InputError(
+            "it has NUL bytes at its top, as UTF-16 does. Set encoding, such as utf-16-le or "
+            "utf-8, or set format: bytes.",
+            file.name,
+        )
 
 
 @dataclass

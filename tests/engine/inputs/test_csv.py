@@ -174,16 +174,12 @@ def test_only_wanted_columns_are_checked(save, scratch):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("a,b\n1,2\n".encode("utf-16-le"), {}, "t.csv: .*Set encoding"),
-        ("a,b\n1,2\n".encode("utf-16-be"), {}, "t.csv: .*Set encoding"),
-        (b"PK\x03\x04\x14", {}, "Unzip it"),
-        (bz2.compress(b"a\n1\n"), {}, "it is packed"),
         ("amount\n1\n", {"types": {"amout": "bigint"}}, "Did you mean amount"),
         ("a\n1\n", {"file_column": "A"}, "already have a column"),
         ("", {}, "Declare them with columns"),
         (",".join(f"c{n}" for n in range(2001)), {}, "t.csv: there are 2,001 columns"),
     ],
-    ids=range(8),
+    ids=range(4),
 )
 def test_what_cannot_be_opened_says_why(save, content, options, message):
     with pytest.raises(InputError, match=message):

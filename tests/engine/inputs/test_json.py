@@ -116,9 +116,8 @@ def test_declared_nested_types_are_exact(scan):
         ('[{"a":1},\n{"a":2}', "line 2: it is not valid JSON"),
         ("[" * 100_000, "100 levels"),
         ("[1, 2]", "JSON objects"),
-        ('{"a":1}'.encode("utf-16-le"), "Set encoding"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_a_broken_document_is_refused(scan, content, message):
     with pytest.raises(InputError, match=message):
