@@ -11,7 +11,7 @@ import pytest
 from engine.inputs.formats import csv_parse
 from tests.engine.inputs.scanning import open_at, scan_source
 
-FRAGMENTS = ["a", "é", "日本", "😀", " ", ",", ";", "\t", "|", '"', "\n", "\r\n", "\r", "9,y", "\\"]
+FRAGMENTS = [*"aé😀 ,;\t|\"'\n\r\\", "日本", "\r\n", "9,y"]
 
 
 def random_value(rng, type_):
@@ -24,24 +24,33 @@ def random_value(rng, type_):
 
 
 def written(rng, types, rows):
+    """The table's bytes, and the options that a reader can't be expected to detect."""
     separator = rng.choice(",;\t|")
     decimal = "." if separator == "," else rng.choice(".,")
-    date_format = rng.choice(["%Y-%m-%d", "%d.%m.%Y", "%d %b %Y"])
+    thousands = rng.choice(["", "", "\u00a0", "," if decimal == "." else "."])
+    date_format = rng.choice(["%Y-%m-%d", "%d.%m.%Y", "%d %b %Y", "%Y/%m/%d", "%B %d, %Y"])
+    null = rng.choice([None, "NA", "NULL"])
+    options = rng.choice([{}, {}, {}, {"quote": "'"}, {"encoding": "gb18030"}])
 
-    def spelled(value):
-        if isinstance(value, date):
-            return value.strftime(date_format)
-        return str(value).replace(".", decimal) if isinstance(value, float) else value
+    def spelled(value, type_):
+        if value is None:
+            return None if type_ == "VARCHAR" else null
+        if type_ == "DOUBLE":
+            return f"{value:_}".replace(".", decimal).replace("_", thousands)
+        return value.strftime(date_format) if type_ == "DATE" else value
 
     text = io.StringIO()
-    quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
-    csv.writer(text, delimiter=separator, quoting=quoting, lineterminator="\r\n\0").writerows(
-        [list(types), *([spelled(value) for value in row] for row in rows)]
-    )
+    csv.writer(
+        text,
+        delimiter=separator,
+        quotechar=options.get("quote", '"'),
+        quoting=rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+        lineterminator="\r\n\0",
+    ).writerows([list(types), *(map(spelled, row, types.values()) for row in rows)])
     ending = rng.choice(["", separator]) + rng.choice(["\n", "\r\n", "\r", "\n\n"])
     top = rng.choice(["", "", "Report\n\n"])
-    encoding = rng.choice(["utf-8", "utf-8", "utf-8-sig", "utf-16"])
-    return (top + text.getvalue().replace("\r\n\0", ending)).encode(encoding)
+    encoding = options.get("encoding") or rng.choice(["utf-8", "utf-8", "utf-8-sig", "utf-16"])
+    return (top + text.getvalue().replace("\r\n\0", ending)).encode(encoding), options
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -56,10 +65,10 @@ def test_random_tables_read_back(save, scratch, monkeypatch, seed):
         )
         for row in range(rng.randint(1, 15))
     ]
-    data = written(rng, types, rows)
+    data, options = written(rng, types, rows)
     path = save(gzip.compress(data), "t.csv.gz") if rng.random() < 0.3 else save(data)
     monkeypatch.setattr(csv_parse, "FAST_BYTES", rng.choice([0, 2**20]))
-    result = scan_source(open_at(path), scratch, rng.choice([1, 20, 100, 10_000]))
+    result = scan_source(open_at(path, **options), scratch, rng.choice([1, 20, 100, 10_000]))
     assert (result.columns, result.rows, result.rejects) == (types, rows, [])
 
 
