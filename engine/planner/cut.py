@@ -10,9 +10,9 @@ from engine.sql.text import name
 from engine.sql.types import Schema, lookup
 from engine.workflow.model import CheckedJob, Ref, Stack
 
-#: A shuffle has a partition for about this much input. Small ones are put together at run time.
-_PARTITION_BYTES = 8 << 20
-_MOST_PARTITIONS = 256
+#: A shuffle has a partition for each so many bytes of input, up to so many partitions: small ones
+#: until there are enough for every core. Those that prove too small are put together at run time.
+_PARTITIONS = ((4 << 20, 24), (32 << 20, 256))
 
 Chain = list[tuple[Op, Origin]]
 
@@ -121,7 +121,7 @@ class Cutter:
         return _stacked(job, stack, [(theirs, origin)], theirs.reads, origin), gather
 
     def _partitions(self, job: CheckedJob) -> int:
-        return max(1, min(_MOST_PARTITIONS, self.sizes[job.id] // _PARTITION_BYTES))
+        return max(1, *(min(most, self.sizes[job.id] // each) for each, most in _PARTITIONS))
 
 
 def _until_exchange(chain: Chain) -> tuple[Chain, Chain]:

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -29,20 +30,36 @@ class Share:
     side: Stored | None = None
 
 
-def task_bytes(total: int, most: int) -> int:
+@dataclass(frozen=True)
+class Sizing:
     """Enough tasks to keep several workers busy, but none too small to be worth starting."""
-    return min(most, max(_LEAST_BYTES, total // 16))
+
+    most_bytes: int
+    #: Users' code is slow enough to repay small tasks. SQL does better in a few large ones, where
+    #: combiners shrink more.
+    runs_code: bool
+
+    def tasks(self, total: int) -> int:
+        small = math.ceil(total / _LEAST_BYTES)
+        wanted = min(small, 16) if self.runs_code else math.isqrt(small)
+        count = max(1, wanted, math.ceil(total / self.most_bytes))
+        return count + count % 2 if count > 1 else 1  # cores come in pairs
+
+    def task_bytes(self, total: int) -> int:
+        """For an input, whose unpacked size may be only a guess."""
+        return max(math.ceil(total / self.tasks(total)), min(self.most_bytes, _LEAST_BYTES))
 
 
 def size(files: Files) -> int:
     return sum(sum(file.sections) for file in files)
 
 
-def by_size(read: Read, files: Files, most: int, side: Stored | None = None) -> Iterator[Share]:
+def by_size(
+    read: Read, files: Files, sizing: Sizing, side: Stored | None = None
+) -> Iterator[Share]:
     """Runs of sections, in order."""
-    target = task_bytes(size(files), most)
     sections = [(f, i) for f in files for i, section in enumerate(f.sections) if section]
-    for start, stop, total in _runs([file.sections[i] for file, i in sections], target):
+    for start, stop, total in _runs([file.sections[i] for file, i in sections], sizing):
         slices = []
         for _, group in itertools.groupby(sections[start:stop], lambda pair: id(pair[0])):
             (file, first), *rest = group
@@ -50,17 +67,17 @@ def by_size(read: Read, files: Files, most: int, side: Stored | None = None) -> 
         yield Share(_stored(read, files, slices), total, side)
 
 
-def gathered(gather: Gather, files: Files, side_files: Files, most: int) -> Iterator[Share]:
+def gathered(gather: Gather, files: Files, side_files: Files, sizing: Sizing) -> Iterator[Share]:
     rows, side, how = gather.rows, gather.side, gather.partitioning
     if side and (how.key is None or (gather.broadcast and size(side_files) <= BROADCAST_BYTES)):
-        yield from by_size(rows, files, most, _whole(side, side_files))
+        yield from by_size(rows, files, sizing, _whole(side, side_files))
     elif gather.partitions == 1 and not (how.by_range and not gather.exact):
         yield Share(_whole(rows, files), size(files), _whole(side, side_files) if side else None)
     elif how.by_range:
-        yield from _by_range(gather, files, most)
+        yield from _by_range(gather, files, sizing)
     else:
         totals = [sum(p) for p in zip(*(f.sections for f in (*files, *side_files)), strict=True)]
-        runs = _runs(totals, task_bytes(sum(totals), most))
+        runs = _runs(totals, sizing)
         if gather.exact:
             runs = ((number, number + 1, total) for number, total in enumerate(totals))
         for start, stop, total in runs:
@@ -68,11 +85,11 @@ def gathered(gather: Gather, files: Files, side_files: Files, most: int) -> Iter
             yield Share(_partitions(rows, files, start, stop), total, theirs)
 
 
-def _by_range(gather: Gather, files: Files, most: int) -> Iterator[Share]:
+def _by_range(gather: Gather, files: Files, sizing: Sizing) -> Iterator[Share]:
     """Each file is sorted, and its sections' first keys are an even sample of all the keys."""
     sample = sorted(pair for file in files for pair in zip(file.keys, file.sections, strict=True))
     total = size(files)
-    count = gather.partitions if gather.exact else total // task_bytes(total, most) + 1
+    count = gather.partitions if gather.exact else sizing.tasks(total)
     filled = list(itertools.accumulate(section for _, section in sample))
     if not sample:
         yield from [Share(_whole(gather.rows, files), 0)] * count
@@ -93,19 +110,24 @@ def _by_range(gather: Gather, files: Files, most: int) -> Iterator[Share]:
         yield Share(stored, total // (len(bounds) + 1))
 
 
-def _runs(sizes: Sequence[int], target: int) -> Iterator[tuple[int, int, int]]:
-    """The start, stop and total of at least one run."""
-    start = total = 0
+def _runs(sizes: Sequence[int], sizing: Sizing) -> Iterator[tuple[int, int, int]]:
+    """The start, stop and total of at least one run. A section goes to the run at its middle."""
+    whole = sum(sizes)
+    count = sizing.tasks(whole)
+    start = total = passed = current = 0
     for index, section in enumerate(sizes):
-        if total and section and total + section > target:
-            yield start, index, total
-            start, total = index, 0
-        total += section
+        if section:
+            run = (passed + section // 2) * count // whole
+            if total and run > current:
+                yield start, index, total
+                start, total = index, 0
+            current, total, passed = run, total + section, passed + section
     yield start, len(sizes), total
 
 
 def _slice(file: StoredFile, start: int, stop: int) -> Slice:
-    return Slice(file.path, file.size, len(file.sections), start, stop)
+    held = sum(file.sections[start:stop])
+    return Slice(file.path, file.size, len(file.sections), start, stop, held)
 
 
 def _stored(read: Read, files: Files, slices: list[Slice], where: str | None = None) -> Stored:

@@ -12,7 +12,7 @@ from engine.planner.plan import Origin, Program
 from engine.runtime import faults, shuffle
 from engine.runtime.evaluation import Evaluation, Marker, Rows
 from engine.runtime.task import BadRecord, Failure, JobResult, Resources, Stored, Task, TaskResult
-from engine.sql.connection import Connection, connect, explain
+from engine.sql.connection import Connection, connect, explain, hashing_right_sides
 
 #: DuckDB's share of a worker's memory. The rest is for the split, Arrow's buffers and Python.
 _DUCKDB_SHARE = 0.6
@@ -78,6 +78,8 @@ def _perform(
             run.side = shuffle.read(connection, task.side, task.side.columns)
         if isinstance(task.rows, Stored):
             rows = shuffle.read(connection, task.rows, wanted)
+            if task.side and task.side.bytes <= task.rows.bytes:
+                cleanup.enter_context(hashing_right_sides(connection))
         else:
             reading = _read(connection, task.rows, wanted, task.folder, max(task.jobs.values()))
             cleanup.callback(reading.close)

@@ -186,25 +186,22 @@ class Scheduler:
 
     def _shares(self, stage: Stage) -> tuple[Iterator[Share], int]:
         context, source = self.context, stage.source
+        code = [node.op for node in stage.program.walk() if isinstance(node.op, Code)]
+        sizing = dividing.Sizing(context.task_bytes, runs_code=bool(code))
         if isinstance(source, Scan):
             opened = context.checked.inputs[source.input]
-            size = context.split_size or dividing.task_bytes(
-                opened.estimated_size, context.task_bytes
-            )
+            size = context.split_size or sizing.task_bytes(opened.estimated_size)
             splits: Iterator[inputs.Split] = inputs.splits(opened, size, context.resources.scratch)
-            if any(
-                isinstance(op, Code) and op.file_by_file
-                for op in (n.op for n in stage.program.walk())
-            ):
+            if any(op.file_by_file for op in code):
                 splits = (replace(s, pieces=(piece,)) for s in splits for piece in s.pieces)
             return (Share(split, split.stored_bytes) for split in splits), opened.size
         if isinstance(source, Read):
             files = self._files(stage, source)
-            most = context.split_size or context.task_bytes
-            return dividing.by_size(source, files, most), dividing.size(files)
+            sizing = replace(sizing, most_bytes=context.split_size or context.task_bytes)
+            return dividing.by_size(source, files, sizing), dividing.size(files)
         files = self._files(stage, source.rows)
         side = self._files(stage, source.side) if source.side else []
-        shares = dividing.gathered(source, files, side, context.task_bytes)
+        shares = dividing.gathered(source, files, side, sizing)
         return shares, dividing.size(files) + dividing.size(side)
 
     def _files(self, stage: Stage, read: Read) -> list[StoredFile]:

@@ -39,6 +39,7 @@ class Slice:
     sections: int
     start: int
     stop: int
+    bytes: int
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ class Stored:
     columns: Schema
     slices: tuple[Slice, ...]
     where: str | None = None
+
+    @property
+    def bytes(self) -> int:
+        return sum(piece.bytes for piece in self.slices)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """Connections that can reach only the folders given to them."""
 
+import contextlib
 import functools
 import itertools
 import re
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ def connect(
         "SET GLOBAL Calendar = 'gregorian';"
         f"SET allowed_directories = {literal(directories)};"
         f"SET allowed_paths = {literal(files)};"
-        "SET allowed_configs = ['arrow_lossless_conversion'];"
+        "SET allowed_configs = ['arrow_lossless_conversion', 'disabled_optimizers'];"
         "SET enable_external_access = false;"
         "SET lock_configuration = true"
     )
@@ -62,6 +63,16 @@ def binder() -> Connection:
 @functools.cache
 def _empty_database() -> Connection:
     return connect()
+
+
+@contextlib.contextmanager
+def hashing_right_sides(connection: Connection) -> Iterator[None]:
+    """Joins build their tables of their right sides. DuckDB takes any Arrow stream for one row."""
+    connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+    try:
+        yield
+    finally:
+        connection.execute("RESET disabled_optimizers")
 
 
 def one_row(connection: Connection, query: str) -> tuple[Any, ...]:
