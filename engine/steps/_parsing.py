@@ -35,6 +35,8 @@ class Parse:
     pieces: Expression
     #: A small value that tells which kind of line this is.
     shape: str
+    #: Merged jobs compute one shape for each name.
+    shape_name: str
     #: Conditions, with the shape in `{0}`.
     kept: str
     untaken: str | None
@@ -44,7 +46,7 @@ class Parse:
 
     def ops(self, scope: Scope, needed: Columns) -> list[Op]:
         # Helper columns are named for what they compute, so merged jobs can pool them.
-        shape = _helper(self.shape)
+        shape = _helper(self.shape_name)
         kept = self.kept.format(shape)
         over = frozenset({self.column, PIECES})
         texts: dict[str, Expression] = {}

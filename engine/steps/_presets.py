@@ -17,6 +17,8 @@ class Field:
 class Format:
     pattern: str
     columns: dict[str, Field] = field(default_factory=dict)
+    #: At every byte, the pattern can go on in only one way.
+    one_pass: bool = False
 
 
 _QUOTED = r'(?:[^"\\]|\\.)*'
@@ -27,11 +29,8 @@ _COMMON = (
 )
 # Servers are often set up to add fields of their own.
 _MORE = r"(?: .*)?$"
-# Applying the offset by hand is several times faster than strptime's %z.
-_APACHE_TIME = (
-    "try_strptime(left({0}, 20), '%d/%b/%Y:%H:%M:%S') - to_minutes("
-    "TRY_CAST(substr({0}, 22) AS INTEGER) // 100 * 60 + TRY_CAST(substr({0}, 22) AS INTEGER) % 100)"
-)
+# A cast to a plain timestamp would go through the slow calendar of time zones.
+_APACHE_TIME = "make_timestamp(epoch_us(try_strptime({0}, '%d/%b/%Y:%H:%M:%S %z')))"
 _PATH = (
     "CASE WHEN strlen({0}) - strlen(replace({0}, ' ', '')) = 2 THEN split_part({0}, ' ', 2) "
     "ELSE nullif(regexp_extract({0}, '^[^ ]+ (.*?)( HTTP/[^ ]*)?$', 1), '') END"
@@ -51,10 +50,11 @@ _COMMON_COLUMNS = {
 }
 
 PRESETS = {
-    "apache_common": Format(_COMMON + _MORE, _COMMON_COLUMNS),
+    "apache_common": Format(_COMMON + _MORE, _COMMON_COLUMNS, one_pass=True),
     "apache_combined": Format(
         rf'{_COMMON} "(?P<referrer>{_QUOTED})" "(?P<agent>{_QUOTED})"{_MORE}',
         _COMMON_COLUMNS | {"referrer": Field("referrer"), "agent": Field("agent")},
+        one_pass=True,
     ),
     # The time stays text, because the classic form has no year.
     "syslog": Format(

@@ -1,4 +1,4 @@
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from engine.errors import Invalid, at
@@ -12,25 +12,33 @@ from engine.steps._patterns import capturing, check_pattern, group_names
 from engine.steps._presets import PRESETS, Field, Format
 from engine.steps._settings import setting
 
+#: RE2 has a matcher for one-pass patterns that is several times as fast, but captures no more.
+_ONE_PASS_GROUPS = 4
+
 
 @dataclass(frozen=True)
 class _Captures(Expression):
     """A match that captures only the groups in use, since each one slows it down."""
 
     column_name: str = ""
-    pattern: str = ""
+    log: Format = field(kw_only=True)
     groups: frozenset[str] = frozenset()
 
     @staticmethod
-    def of(column: str, pattern: str, groups: frozenset[str]) -> "_Captures":
-        fields = [group for group in group_names(pattern) if group in groups]
-        sql = f"regexp_extract({name(column)}, {literal(capturing(pattern, groups))}, "
-        sql += f"{literal(fields)})"
-        return _Captures(sql, frozenset({column}), "", column, pattern, groups)
+    def of(column: str, log: Format, groups: frozenset[str]) -> "_Captures":
+        fields = [group for group in group_names(log.pattern) if group in groups]
+        step = _ONE_PASS_GROUPS if log.one_pass else len(fields)
+        matches = [
+            f"regexp_extract({name(column)}, {literal(capturing(log.pattern, some))}, "
+            f"{literal(some)})"
+            for some in (fields[start : start + step] for start in range(0, len(fields), step))
+        ]
+        sql = matches[0] if len(matches) == 1 else f"struct_concat({', '.join(matches)})"
+        return _Captures(sql, frozenset({column}), "", column, groups, log=log)
 
     def shared_with(self, other: Expression) -> Expression:
         assert isinstance(other, _Captures)
-        return _Captures.of(self.column_name, self.pattern, self.groups | other.groups)
+        return _Captures.of(self.column_name, self.log, self.groups | other.groups)
 
 
 class Regex(Step):
@@ -80,12 +88,14 @@ class Regex(Step):
             return Parse(
                 share=f"regex {column!r} {log.pattern!r}",
                 column=column,
-                pieces=_Captures.of(column, log.pattern, frozenset(groups)),
+                pieces=_Captures.of(column, log, frozenset(groups)),
                 # True for a match, false for a miss, and null for a blank line.
                 shape=(
                     f"CASE WHEN {name(column)} IS NULL THEN {rejecting} WHEN {matched} THEN true "
                     f"WHEN {blank(column)} THEN NULL ELSE false END"
                 ),
+                # Whichever group it looks at, it gives the same.
+                shape_name=f"{column!r} {log.pattern!r} {rejecting}",
                 kept="{0} IS NOT NULL" if rejecting else "{0}",
                 untaken=None,
                 faults=[("NOT {0}", literal(f"the line doesn't match {what}"))] * rejecting,

@@ -71,6 +71,7 @@ class Split(Step):
                 f"CASE WHEN len({PIECES}) = 1 AND {blank(column)} THEN 0 "
                 f"ELSE CAST(len({PIECES}) AS INTEGER) END"
             ),
+            shape_name=f"{column!r} {separator!r}",
             kept=f"{{0}} = {count}" if count else "{0} IS DISTINCT FROM 0",
             untaken=f"CASE WHEN {{0}} NOT IN (0, {taken}) THEN {{0}} END" if taken else None,
             faults=[] if count else [(f"{{0}} < {last}", too_short)],

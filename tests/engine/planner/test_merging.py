@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import engine
@@ -127,7 +129,9 @@ def test_equal_leading_steps_are_computed_once_and_only_for_columns_in_use():
         return [head for head in heads if 'AS "__pieces"' in head]
 
     (shared,) = matches()
-    assert "['client', 'time', 'request', 'status', 'bytes']" in shared
+    captured = re.findall(r"', (\[.*?\])\)", shared)
+    assert captured == ["['client', 'time', 'request', 'status']", "['bytes']"]
+    assert shared.count("regexp_matches(") == 1
     assert len(matches(share=False)) == 3
 
 
