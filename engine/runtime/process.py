@@ -4,11 +4,13 @@ This imports little, so that a worker can be loading while its parent still is.
 """
 
 import contextlib
+import gc
 import os
 import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -73,6 +75,17 @@ class WorkerProcess:
         os.close(self._lifeline)
         os.close(self.output)
         return status
+
+
+@contextlib.contextmanager
+def loading() -> Iterator[None]:
+    """For a program's imports, whose objects the collector would look through again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 _spare: list[WorkerProcess] = []

@@ -7,6 +7,8 @@ import sys
 import threading
 from multiprocessing.connection import Connection
 
+from engine.runtime.process import loading
+
 
 def main() -> None:
     channel, lifeline = map(int, sys.argv[1:3])
@@ -14,7 +16,8 @@ def main() -> None:
     os.set_inheritable(channel, False)
     parent = Connection(channel)
 
-    from engine.runtime.perform import perform
+    with loading():
+        from engine.runtime.perform import perform
 
     def flush() -> None:
         for stream in (sys.__stdout__, sys.__stderr__):

@@ -97,8 +97,9 @@ def run_watched(workflow: Path | Mapping[str, Any], out: Path, **options: Any) -
     if not options.get("cluster"):
         process.start_early()
     try:
-        from engine import run
-        from mrweb.cli import display
+        with process.loading():
+            from engine import run
+            from mrweb.cli import display
 
         with display.watching() as listener:
             return run(workflow, out, listener=listener, cancel=cancel, **options)
