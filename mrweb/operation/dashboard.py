@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from django.apps import apps
 from django.conf import settings
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
@@ -17,6 +18,8 @@ from redis import RedisError
 from mrweb.accounts import gate
 
 View = Callable[..., HttpResponseBase]
+
+apps.get_app_config("django_rq").verbose_name = "Queue"
 
 
 @admin.register(Dashboard)

@@ -40,6 +40,7 @@ def test_the_documentation_page_loads_nothing_from_elsewhere(page, server):
     page.on("request", lambda request: asked.append(request.url))
     page.goto("/api/v1/docs")
     expect(page.get_by_text("Create Dataset")).to_be_visible()
+    expect(page.get_by_role("navigation", name="Main")).to_be_visible()
     assert [url for url in asked if not url.startswith((server.url, "data:"))] == []
 
 
