@@ -59,11 +59,12 @@ TEMPLATES = [
         "DIRS": [shipped("templates")],
         "APP_DIRS": True,
         "OPTIONS": {
+            "builtins": ["mrweb.sizes"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-            ]
+            ],
         },
     }
 ]

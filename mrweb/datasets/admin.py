@@ -2,11 +2,11 @@ from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest
-from django.template.defaultfilters import filesizeformat
 
 from mrweb.datasets import usage
 from mrweb.datasets.forms import AboutForm
 from mrweb.datasets.models import Dataset
+from mrweb.sizes import size
 from mrweb.workflows.models import workflows_using
 
 
@@ -22,7 +22,7 @@ class DatasetAdmin(admin.ModelAdmin[Dataset]):
 
     @admin.display(ordering="bytes")
     def size(self, dataset: Dataset) -> str:
-        return filesizeformat(dataset.bytes)
+        return size(dataset.bytes)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False  # a dataset comes with its files, from the Datasets page or the API

@@ -37,7 +37,7 @@ class OptionsForm(forms.Form):
     file_column = forms.CharField()
     columns = forms.CharField(
         label="Columns, without a header",
-        widget=forms.Textarea({"rows": 2, "placeholder": "id: bigint\ncity: varchar"}),
+        widget=forms.Textarea({"rows": 2, "placeholder": "A line each, such as\ncity: varchar"}),
     )
     all_text = forms.BooleanField(label="Read every column as text")
 

@@ -12,6 +12,7 @@ from mrweb.accounts import gate
 from mrweb.datasets import previews, sampling, store, usage
 from mrweb.datasets.forms import TYPES, AboutForm, OptionsForm
 from mrweb.datasets.models import Dataset
+from mrweb.workflows import children
 from mrweb.workflows.models import workflows_using
 
 PAGE_SIZE = 50
@@ -19,6 +20,7 @@ PAGE_SIZE = 50
 
 @require_GET
 def index(request: HttpRequest) -> HttpResponse:
+    children.for_previews.warm()  # an upload leads straight to a preview
     query = request.GET.get("q", "").strip()
     datasets = Dataset.objects.filter(name__icontains=query).select_related("created_by")
     page = Paginator(datasets, PAGE_SIZE).get_page(request.GET.get("page"))

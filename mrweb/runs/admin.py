@@ -3,13 +3,13 @@ from django.core.exceptions import ValidationError
 from django.db.models import Model, QuerySet
 from django.forms import ModelForm
 from django.http import HttpRequest
-from django.template.defaultfilters import filesizeformat
 
 from engine.errors import WorkflowError
 from mrweb.accounts import gate
 from mrweb.runs import states, submission
 from mrweb.runs.models import JobReport, Output, Run, Schedule
 from mrweb.runs.templatetags.runs import duration
+from mrweb.sizes import size
 
 
 class Record:
@@ -49,7 +49,7 @@ class RunAdmin(Record, admin.ModelAdmin[Run]):
 
     @admin.display(ordering="stored_bytes")
     def on_disk(self, run: Run) -> str:
-        return "" if run.stored_bytes is None else filesizeformat(run.stored_bytes)
+        return size(run.stored_bytes)
 
     def has_run_permission(self, request: HttpRequest) -> bool:
         return gate.allows(request.user, gate.Role.EDITOR)

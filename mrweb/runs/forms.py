@@ -3,6 +3,7 @@ from zoneinfo import available_timezones
 
 from django import forms
 from django.db.models import Q, QuerySet
+from django.db.models.functions import Lower
 
 from mrweb.accounts.models import User
 from mrweb.runs.models import Run, Schedule
@@ -19,7 +20,7 @@ class RunFilter(forms.Form):
         widget=forms.SearchInput({"placeholder": "Name, number or error"}),
     )
     workflow = forms.ModelChoiceField(
-        Workflow.objects.only("name").order_by("name"), required=False, empty_label="All"
+        Workflow.objects.only("name").order_by(Lower("name")), required=False, empty_label="All"
     )
     status = forms.ChoiceField(choices=[("", "Any"), *Run.Status.choices], required=False)
     user = forms.ModelChoiceField(

@@ -4,6 +4,7 @@ from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
 from django.db.models import OuterRef, Subquery
+from django.db.models.functions import Lower
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -51,7 +52,7 @@ def schedule_list(request: HttpRequest) -> HttpResponse:
     context = {
         "page": Paginator(schedules, PAGE).get_page(request.GET.get("page")),
         "workflow": workflow,
-        "choices": Workflow.objects.only("name").order_by("name"),
+        "choices": Workflow.objects.only("name").order_by(Lower("name")),
     }
     return render(request, "runs/schedules.html", context)
 
@@ -106,7 +107,7 @@ def combine(request: HttpRequest) -> HttpResponse:
             return redirect(_save_combined(request, **form.cleaned_data))
         except ValidationError as error:
             form.add_error(None, error)
-    workflows = list(Workflow.objects.order_by("name", "pk"))
+    workflows = list(Workflow.objects.order_by(Lower("name"), "pk"))
     context = {
         "form": form,
         "choices": workflows,

@@ -3,9 +3,9 @@
 const csrfToken = document.querySelector('meta[name="csrf-token"]').content;
 
 function spelled(bytes) {
-  const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  const power = Math.min(4, Math.floor(Math.log10(Math.max(bytes, 1)) / 3));
   const unit = ["bytes", "KB", "MB", "GB", "TB"][power];
-  return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${unit}`;
+  return `${(bytes / 1000 ** power).toFixed(power ? 1 : 0)} ${unit}`;
 }
 
 function showError(form, message) {

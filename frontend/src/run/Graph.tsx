@@ -1,6 +1,8 @@
 import {
+  BaseEdge,
   Controls,
   type Edge,
+  type EdgeProps,
   Handle,
   type Node,
   type NodeProps,
@@ -10,15 +12,17 @@ import {
 import "@xyflow/react/dist/base.css";
 import { Ban, Check, Clock, Database, History, LoaderCircle, SkipForward, X } from "lucide-react";
 import { useMemo } from "react";
-import { duration, plural, sentence, size } from "./format";
-import { NODE, outer, place } from "./layout";
+import { size } from "../size";
+import { duration, plural, sentence } from "./format";
+import { type Link, NODE, outer, place } from "./layout";
 import type { Job, Plan, Stage } from "./state";
 
 const nodeTypes = { scan: ScanNode, job: JobNode };
+const edgeTypes = { link: LinkEdge };
 const TALLEST = 340;
 const WIDEST = 860;
 const MARGIN = 14;
-const FIT = { padding: `${MARGIN}px` as const, maxZoom: 1 };
+const CONTROLS = 48;
 
 export function Graph({ plan, jobs }: { plan: Plan; jobs: Job[] }) {
   const shape = JSON.stringify([plan, jobs.map((job) => job.name)]);
@@ -32,24 +36,32 @@ export function Graph({ plan, jobs }: { plan: Plan; jobs: Job[] }) {
     measured: NODE,
     ...NODE,
   }));
-  const edges: Edge[] = placed.links.map(({ source, target, kind }) => ({
+  const edges: Edge[] = placed.links.map(({ source, target, kind, lanes }) => ({
     id: `${source} ${target}`,
     source,
     target,
+    type: "link",
+    data: { lanes },
     className: `link-${kind}`,
     animated: kind !== "after" && byName.get(target)?.status === "running",
   }));
   const large = placed.height > TALLEST || placed.width > WIDEST;
+  const padding = { x: `${large ? CONTROLS : MARGIN}px`, y: `${MARGIN}px` } as const;
+  const fit = { padding, maxZoom: 1 };
   return (
-    <div className="run-graph" style={{ minHeight: Math.min(placed.height, TALLEST) + 2 * MARGIN }}>
+    <div
+      className={placed.width > WIDEST ? "run-graph wide" : "run-graph"}
+      style={{ minHeight: Math.min(placed.height, TALLEST) + 2 * MARGIN }}
+    >
       <ReactFlow
         key={shape}
         aria-label="Scans and jobs"
         nodes={nodes}
         edges={edges}
         nodeTypes={nodeTypes}
+        edgeTypes={edgeTypes}
         fitView
-        fitViewOptions={FIT}
+        fitViewOptions={fit}
         minZoom={0.1}
         nodesDraggable={false}
         nodesConnectable={false}
@@ -59,10 +71,23 @@ export function Graph({ plan, jobs }: { plan: Plan; jobs: Job[] }) {
         zoomOnScroll={false}
         preventScrolling={false}
       >
-        {large && <Controls showInteractive={false} fitViewOptions={FIT} />}
+        {large && <Controls showInteractive={false} fitViewOptions={fit} />}
       </ReactFlow>
     </div>
   );
+}
+
+function LinkEdge(props: EdgeProps<Edge<Pick<Link, "lanes">>>) {
+  let [x, y] = [props.sourceX, props.sourceY];
+  let path = `M${x},${y}`;
+  function curve(toX: number, toY: number, length: number) {
+    const middle = (x + toX) / 2;
+    path += `C${middle},${y} ${middle},${toY} ${toX},${toY}h${length}`;
+    [x, y] = [toX + length, toY];
+  }
+  for (const lane of props.data?.lanes ?? []) curve(lane.x - NODE.width / 2, lane.y, NODE.width);
+  curve(props.targetX, props.targetY, 0);
+  return <BaseEdge path={path} />;
 }
 
 function ScanNode({ data: { scan } }: NodeProps<Node<{ scan: Stage }>>) {

@@ -1,5 +1,6 @@
 import { Fragment } from "react";
-import { digits, duration, sentence, size } from "./format";
+import { size } from "../size";
+import { digits, duration, sentence } from "./format";
 import { Status } from "./Status";
 import type { Job, Run } from "./state";
 

@@ -1,5 +1,5 @@
 import { type PointerEvent, useState } from "react";
-import { compact, digits, ticks } from "./format";
+import { compact, rounded, ticks } from "./format";
 
 export interface Point {
   x: number;
@@ -69,7 +69,7 @@ export function LineChart({ title, points }: { title: string; points: Point[] })
         {last !== first && last.label}
       </text>
       <text x={RIGHT} y={11} textAnchor="end">
-        {shown.label}: <tspan>{digits(shown.text)}</tspan>
+        {shown.label}: <tspan>{rounded(shown.text)}</tspan>
       </text>
     </svg>
   );

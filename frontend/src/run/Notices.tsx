@@ -76,9 +76,17 @@ function Explanation({ text }: { text: string }) {
 
 function Fix({ job }: { job?: Job }) {
   if (!job?.link) return null;
+  const [ofJob, step] = job.link.split("&step=");
   return (
-    <a className="button small" href={job.link}>
-      {job.link.includes("&step=") ? "Open the step" : "Open the job"}
-    </a>
+    <div className="stack tight">
+      <a className="button small" href={job.link}>
+        {step ? "Open the step" : "Open the job"}
+      </a>
+      {step && job.error?.includes("bad_records") && (
+        <a className="button small" href={ofJob}>
+          Set the job's bad records
+        </a>
+      )}
+    </div>
   );
 }

@@ -1,6 +1,6 @@
 import { useState } from "react";
 import { address, useAnswer } from "./api";
-import { digits } from "./format";
+import { rounded } from "./format";
 import { LineChart } from "./LineChart";
 
 interface Chart {
@@ -68,7 +68,7 @@ function Bars({ points }: Pick<Chart, "points">) {
             />
           </span>
           <span className="number truncate" title={text}>
-            {digits(text)}
+            {rounded(text)}
           </span>
         </li>
       ))}

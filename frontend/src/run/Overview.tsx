@@ -1,5 +1,6 @@
 import { useRef } from "react";
-import { duration, plural, size } from "./format";
+import { size } from "../size";
+import { duration, plural } from "./format";
 import { Graph } from "./Graph";
 import { isActive, type Run } from "./state";
 

@@ -1,4 +1,4 @@
-import { size } from "./format";
+import { size } from "../size";
 import type { Plan } from "./state";
 
 export function PlanView({ plan }: { plan: Plan }) {

@@ -1,11 +1,12 @@
 import { useEffect, useRef, useState } from "react";
+import { size } from "../size";
 import { outputPath } from "./api";
 import { Download } from "./Download";
 import { Empty } from "./Empty";
-import { digits, plural, size } from "./format";
+import { digits, plural } from "./format";
 import { counterLabel } from "./Jobs";
 import { OutputChart } from "./OutputChart";
-import { Rows } from "./Rows";
+import { firstPageHeight, Rows } from "./Rows";
 import { isActive, type Output, type Run } from "./state";
 import { UseAsDataset } from "./UseAsDataset";
 
@@ -72,7 +73,7 @@ function OutputCard(props: { run: Run; output: Output; canEdit: boolean; eager: 
           <Download output={output} />
         </div>
       </div>
-      <div className={near ? "output-body" : "output-body unseen"}>
+      <div className="output-body" style={near ? undefined : { height: firstPageHeight(output) }}>
         {near && <Rows path={path} output={output} />}
         {near && !output.rejects && <OutputChart path={path} />}
       </div>

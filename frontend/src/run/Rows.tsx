@@ -12,7 +12,10 @@ import { digits, isNumeric } from "./format";
 import type { Column, Output } from "./state";
 
 const PAGE_SIZES = [10, 50, 200];
-const ROW_HEIGHT = 30; // held free while the first page loads, so that nothing jumps
+const ROW_HEIGHT = 30;
+
+/** Held free until the first page has loaded, so that nothing jumps. */
+export const firstPageHeight = ({ rows }: Output) => Math.min(rows, 10) * ROW_HEIGHT;
 
 interface View {
   offset: number;
@@ -74,7 +77,7 @@ export function Rows({ path, output }: { path: string; output: Output }) {
           </tbody>
         </table>
         {output.rows > 0 && !data && !error && (
-          <p className="card-body muted" style={{ height: Math.min(output.rows, 10) * ROW_HEIGHT }}>
+          <p className="card-body muted" style={{ height: firstPageHeight(output) }}>
             Reading rows…
           </p>
         )}

@@ -1,12 +1,15 @@
 import { useState } from "react";
+import { size } from "../size";
 import { Empty } from "./Empty";
-import { digits, duration, size, ticks } from "./format";
+import { digits, duration, ticks } from "./format";
 import type { Run, Task } from "./state";
 
 const COLOURS = 8;
 // A stage is called skewed when one task holds it up: much slower than most, and for long enough.
 const SKEW = 3;
 const SKEW_SECONDS = 0.5;
+// A worker's first task may include its start, which says nothing about the data.
+const START_SECONDS = 3;
 
 const took = (task: Task) => task.ended - task.started;
 
@@ -22,6 +25,7 @@ export function Timeline({ run }: { run: Run }) {
   const text = (stage: number) => run.plan?.stages.find(({ id }) => id === stage)?.text ?? "";
   const colour = (stage: number) => `colour-${stages.findIndex(([id]) => id === stage) % COLOURS}`;
   const lanes = [...group(run.tasks, (task) => task.worker)];
+  const firsts = new Set(lanes.map(([, tasks]) => tasks[0]));
 
   return (
     <section className="card flush" aria-label="Timeline of tasks">
@@ -79,7 +83,7 @@ export function Timeline({ run }: { run: Run }) {
                 <td>
                   <span className={`swatch ${colour(stage)}`} /> {text(stage)}
                 </td>
-                <StageFigures tasks={tasks} />
+                <StageFigures tasks={tasks} firsts={firsts} />
               </tr>
             ))}
           </tbody>
@@ -89,10 +93,14 @@ export function Timeline({ run }: { run: Run }) {
   );
 }
 
-function StageFigures({ tasks }: { tasks: Task[] }) {
+function StageFigures({ tasks, firsts }: { tasks: Task[]; firsts: Set<Task | undefined> }) {
   const times = tasks.map(took).sort((a, b) => a - b);
   const [median = 0, slowest = 0] = [times[(times.length - 1) >> 1], times.at(-1)];
-  const skewed = slowest > SKEW * median && slowest - median > SKEW_SECONDS;
+  const skewed = tasks.some(
+    (task) =>
+      took(task) > SKEW * median &&
+      took(task) - median > (firsts.has(task) ? START_SECONDS : SKEW_SECONDS),
+  );
   const retried = tasks.filter((task) => task.outcome === "lost").length;
   return (
     <>

@@ -4,6 +4,14 @@ export const digits = (value: string | number) =>
     BigInt(whole).toLocaleString("en").replace(/^0$/, whole),
   );
 
+/** For charts, which a float's last digits would crowd. The whole part is never cut. */
+export function rounded(text: string) {
+  if (!/^-?\d{1,9}\.\d{5}/.test(text)) return digits(text);
+  const value = Number(text);
+  const short = Math.abs(value) < 1 || /e/.test(text) ? value.toPrecision(4) : value.toFixed(4);
+  return digits(short);
+}
+
 export const plural = (count: number, noun: string) =>
   `${digits(count)} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -11,12 +19,6 @@ export const compact = new Intl.NumberFormat("en", {
   notation: "compact",
   maximumSignificantDigits: 4,
 }).format;
-
-export function size(bytes: number) {
-  const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
-  const unit = ["", "KB", "MB", "GB", "TB"][power];
-  return unit ? `${(bytes / 1024 ** power).toFixed(1)} ${unit}` : plural(bytes, "byte");
-}
 
 export function duration(seconds: number) {
   if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;

@@ -1,7 +1,7 @@
 import { Graph, layout } from "@dagrejs/dagre";
 import type { Plan, Stage } from "./state";
 
-export const NODE = { width: 216, height: 48 };
+export const NODE = { width: 204, height: 48 };
 
 export interface Box {
   id: string;
@@ -14,6 +14,8 @@ export interface Link {
   source: string;
   target: string;
   kind: "scan" | "from" | "join" | "after";
+  /** The middles of the columns that it crosses, at the height where it passes their boxes. */
+  lanes: { x: number; y: number }[];
 }
 
 /** A loop's inner jobs are drawn as the loop. */
@@ -27,7 +29,7 @@ export function place(plan: Plan, jobs: string[]) {
   const links = new Map<string, Link>();
   const link = (source: string, target: string, kind: Link["kind"]) => {
     const key = `${source} ${target}`;
-    if (source !== target && !links.has(key)) links.set(key, { source, target, kind });
+    if (source !== target && !links.has(key)) links.set(key, { source, target, kind, lanes: [] });
   };
   for (const [id, scan] of scans) for (const job of scan.jobs) link(id, outer(job), "scan");
   for (const [name, job] of Object.entries(plan.jobs)) {
@@ -38,7 +40,7 @@ export function place(plan: Plan, jobs: string[]) {
     }
   }
 
-  const graph = new Graph().setGraph({ rankdir: "LR", nodesep: 10, ranksep: 56 });
+  const graph = new Graph().setGraph({ rankdir: "LR", nodesep: 10, ranksep: 40, edgesep: 24 });
   const ids = [...scans.keys(), ...jobs];
   // Dagre stacks from the bottom, and jobs should read in the workflow's order.
   for (const id of ids) graph.setNode(id, { ...NODE });
@@ -48,6 +50,11 @@ export function place(plan: Plan, jobs: string[]) {
     const { x, y } = graph.node(id);
     return { id, x: x - NODE.width / 2, y: y - NODE.height / 2, scan: scans.get(id) };
   });
+  const columns = new Set(ids.map((id) => graph.node(id).x));
+  for (const link of links.values()) {
+    const points: Link["lanes"] = graph.edge(link.source, link.target).points;
+    link.lanes = points.slice(1, -1).filter(({ x }) => columns.has(x));
+  }
   const { width = 0, height = 0 } = graph.graph();
   return { boxes, links: [...links.values()], width, height };
 }

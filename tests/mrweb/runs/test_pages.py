@@ -135,6 +135,23 @@ def test_understand_a_failure_and_browse_what_succeeded(api, page, page_as, chec
     check_accessibility(viewer)
 
 
+def test_the_timeline_marks_a_stage_that_one_task_holds_up(api, server, page):
+    start(api, page, save(api, TOTALS))
+    expect_status(page, "Succeeded")
+    run = re.search(r"/runs/(\d+)", page.url)[1]
+    # The first stage's slow task is the worker's first, and so may be its start.
+    server.shell(
+        f"from mrweb.runs.models import Run; tasks = Run.objects.get(pk={run}).tasks\n"
+        "task = tasks.first(); tasks.all().delete()\n"
+        "for task.stage, took in [(1, 2), (1, 0.1), (1, 0.1), (2, 0.1), (2, 0.1), (2, 1)]:\n"
+        "    task.pk, task.started, task.ended = None, task.ended, task.ended + took\n"
+        "    task.save()"
+    )
+    page.reload()
+    page.get_by_role("tab", name="Timeline").click()
+    expect(output(page, "Timeline of tasks").locator(".badge")).to_have_text(["Skew: 10×"])
+
+
 def test_schedule_a_workflow_and_find_its_run_in_the_history(
     api, server, page, check_accessibility
 ):
@@ -170,8 +187,9 @@ def test_take_a_suggestion_to_combine(api, server, page, check_accessibility):
     server.upload("twice read", {"sales.csv": SALES})
     for name in ("North", "South"):
         save(api, TOTALS.replace("Sales", name).replace("dataset: sales", "dataset: twice read"))
-    page.goto("/runs/")
-    page.get_by_role("link", name="Combine workflows").click()
+    page.goto("/datasets/?q=twice")
+    page.get_by_role("link", name="twice read").click()
+    page.get_by_role("link", name="Combine them").click()
     check_accessibility(page)
     expect(page.get_by_role("checkbox", name="North")).to_be_visible()
     suggestion = page.locator(".suggestion", has_text="twice read")

@@ -26,8 +26,11 @@ def test_three_jobs_over_an_uploaded_access_log(designer, shared_data):
         if key == "day":
             designer.add_step("derive")
             designer.expressions("Columns", day="time::date")
+            expect(page.locator("th.new")).to_be_in_viewport()
         designer.aggregate(key, hits="count(*)")
         designer.add_step("top")
+        expect(designer.field("N").locator(".error")).to_contain_text("how many rows")
+        expect(designer.field("N").get_by_text("how many rows")).to_have_count(1)
         designer.type("N", "10")
         designer.choose("Order: add a column", "hits")
         designer.choose("Order 1: direction", "desc")
@@ -37,8 +40,11 @@ def test_three_jobs_over_an_uploaded_access_log(designer, shared_data):
     assert designer.run()["status"] == "failed"
     cause = page.get_by_role("region", name="Why it failed").first
     expect(cause).to_contain_text("access.log line 8,899")
-    cause.get_by_role("link").first.click()
+    cause.get_by_role("link", name="Open the step").first.click()
     expect(designer.form.get_by_role("heading")).to_have_text("regex")
+    page.go_back()
+    cause.get_by_role("link", name="Set the job's bad records").first.click()
+    expect(designer.control("Bad records")).to_be_in_viewport()
     for key in keys:
         designer.select(f"by_{key}")
         designer.type("Bad records", "1")

@@ -131,6 +131,8 @@ def test_columns_and_functions_are_completed(designer):
     page.get_by_role("option", name="item").first.click()
     page.keyboard.type(") + amount > 10")
     expect(designer.cells()).to_have_text(["Bern", "tea", "11"])
+    page.keyboard.type("::date")
+    expect(page.get_by_role("listbox").get_by_role("option")).to_have_text(["datetype"])
 
 
 def test_a_stale_save_is_refused_and_its_edits_are_kept(designer, designer_as):

@@ -1,13 +1,14 @@
 import { Handle, type NodeProps } from "@xyflow/react";
 import { CircleAlert, Database, History, Merge, Plus, Repeat, Table2 } from "lucide-react";
 import { memo } from "react";
+import { size } from "../../size";
 import { type Step, summarise } from "../model/catalog";
 import { asObj, asText, getIn, type Obj } from "../model/json";
 import { findJob, outputName, stepsOf } from "../model/workflow";
 import { problemsOf, selectionAt } from "../state/checking";
 import { page } from "../state/page";
 import { jobSelection, type Selection, type State, select, useDesigner } from "../state/store";
-import { bytes, classes } from "../ui/format";
+import { classes } from "../ui/format";
 import { StepIcon } from "../ui/StepIcon";
 import { carrying, useStepDrop } from "./dragging";
 import { type BoxNode, PORT_SIZE, type Port, type ScanNode } from "./elements";
@@ -195,7 +196,7 @@ export const ScanFrame = memo(({ data: { stage } }: NodeProps<ScanNode>) => (
     <Merge />
     <span>
       One {stage.kind} of {stage.source} for {stage.jobs.length} jobs
-      {stage.bytes ? ` · ${bytes(stage.bytes)}` : ""}
+      {stage.bytes ? ` · ${size(stage.bytes)}` : ""}
     </span>
   </div>
 ));

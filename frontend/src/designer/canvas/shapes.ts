@@ -58,7 +58,7 @@ function jobShape(doc: Obj, job: Job): Shape {
   const rows = [...job.steps.entries()];
   const outputs = rows.filter(([, step]) => outputName(step) !== undefined).map(([row]) => row);
   const from = linksOf(doc).filter((link) => link.job === job.id && link.kind === "from");
-  const input = from.length === 1 && from[0]?.source?.kind === "input" ? from[0].source.id : null;
+  const only = from.length === 1 ? from[0]?.reference : undefined;
   const waits = job.value.has("after") || job.value.get("merge") === false;
   return {
     ...plain({ kind: "job", id: job.id }, job.loop === null ? null : jobShapeId(job.loop)),
@@ -66,7 +66,7 @@ function jobShape(doc: Obj, job: Job): Shape {
     rows: rows.length,
     outputs: job.value.get("keep") === true ? [...outputs, rows.length] : outputs,
     joins: rows.filter(([, s]) => settingsWith(s.declared, "source").length).map(([row]) => row),
-    cluster: job.loop === null && !job.isLoop && !waits ? input : null,
+    cluster: job.loop === null && !job.isLoop && !waits ? (only ?? null) : null,
   };
 }
 

@@ -41,6 +41,9 @@ function completeSql(context: CompletionContext, columns: Column[]) {
   const word = context.matchBefore(/\$?\w*/);
   const inText = context.state.sliceDoc(0, context.pos).split("'").length % 2 === 0;
   if (!word || inText || (!/^[$A-Za-z_]/.test(word.text) && !context.explicit)) return null;
+  if (/(::|\bas\s)\s*$/i.test(context.state.sliceDoc(0, word.from))) {
+    return { from: word.from, options: catalog.types.map((label) => ({ label, detail: "type" })) };
+  }
   const params = [...asObj(getState().doc.get("params")).keys()];
   const options: Completion[] = [
     ...columns.map((c) => ({ label: c.name, apply: asSql(c.name), detail: typeOf(c), boost: 99 })),

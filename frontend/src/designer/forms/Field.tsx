@@ -51,12 +51,14 @@ interface LabelledProps {
 }
 
 export function Labelled({ label, help, problems, children }: LabelledProps) {
+  // The engine's message for a missing setting ends with its help.
+  const repeated = problems.some(({ message }) => help && message.includes(help));
   return (
     <div className="field" data-field={label}>
       {label && <span className="label">{label}</span>}
       {children}
       <Problems problems={problems} />
-      {help && (
+      {help && !repeated && (
         <p className="help">
           <Prose text={help} />
         </p>

@@ -1,9 +1,9 @@
 import { CircleAlert, TriangleAlert } from "lucide-react";
+import { size } from "../../size";
 import { asSentence } from "../forms/Problems";
 import type { Problem } from "../state/api";
 import { problemsOf, selectionAt } from "../state/checking";
 import { getState, type State, select, setState, useDesigner } from "../state/store";
-import { bytes } from "../ui/format";
 import { Prose } from "../ui/Prose";
 import { Plan } from "./Plan";
 import { Preview } from "./Preview";
@@ -66,7 +66,7 @@ export function Drawer() {
             {!problems && warnings > 0 && <span className="badge warning">{warnings}</span>}
           </button>
           <button type="button" {...attributes("plan")}>
-            Plan {saved > 0 && <span className="badge accent">merging saves {bytes(saved)}</span>}
+            Plan {saved > 0 && <span className="badge accent">merging saves {size(saved)}</span>}
           </button>
         </div>
         {tab === "preview" && <span className="muted">A sample: a run's figures will differ</span>}

@@ -1,15 +1,26 @@
 import { Check, Minus } from "lucide-react";
+import { size } from "../../size";
 import { problemsOf } from "../state/checking";
 import { jobSelection, select, useDesigner } from "../state/store";
-import { bytes, capitalise } from "../ui/format";
+import { capitalise } from "../ui/format";
 
-function Bar({ label, size, of, tone }: { label: string; size: number; of: number; tone: string }) {
+function Bar({
+  label,
+  bytes,
+  of,
+  tone,
+}: {
+  label: string;
+  bytes: number;
+  of: number;
+  tone: string;
+}) {
   return (
     <div>
       <dt>{label}</dt>
       <dd>
-        {bytes(size)}
-        <i className={tone} style={{ width: `${of ? (100 * size) / of : 0}%` }} />
+        {size(bytes)}
+        <i className={tone} style={{ width: `${of ? (100 * bytes) / of : 0}%` }} />
       </dd>
     </div>
   );
@@ -26,8 +37,8 @@ export function Plan() {
       <section>
         <h3>Bytes read</h3>
         <dl className="bars">
-          <Bar label="With merging" size={plan.bytes_read} of={most} tone="merged" />
-          <Bar label="Without" size={plan.bytes_unmerged} of={most} tone="apart" />
+          <Bar label="With merging" bytes={plan.bytes_read} of={most} tone="merged" />
+          <Bar label="Without" bytes={plan.bytes_unmerged} of={most} tone="apart" />
         </dl>
         {partial && <p className="muted">Jobs with problems are left out.</p>}
       </section>
@@ -35,7 +46,7 @@ export function Plan() {
         <h3>Stages</h3>
         <ol>
           {plan.stages.map((stage) => (
-            <li key={stage.id}>
+            <li key={stage.id} value={stage.id}>
               <span className={`badge ${stage.kind === "reduce" ? "shuffle" : "map"}`}>
                 {stage.text}
               </span>

@@ -1,5 +1,5 @@
 import { Play } from "lucide-react";
-import { memo, useState } from "react";
+import { memo, useLayoutEffect, useRef, useState } from "react";
 import { asSentence } from "../forms/Problems";
 import type { Column, Table } from "../state/api";
 import { problemsOf, showPreview } from "../state/checking";
@@ -17,11 +17,26 @@ interface RowsProps {
   before?: Column[];
 }
 
+/** What a step adds comes last, which in a wide table is out of sight. */
+function useFirstNewInView(name: string | undefined) {
+  const scroller = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    const wrap = scroller.current;
+    if (!wrap) return;
+    const added = name ? [...wrap.querySelectorAll<HTMLElement>("th.new")] : [];
+    const [first, last] = [added[0], added.at(-1)];
+    const end = last ? last.offsetLeft + last.offsetWidth : 0;
+    wrap.scrollLeft = Math.min(first?.offsetLeft ?? 0, end - wrap.clientWidth);
+  }, [name]);
+  return scroller;
+}
+
 const Rows = memo(({ title, table: { columns, rows, count: total }, before }: RowsProps) => {
   const isNew = ({ name, type }: Column) =>
     before && !before.some((old) => old.name === name && old.type === type);
   const kinds = columns.map(({ type }) => (NUMERIC.test(type) ? "number" : undefined));
   const shown = rows.slice(0, Math.max(10, SHOWN_CELLS / columns.length));
+  const scroller = useFirstNewInView(columns.find(isNew)?.name);
   return (
     <section className="sample" aria-label={title}>
       <h3>
@@ -32,7 +47,7 @@ const Rows = memo(({ title, table: { columns, rows, count: total }, before }: Ro
         </span>
       </h3>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls by keyboard */}
-      <div className="table-wrap" tabIndex={0}>
+      <div ref={scroller} className="table-wrap" tabIndex={0}>
         <table className="table data">
           <thead>
             <tr>
