@@ -101,8 +101,7 @@ class Cutter:
         partitions = 1 if partitioning.single else job.reducers or self._partitions(job)
 
         def store(channel: str, columns: Schema, how: Partitioning) -> Store:
-            hashing = how.key is not None and not how.by_range
-            return Store(channel, _typed(columns), None, how, partitions if hashing else 1)
+            return Store(channel, _typed(columns), None, how, partitions if how.key else 1)
 
         for number, branch in enumerate(writers):
             ours = store(channel, exchange.columns, partitioning)

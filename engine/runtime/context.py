@@ -25,9 +25,7 @@ class Context:
     checked: Checked
     executor: Executor
     resources: Resources
-    #: The user's split size, if any, and the most that memory allows a task.
     split_size: int | None
-    task_bytes: int
     emit: Callable[[Event], None]
     log_file: Path
     warnings: list[str] = field(default_factory=list)

@@ -89,7 +89,9 @@ def _by_range(gather: Gather, files: Files, sizing: Sizing) -> Iterator[Share]:
     """Each file is sorted, and its sections' first keys are an even sample of all the keys."""
     sample = sorted(pair for file in files for pair in zip(file.keys, file.sections, strict=True))
     total = size(files)
-    count = gather.partitions if gather.exact else sizing.tasks(total)
+    # A task reads a section of every file, so ranges narrower than that only repeat the reading.
+    most = max(2, max(len(file.sections) for file in files) // 2)
+    count = gather.partitions if gather.exact else min(most, sizing.tasks(total))
     filled = list(itertools.accumulate(section for _, section in sample))
     if not sample:
         yield from [Share(_whole(gather.rows, files), 0)] * count

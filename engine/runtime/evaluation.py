@@ -49,6 +49,7 @@ class Evaluation:
     #: The jobs to work for, each with the most bad records that it may meet.
     budgets: Mapping[str, int]
     results: dict[str, JobResult]
+    task_bytes: int
     fuse: bool = True
     side: str = ""
     task: int = 0
@@ -117,10 +118,10 @@ class Evaluation:
                 query = f"SELECT sum({op.amount.sql}) FROM {self.sql(rows)}{where}"
                 self._count(origin.job, "user", op.name, one_row(self.connection, query)[0] or 0)
             case Store():
-                stored = shuffle.write(self.connection, self.sql(rows), op, path)
+                stored = shuffle.write(self.connection, self.sql(rows), op, path, self.task_bytes)
                 self.results[origin.job].stored.append((op.channel, origin.branch, stored))
             case Write():
-                written = parts.write(self.connection, self.sql(rows), op, path)
+                written = parts.write(self.connection, self.sql(rows), op, path, self.task_bytes)
                 self.results[origin.job].parts += [(op.output, origin.branch, p) for p in written]
                 faults.reach("after_output")
 

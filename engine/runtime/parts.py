@@ -26,13 +26,17 @@ class Unwritable(Exception):
     pass
 
 
-def write(connection: Connection, rows: str, output: Write, path: Path) -> list[Part]:
+def write(
+    connection: Connection, rows: str, output: Write, path: Path, task_bytes: int
+) -> list[Part]:
     """Gives at least one part, which is empty if there are no rows."""
     columns = {c: _writable(e.sql, e.type, output.format) for c, e in output.columns.items()}
     columns |= {c: f"CAST({output.columns[c].sql} AS VARCHAR)" for c in output.partition_by}
     listed = ", ".join(f"{sql} AS {name(column)}" for column, sql in columns.items())
     query = f"SELECT {listed} FROM {rows}" + (f" WHERE {output.where.sql}" if output.where else "")
     options = _OPTIONS[output.format]
+    if output.format == "parquet":  # a row group is held in memory, and can't spill
+        options += f", ROW_GROUP_SIZE_BYTES {task_bytes}"
     if output.partition_by:
         if parts := _write_folders(connection, query, output.partition_by, options, path):
             return parts

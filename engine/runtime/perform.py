@@ -72,8 +72,8 @@ def _perform(
     wanted = frozenset().union(*program.columns.values())
     with ExitStack() as cleanup:
         connection = cleanup.enter_context(_database(task.resources).cursor())
-        run = Evaluation(connection, task.folder, task.jobs, results, program.fuse, mark=mark)
-        run.task = task.number
+        run = Evaluation(connection, task.folder, task.jobs, results, task.resources.task_bytes)
+        run.fuse, run.task, run.mark = program.fuse, task.number, mark
         if task.side:
             run.side = shuffle.read(connection, task.side, task.side.columns)
         if isinstance(task.rows, Stored):

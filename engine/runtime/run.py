@@ -27,9 +27,6 @@ from engine.workflow.check import Request, check
 MEMORY = 512 << 20
 TASK_SECONDS = 3600
 _LEAST_MEMORY = 32_000_000
-_TASK_BYTES = 32 << 20
-#: A task holds its input several times over: as bytes, as columns, and as what it writes.
-_MEMORY_A_TASK_BYTE = 12
 _CANCEL_POLL_SECONDS = 0.05
 
 
@@ -99,7 +96,6 @@ def execute(request: Request, out: Path, executor: Executor, options: Options) -
             executor,
             Resources(folder.scratch, options.memory, options.task_seconds),
             options.split_size,
-            min(_TASK_BYTES, options.memory // _MEMORY_A_TASK_BYTE),
             events.put,
             folder.target / LOG,
         )

@@ -187,7 +187,7 @@ class Scheduler:
     def _shares(self, stage: Stage) -> tuple[Iterator[Share], int]:
         context, source = self.context, stage.source
         code = [node.op for node in stage.program.walk() if isinstance(node.op, Code)]
-        sizing = dividing.Sizing(context.task_bytes, runs_code=bool(code))
+        sizing = dividing.Sizing(context.resources.task_bytes, runs_code=bool(code))
         if isinstance(source, Scan):
             opened = context.checked.inputs[source.input]
             size = context.split_size or sizing.task_bytes(opened.estimated_size)
@@ -197,7 +197,7 @@ class Scheduler:
             return (Share(split, split.stored_bytes) for split in splits), opened.size
         if isinstance(source, Read):
             files = self._files(stage, source)
-            sizing = replace(sizing, most_bytes=context.split_size or context.task_bytes)
+            sizing = replace(sizing, most_bytes=context.split_size or sizing.most_bytes)
             return dividing.by_size(source, files, sizing), dividing.size(files)
         files = self._files(stage, source.rows)
         side = self._files(stage, source.side) if source.side else []

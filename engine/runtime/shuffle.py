@@ -28,22 +28,25 @@ class DamagedRows(Exception):
     pass
 
 
-def write(connection: Connection, rows: str, store: Store, path: Path) -> StoredFile:
+def write(
+    connection: Connection, rows: str, store: Store, path: Path, task_bytes: int
+) -> StoredFile:
     selected = [f"{e.sql} AS {name(column)}" for column, e in store.columns.items()]
     selected = selected or ["true AS __row"]
     key, by_range = store.partitioning.key, store.partitioning.by_range
-    if store.partitions > 1:
+    hashing = store.partitions > 1 and not by_range
+    if hashing:
         # Hashed twice, or a partition's keys would share the low bits that DuckDB's tables use.
         selected.append(f"CAST(hash(hash({key})) % {store.partitions} AS SMALLINT) AS {_PARTITION}")
     where = f" WHERE {store.where.sql}" if store.where else ""
     query = connection.sql(f"SELECT {', '.join(selected)} FROM {rows}{where}")
     reader = query.to_arrow_reader(_SORTED_BATCH_ROWS if by_range else _BATCH_ROWS)
     schema, batches = reader.schema, iter(reader)
-    if store.partitions > 1:
+    if hashing:
         schema = schema.remove(len(schema) - 1)
         batches = _dealt(batches, store.partitions)
     elif by_range:
-        batches = _finely_cut(batches)
+        batches = _finely_cut(batches, task_bytes // store.partitions)
 
     sizes, firsts, count = [], [], 0
     with reader, pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, schema) as writer:
@@ -55,7 +58,7 @@ def write(connection: Connection, rows: str, store: Store, path: Path) -> Stored
             if by_range:
                 firsts.append(batch.take([0]))
             faults.reach("mid_write")
-    if store.partitions > 1:
+    if hashing:
         sizes = [sum(sizes[p :: store.partitions]) for p in range(store.partitions)]
     keys: tuple[object, ...] = ()
     if firsts:
@@ -92,13 +95,13 @@ def _dealt(batches: Iterator[pa.RecordBatch], partitions: int) -> Iterator[pa.Re
             start += counts.get(partition, 0)
 
 
-def _finely_cut(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Cuts up a lone batch, so that even a few rows offer keys to divide them at."""
+def _finely_cut(batches: Iterator[pa.RecordBatch], most_bytes: int) -> Iterator[pa.RecordBatch]:
+    """Cuts up large batches, and a lone one, so that there are keys enough to divide rows at."""
     first = list(itertools.islice(batches, 2))
-    if len(first) == 1:
-        step = first[0].num_rows // 16 + 1
-        first = [first[0].slice(start, step) for start in range(0, first[0].num_rows, step)]
-    return itertools.chain(first, batches)
+    for batch in itertools.chain(first, batches):
+        pieces = max(16 if len(first) == 1 else 1, round(batch.nbytes / most_bytes))
+        step = batch.num_rows // pieces + 1
+        yield from (batch.slice(start, step) for start in range(0, batch.num_rows, step))
 
 
 def read(connection: Connection, stored: Stored, wanted: Collection[str]) -> str:

@@ -61,6 +61,11 @@ class Resources:
     memory: int
     seconds: float
 
+    @property
+    def task_bytes(self) -> int:
+        """A task holds its input several times over: as bytes, as columns, and as it writes."""
+        return min(32 << 20, self.memory // 12)
+
 
 @dataclass(frozen=True)
 class Task:
