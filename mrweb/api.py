@@ -4,7 +4,7 @@ from importlib import import_module
 
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest, HttpResponse
-from ninja import NinjaAPI, errors
+from ninja import NinjaAPI, Swagger, errors
 
 from engine.errors import WorkflowError
 from mrweb.accounts.auth import SessionAuth, TokenAuth
@@ -13,6 +13,7 @@ api = NinjaAPI(
     title="mrweb",
     version="1",
     description="Send a personal token, made on your account page, as `Authorization: Bearer …`.",
+    docs=Swagger({"deepLinking": False}),  # its links sit inside buttons, out of a keyboard's reach
     urls_namespace="api",
     auth=[TokenAuth(), SessionAuth()],
 )

@@ -13,7 +13,7 @@ admin.site.unregister(Group)  # roles take their place
 
 @admin.register(User)
 class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
-    list_display = ["username", "email", "role", "is_staff", "is_superuser", "last_login"]
+    list_display = ["username", "role", "is_superuser", "last_login"]
     list_filter = ["role", "is_staff", "is_superuser", "is_active"]
     filter_horizontal = []
     readonly_fields = ["last_login", "date_joined"]

@@ -3,6 +3,7 @@ from django.apps import apps
 from django.contrib.admin import site
 from django.urls import reverse
 from django_rq.models import Dashboard
+from playwright.sync_api import expect
 
 from mrweb.datasets.store import create_from_files
 
@@ -64,9 +65,11 @@ def test_disk_use_counts_a_file_once(admin, client_for, make_dataset):
     assert used() - before == 5000
 
 
-def test_admin_pages_work_under_the_content_security_policy(page):
+def test_admin_pages_work_under_the_content_security_policy(page, check_accessibility):
     for url in ("", "disk/", "accounts/user/add/", "runs/run/", "workflows/workflow/1/change/"):
         assert page.goto(f"/admin/{url}").ok
+    expect(page.locator(".tabular").get_by_role("textbox", name="Name").first).to_be_visible()
+    check_accessibility(page)
     page.get_by_role("link", name="Queue", exact=True).first.click()
     with page.expect_navigation(url="**/queues/0/**") as navigation:
         page.get_by_role("link", name="default").first.click()

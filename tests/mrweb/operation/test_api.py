@@ -35,13 +35,14 @@ def test_the_manual_lists_every_operation(client):
     assert {re.sub(r"\{\w+\}", "{}", path) for path in listed} == described
 
 
-def test_the_documentation_page_loads_nothing_from_elsewhere(page, server):
+def test_the_documentation_page_loads_nothing_from_elsewhere(page, server, check_accessibility):
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto("/api/v1/docs")
     expect(page.get_by_text("Create Dataset")).to_be_visible()
     expect(page.get_by_role("navigation", name="Main")).to_be_visible()
     assert [url for url in asked if not url.startswith((server.url, "data:"))] == []
+    check_accessibility(page)
 
 
 def test_generated_requests_cause_no_server_error(spare_server, tmp_path):

@@ -1,0 +1,19 @@
+// Names the controls that Django's admin leaves without a name for screen readers.
+
+function nameControls() {
+  for (const cell of document.querySelectorAll(".tabular td")) {
+    const heading = cell.closest("table").tHead?.rows[0].cells[cell.cellIndex];
+    for (const control of cell.querySelectorAll("input, select, textarea")) {
+      control.ariaLabel = heading?.textContent.trim() ?? null;
+    }
+  }
+  for (const select of document.querySelectorAll("select:has(+ .select2)")) {
+    const name = select.ariaLabel ?? select.labels[0]?.textContent ?? null;
+    for (const part of select.nextElementSibling.querySelectorAll("[role]")) part.ariaLabel = name;
+  }
+}
+
+// jQuery's own callbacks, which make the pickers, come first.
+const soon = () => (window.django?.jQuery ?? setTimeout)(nameControls);
+addEventListener("load", soon);
+document.addEventListener("formset:added", soon);
