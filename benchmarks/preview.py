@@ -1,4 +1,4 @@
-"""From a keystroke to the new preview, in a real browser: python benchmarks/preview.py [GB]
+"""From a keystroke to the new preview, in a real browser: python -m benchmarks.preview [GB]
 
 Starts `mrweb serve` over a generated CSV file, opens the designer in Chromium, and changes a
 number in one step again and again. The page's own clock runs from the input event to the frame

@@ -1,4 +1,4 @@
-"""The server's peak memory while it takes one large upload: python benchmarks/upload.py [GB]
+"""The server's peak memory while it takes one large upload: python -m benchmarks.upload [GB]
 
 Starts `mrweb serve` on a new data folder, uploads a small file to warm it, then sends the large
 one with curl. The peak is the kernel's own record (VmHWM), so no moment is missed. Linux only.
