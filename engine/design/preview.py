@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -58,7 +59,7 @@ def preview(
     run_code: bool = False,
 ) -> dict[str, Any]:
     """`step` counts from 0. Without it, the rows are those of the job's source, or of an input."""
-    checked = examine_draft(document, inputs, params, combine=False)
+    checked = examine_draft(_leading_to(job, document), inputs, params, combine=False)
     answer: dict[str, Any] = {"in": None, "out": None, "notes": [], "error": None}
     answer["needs_code"] = False
     with _tracing(checked, run_code, answer) as trace:
@@ -73,6 +74,21 @@ def preview(
         else:
             _through_step(trace, trace.job(job), step, answer)
     return answer
+
+
+def _leading_to(job: str, document: Document) -> Document:
+    """The document without the jobs that can't matter, since checking them takes most of the time.
+
+    A draft may have any shape, so a job stays if one that stays has its name anywhere in it.
+    """
+    jobs = document.get("jobs")
+    if not isinstance(jobs, Mapping):
+        return document
+    kept, words = set[str](), {job.partition("/")[0].lower()}
+    while found := [key for key in jobs if key not in kept and str(key).lower() in words]:
+        kept.update(found)
+        words = set(re.findall(r"\w+", str([jobs[key] for key in found]).lower()))
+    return {**document, "jobs": {key: jobs[key] for key in jobs if key in kept}}
 
 
 def _through_step(trace: Trace, job: CheckedJob, index: int, answer: dict[str, Any]) -> None:

@@ -2,6 +2,7 @@ import pytest
 
 from engine import design
 from engine.inputs import Location
+from engine.workflow.chains import Chains
 from engine.workflow.document import parse_step
 from engine.workflow.text import parse, read
 from tests.engine.running import EXAMPLES
@@ -47,6 +48,24 @@ def test_rows_reach_a_step_that_is_unfinished(draft):
         *draft("{a: {from: t, steps: [{filter: n > 1}, {sort: {}}]}}", t="n\n1\n2\n"), "a", 1
     )
     assert (shown["in"]["rows"], shown["out"], shown["error"]) == ([["2"]], None, None)
+
+
+def test_a_preview_checks_only_the_jobs_that_lead_to_it(draft, monkeypatch):
+    checked, check = [], Chains.check
+
+    def noting(self, job, *others, **options):
+        checked.append(job.id)
+        return check(self, job, *others, **options)
+
+    monkeypatch.setattr(Chains, "check", noting)
+    jobs = """{
+        Low: {from: t, steps: [{output: {name: small, where: n < 3}}]}, middle: {from: low.small},
+        side: {from: t, steps: [{filter: n > 1}]}, apart: {from: t}, later: {from: last},
+        last: {from: [middle], steps: [{join: {with: SIDE, by: n}}]}}"""
+    arguments = draft(jobs, t="n\n1\n2\n3\n")
+    assert design.preview(*arguments, "t", None)["out"]["count"] == 3
+    assert design.preview(*arguments, "last", 0)["out"]["rows"] == [["2"]]
+    assert sorted(checked) == ["Low", "last", "middle", "side"]
 
 
 @pytest.mark.parametrize("side", ["big", "cleaned"])
