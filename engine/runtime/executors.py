@@ -1,5 +1,6 @@
 """Where tasks run: the interface, and the pool of local processes."""
 
+import contextlib
 import queue
 import threading
 from collections.abc import Callable, Sequence
@@ -7,7 +8,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from engine.runtime.slot import Outcome, Slot
-from engine.runtime.task import Task
+from engine.runtime.task import Stored, Task
+
+_SMALL_BYTES = 1 << 20
+#: Less than a new process takes to load.
+_WAIT_SECONDS = 0.2
 
 
 class Executor:
@@ -48,18 +53,26 @@ class LocalPool(Executor):
     def __init__(self, slots: int) -> None:
         super().__init__(slots)
         self._all = [Slot(str(number + 1)) for number in range(slots)]
-        # Last in, first out: a run of one task at a time then needs only one process.
+        self._unused = self._all[:0:-1]
         self._free: queue.LifoQueue[Slot] = queue.LifoQueue()
-        for slot in reversed(self._all):
-            self._free.put(slot)
+        self._free.put(self._all[0])
         self._all[0].start()
 
     def _run(self, task: Task, abandoned: Callable[[], bool]) -> Outcome:
-        slot = self._free.get()
+        slot = self._take(task)
         try:
             return slot.run(task, abandoned)
         finally:
             self._free.put(slot)
+
+    def _take(self, task: Task) -> Slot:
+        """A slot that has a process already, if one is free or a small task can wait for it."""
+        small = isinstance(task.rows, Stored) and task.rows.bytes < _SMALL_BYTES
+        with contextlib.suppress(queue.Empty):
+            return self._free.get(timeout=_WAIT_SECONDS if small else 0)
+        with contextlib.suppress(IndexError):
+            return self._unused.pop()
+        return self._free.get()
 
     def close(self) -> None:
         super().close()
