@@ -76,9 +76,12 @@ class Cluster(Executor):
         deadline = float("inf")
         try:
             future = self._client.submit(_attempt, task, pure=False)
+            # Not result(timeout): one that ends in mid-fetch cancels other threads' fetches too.
+            done = threading.Event()
+            future.add_done_callback(lambda _: done.set())
             while time.time() < deadline:
-                with contextlib.suppress(TimeoutError):
-                    outcome: Outcome = future.result(_POLL_SECONDS)
+                if done.wait(_POLL_SECONDS):
+                    outcome: Outcome = future.result(_NO_WORKER_SECONDS)
                     return outcome
                 if abandoned() and deadline == float("inf"):
                     task.folder.with_suffix(".abandoned").touch()
