@@ -138,7 +138,8 @@ def _stage_reasons(stage: Stage | LoopStage) -> Iterable[Reason]:
         if len(jobs) > 1 and node.origins[0].kind:
             shared.setdefault(jobs, {})[node.origins[0].kind] = None
     for jobs, kinds in shared.items():
-        text = f"{', '.join(jobs[:-1])} and {jobs[-1]} share their leading {' and '.join(map(str, kinds))}."
+        steps = " and ".join(map(str, kinds))
+        text = f"{', '.join(jobs[:-1])} and {jobs[-1]} share their leading {steps}."
         yield Reason("share", jobs, True, text)
     if isinstance(stage.source, Gather) and stage.source.side:
         how = "broadcast if it is small, and otherwise " if stage.source.broadcast else ""

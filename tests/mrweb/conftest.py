@@ -42,6 +42,11 @@ _database["TEST"]["NAME"] = str(_database["NAME"])
 django_settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 
 
+def pytest_xdist_setupnodes():
+    # A test process that inherited it would load the settings before it has its own data folder.
+    del os.environ["DJANGO_SETTINGS_MODULE"]
+
+
 def pytest_collection_modifyitems(config, items):
     if postgres.CHOSEN:
         left_out = {
@@ -51,6 +56,11 @@ def pytest_collection_modifyitems(config, items):
         }
         config.hook.pytest_deselected(items=list(left_out))
         items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings_parallel_suffix():
+    """Keeps the database's name: each test process has its own data folder and PostgreSQL."""
 
 
 def _user_fixture(name):

@@ -90,7 +90,7 @@ def test_a_child_is_kept_warm_replaced_when_dead_and_delays_no_other(settings, t
     first = pool.ask("os:getpid")
     assert pool.ask("os:getpid") == first
     psutil.Process(first).kill()
-    wait_for(lambda: not any(t.id != first for t in psutil.Process(first).threads()))
+    os.waitid(os.P_PID, first, os.WEXITED | os.WNOWAIT)
     assert pool.ask("os:getpid") != first
 
     with ThreadPoolExecutor() as threads:
