@@ -6,7 +6,7 @@ A transform gives new rows to what follows it. A tap looks at rows, and lets the
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from engine.sql.expressions import Expression
 from engine.sql.types import Schema
@@ -24,6 +24,39 @@ def uses(expressions: Iterable[Expression | None]) -> Columns:
     return frozenset().union(*(e.uses for e in expressions if e))
 
 
+class Field(NamedTuple):
+    #: Counted from 1.
+    number: int
+    #: It is null unless the line has this many fields.
+    count: int | None
+
+
+@dataclass(frozen=True)
+class Cutting:
+    """What all but the last of a Select's `lets` do, where that is to cut a text at one byte."""
+
+    column: str
+    separator: str
+    #: The helper column for the number of fields, which is 0 for a blank line.
+    shape: str
+    #: The number of fields that each job takes; None for any.
+    taken: frozenset[int | None]
+    texts: Mapping[str, Field]
+    #: Those of the last layer that read one of `texts` as an integer: the text, and the type.
+    integers: Mapping[str, tuple[str, str]]
+    #: The simpler SQL that some of the Select's columns have if no integer is at fault.
+    simpler: Mapping[str, Expression]
+
+    @property
+    def counts(self) -> list[int]:
+        """The numbers of fields whose lines can be kept apart, as no job needs their order."""
+        return [] if None in self.taken else sorted(filter(None, self.taken))
+
+    def texts_of(self, count: int | None) -> dict[str, Field]:
+        """Those of the lines with one of the `counts`, or of all the other lines."""
+        return {c: f for c, f in self.texts.items() if f.count == count or not self.counts}
+
+
 @dataclass(frozen=True)
 class Select:
     """A row-by-row transform. Those of merged jobs become one where `share` is equal."""
@@ -33,6 +66,7 @@ class Select:
     where: Expression | None = None
     #: Layers of helper columns. Each can use the layers before it.
     lets: tuple[Mapping[str, Expression], ...] = ()
+    cutting: Cutting | None = None
 
     @property
     def reads(self) -> Columns:
@@ -49,6 +83,18 @@ class Query:
     head: str
     tail: str
     reads: Columns
+    shortcut: "Shortcut | None" = None
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """What is left of a query once its cutting is done: with the integers, and without them."""
+
+    cutting: Cutting
+    plain: Query
+    general: Query
+    #: `plain` has no cast left to compute.
+    is_cheap: bool
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ class Reading:
         #: The line ends passed in the split's last file.
         self.lines = parsed.lines
         self.warnings = parsed.warnings
+        self.arrow_lines = parsed.arrow_lines
         self._rows = self._build(numbered)
 
     def rows(self) -> str:

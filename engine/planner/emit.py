@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from engine.ops import Exchange, Op, Query, Select, Tap
+from engine.ops import Cutting, Exchange, Op, Query, Select, Shortcut, Tap
 from engine.planner.cut import Branch
 from engine.planner.plan import Node, Origin, Passes, Program
 from engine.sql.expressions import Expression, is_volatile
@@ -43,6 +43,7 @@ def _share(op: Op, siblings: list[_Growing]) -> _Growing | None:
                 op,
                 columns=_pooled(node.op.columns, op.columns),
                 lets=tuple(map(_pooled, node.op.lets, op.lets)),
+                cutting=_both(node.op.cutting, op.cutting),
             )
             return node
     return None
@@ -57,6 +58,18 @@ def _pooled(
     return pooled
 
 
+def _both(first: Cutting | None, second: Cutting | None) -> Cutting | None:
+    if first is None or second is None:
+        return None
+    return replace(
+        first,
+        taken=first.taken | second.taken,
+        texts={**first.texts, **second.texts},
+        integers={**first.integers, **second.integers},
+        simpler={**first.simpler, **second.simpler},
+    )
+
+
 def _finished(node: _Growing) -> Node:
     assert not isinstance(node.op, Exchange)
     op = query(node.op) if isinstance(node.op, Select) else node.op
@@ -67,7 +80,15 @@ def query(select: Select) -> Query:
     head, tail = f"SELECT {_listed(select.columns) or 'NULL AS __row'} FROM ", ""
     for layer in reversed([layer for layer in select.lets if layer]):
         head, tail = f"{head}(SELECT *, {_listed(layer)} FROM ", f"){tail}"
-    return Query(head, f"{tail} WHERE {select.where.sql}" if select.where else tail, select.reads)
+    tail += f" WHERE {select.where.sql}" if select.where else ""
+    return Query(head, tail, select.reads, select.cutting and _shortcut(select, select.cutting))
+
+
+def _shortcut(select: Select, cutting: Cutting) -> Shortcut:
+    general = replace(select, lets=select.lets[-1:], cutting=None)
+    others = {c: e for c, e in select.lets[-1].items() if c not in cutting.integers}
+    plain = replace(general, columns={**select.columns, **cutting.simpler}, lets=(others,))
+    return Shortcut(cutting, query(plain), query(general), is_cheap=not others)
 
 
 def _listed(expressions: Mapping[str, Expression]) -> str:

@@ -5,7 +5,7 @@ import itertools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,19 @@ import duckdb
 import pyarrow as pa
 
 from engine import limits
-from engine.ops import Code, CodeContext, CodeError, Count, Join, Query, Screen, Store, Write
+from engine.ops import (
+    RECORD,
+    Code,
+    CodeContext,
+    CodeError,
+    Count,
+    Join,
+    Query,
+    Screen,
+    Shortcut,
+    Store,
+    Write,
+)
 from engine.planner.plan import Node, Origin
 from engine.runtime import faults, parts, shuffle
 from engine.runtime.code import Batches, through_code
@@ -26,6 +38,7 @@ if TYPE_CHECKING:
 #: Told whose code is about to run, or None when it has returned.
 Marker = Callable[[Origin | None], None]
 _FAULTS = (duckdb.Error, pa.ArrowException, OSError, MemoryError, parts.Unwritable)
+_OF_A_LINE = frozenset({"line", RECORD})
 _numbers = itertools.count()
 
 
@@ -35,6 +48,8 @@ class Rows:
 
     table: str
     pending: tuple[Node, ...] = ()
+    #: The same rows in Arrow, if they are an input's lines.
+    lines: pa.ChunkedArray | None = None
 
 
 class _CodeFailed(Exception):
@@ -107,6 +122,8 @@ class Evaluation:
         op, origin = node.op, node.origins[0]
         path = self.folder / str(next(_numbers))
         match op:
+            case Query(shortcut=Shortcut() as shortcut) if rows.lines and op.reads <= _OF_A_LINE:
+                self.visit(node.children, self._cut(node, rows.lines, shortcut))
             case Query() | Join():
                 self.visit(node.children, Rows(rows.table, (*rows.pending, node)))
             case Code():
@@ -124,6 +141,14 @@ class Evaluation:
                 written = parts.write(self.connection, self.sql(rows), op, path, self.task_bytes)
                 self.results[origin.job].parts += [(op.output, origin.branch, p) for p in written]
                 faults.reach("after_output")
+
+    def _cut(self, node: Node, lines: pa.ChunkedArray, shortcut: Shortcut) -> Rows:
+        from engine.runtime.fields import cut  # Arrow's functions are slow to load
+
+        table, query = cut(self.connection, lines, shortcut)
+        rows = Rows(table, (replace(node, op=query),))
+        # Jobs share a pending query through a table, which costs more than a cheap query does.
+        return Rows(self.sql(rows)) if query is shortcut.plain and shortcut.is_cheap else rows
 
     def _count(self, job: str, group: str, name: str, amount: Amount) -> None:
         counters = self.results[job].counters

@@ -17,6 +17,8 @@ from engine.sql.connection import Connection, connect, explain, hashing_right_si
 #: DuckDB's share of a worker's memory. The rest is for the split, Arrow's buffers and Python.
 _DUCKDB_SHARE = 0.6
 _DUCKDB_LEAST = 96 << 20
+#: With a smaller split, loading Arrow's functions takes longer than they save.
+_ARROW_LEAST = 256 << 10
 _UNREAD = (inputs.CutInsideRecord, inputs.Widen, inputs.InputError)
 
 
@@ -77,7 +79,7 @@ def _perform(
         if task.side:
             run.side = shuffle.read(connection, task.side, task.side.columns)
         if isinstance(task.rows, Stored):
-            rows = shuffle.read(connection, task.rows, wanted)
+            rows = Rows(shuffle.read(connection, task.rows, wanted))
             if task.side and task.side.bytes <= task.rows.bytes:
                 cleanup.enter_context(hashing_right_sides(connection))
         else:
@@ -85,7 +87,8 @@ def _perform(
             cleanup.callback(reading.close)
             result.records, result.lines = reading.records, reading.lines
             result.warnings += reading.warnings
-            rows, run.locate = reading.rows(), reading.locate
+            lines = reading.arrow_lines if task.rows.stored_bytes >= _ARROW_LEAST else None
+            rows, run.locate = Rows(reading.rows(), lines=lines), reading.locate
             piece, *others = task.rows.pieces
             if not others:
                 run.file, run.span = str(piece.file.path), (piece.start, piece.end)
@@ -97,7 +100,7 @@ def _perform(
                     BadRecord(Origin(job, 0), r.place, r.text, r.reason, r.column is not None)
                     for r in reading.rejects
                 ]
-        run.visit(program.nodes, Rows(rows))
+        run.visit(program.nodes, rows)
     result.jobs |= results
     return [job for job in jobs if job in run.to_redo]
 

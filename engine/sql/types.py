@@ -20,6 +20,8 @@ USUAL_TYPES = (
 )  # fmt: skip
 _SIGNED = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
 INTEGERS = frozenset((*_SIGNED, *("U" + type_ for type_ in _SIGNED)))
+#: Arrow's names for the integer types that it has too.
+ARROW_INTEGERS = {type_: f"int{8 << n}" for n, type_ in enumerate(_SIGNED[:4])}
 FLOATS = frozenset(("FLOAT", "DOUBLE"))
 _DECIMAL = re.compile(r"DECIMAL\((\d+), ?(\d+)\)")
 

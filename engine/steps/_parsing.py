@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from engine.ops import RECORD, Columns, Op, Screen, Select
+from engine.ops import RECORD, Columns, Cutting, Field, Op, Screen, Select
 from engine.sql.expressions import Expression
 from engine.sql.text import literal, name
-from engine.sql.types import a_type, exact_cast
+from engine.sql.types import ARROW_INTEGERS, a_type, exact_cast
 from engine.steps._base import Scope, passing
 
 #: The helper column that holds the text's pieces.
@@ -24,6 +24,8 @@ class Piece:
     type: str
     #: SQL that reads the text, which is in `{}`, where a cast would not do.
     reading: str | None = None
+    #: Its place among the fields, if the text is cut at a separator.
+    number: int = 0
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,9 @@ class Parse:
     #: Conditions that make a kept line a bad record, each with SQL for the reason.
     faults: Sequence[tuple[str, str]]
     columns: Mapping[str, Piece]
+    #: If the text is cut at a separator: that, and the number of fields that `kept` asks for.
+    separator: str = ""
+    count: int | None = None
 
     def ops(self, scope: Scope, needed: Columns) -> list[Op]:
         # Helper columns are named for what they compute, so merged jobs can pool them.
@@ -52,27 +57,30 @@ class Parse:
         texts: dict[str, Expression] = {}
         values: dict[str, Expression] = {}
         results: dict[str, Expression] = {}
+        fields: dict[str, Field] = {}
+        integers: dict[str, tuple[str, str]] = {}
         faults = [(t.format(shape), f"{reason.format(shape)}, false") for t, reason in self.faults]
+        other_faults = list(faults)
         for column, piece in self.columns.items():
             if column not in needed:
                 continue
             sql = f"CASE WHEN {kept} THEN {piece.text} END"
             value = text = _helper(sql)
             texts[text] = Expression(sql, over | {shape})
+            fields[text] = Field(piece.number, self.count)
             if piece.type != "VARCHAR":
                 sql = piece.reading.format(text) if piece.reading else exact_cast(text, piece.type)
                 value = _helper(sql)
                 values[value] = Expression(sql, frozenset({text}))
                 test = f"{value} IS NULL AND trim({text}) <> ''"
                 faults.append((test, f"{_misfit(piece, text)}, true"))
+                if piece.type in ARROW_INTEGERS:
+                    integers[value] = (text, piece.type)
+                else:
+                    other_faults.append(faults[-1])
             results[column] = Expression.column(value)
 
-        line = name(self.column)
-        cases = " ".join(
-            f"WHEN {test} THEN CAST(json_array(coalesce({line}, ''), {reason}) AS VARCHAR)"
-            for test, reason in faults
-        )
-        fault_sql = f"CASE WHEN {kept} THEN CASE {cases} END END" if faults else "NULL::VARCHAR"
+        fault_sql = self._fault(kept, faults)
         fault = _helper(fault_sql)
         traced = {RECORD} if scope.traced else set()
         carried = needed - set(self.columns)
@@ -81,9 +89,15 @@ class Parse:
             fault: Expression(fault_sql, frozenset({self.column, shape, *texts, *values}))
         }
         lets = ({PIECES: self.pieces}, {shape: Expression(self.shape, over)}, texts, values)
+        cutting = None
+        if len(self.separator.encode()) == 1:
+            reads = parsed[fault].uses if other_faults else frozenset()
+            simpler = {fault: Expression(self._fault(kept, other_faults), reads)}
+            taken = frozenset({self.count})
+            cutting = Cutting(self.column, self.separator, shape, taken, fields, integers, simpler)
         good = Expression(f"{kept} AND {fault} IS NULL", frozenset({shape, fault}))
         return [
-            Select(self.share, parsed, lets=lets),
+            Select(self.share, parsed, lets=lets, cutting=cutting),
             Screen(
                 fault=fault,
                 dropped=f"({kept}) IS NOT TRUE",
@@ -97,6 +111,14 @@ class Parse:
                 good,
             ),
         ]
+
+    def _fault(self, kept: str, faults: Sequence[tuple[str, str]]) -> str:
+        line = name(self.column)
+        cases = " ".join(
+            f"WHEN {test} THEN CAST(json_array(coalesce({line}, ''), {reason}) AS VARCHAR)"
+            for test, reason in faults
+        )
+        return f"CASE WHEN {kept} THEN CASE {cases} END END" if faults else "NULL::VARCHAR"
 
 
 def blank(column: str) -> str:

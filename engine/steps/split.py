@@ -54,7 +54,7 @@ class Split(Step):
                 if count and number > count:
                     raise Invalid(f"a line of {count} fields has no field {number}.")
                 type_ = parse_type(typed.type)
-            pieces[new] = Piece(f"field {number}", f"{PIECES}[{number}]", type_)
+            pieces[new] = Piece(f"field {number}", f"{PIECES}[{number}]", type_, number=number)
             last = max(last, number)
 
         # As typed in a form, or in YAML without double quotes.
@@ -76,6 +76,8 @@ class Split(Step):
             untaken=f"CASE WHEN {{0}} NOT IN (0, {taken}) THEN {{0}} END" if taken else None,
             faults=[] if count else [(f"{{0}} < {last}", too_short)],
             columns=pieces,
+            separator=separator,
+            count=count,
         )
         with at("columns"):
             columns = scope.replacing(column, {new: p.type for new, p in pieces.items()})

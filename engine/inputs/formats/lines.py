@@ -49,6 +49,8 @@ def parse(request: Request) -> Parsed:
     def find(piece: int, records: list[int]) -> list[Found]:
         return [Found(place(request.pieces[piece], record), "") for record in records]
 
+    if table["line"].type == "string":
+        parsed.arrow_lines = table["line"]
     view = request.view(table)
     parsed.batches.append(Batch(request.pieces, view, {"line": Cell("line")}, counts, find))
     unended = texts[-1][-1:] not in (b"\n", b"\r", b"")

@@ -153,6 +153,8 @@ class Parsed:
     rejected: int = 0
     lines: int = 0
     warnings: list[str] = field(default_factory=list)
+    #: For the `lines` format: the same rows, as Arrow's strings.
+    arrow_lines: Any = None
 
 
 def place(piece: Piece, lines_passed: int) -> Place:
