@@ -28,7 +28,7 @@ class Field(NamedTuple):
     #: Counted from 1.
     number: int
     #: It is null unless the line has this many fields.
-    count: int | None
+    among: int | None
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Cutting:
 
     def texts_of(self, count: int | None) -> dict[str, Field]:
         """Those of the lines with one of the `counts`, or of all the other lines."""
-        return {c: f for c, f in self.texts.items() if f.count == count or not self.counts}
+        return {c: f for c, f in self.texts.items() if f.among == count or not self.counts}
 
 
 @dataclass(frozen=True)

@@ -81,10 +81,12 @@ def query(select: Select) -> Query:
     for layer in reversed([layer for layer in select.lets if layer]):
         head, tail = f"{head}(SELECT *, {_listed(layer)} FROM ", f"){tail}"
     tail += f" WHERE {select.where.sql}" if select.where else ""
-    return Query(head, tail, select.reads, select.cutting and _shortcut(select, select.cutting))
+    return Query(head, tail, select.reads, _shortcut(select))
 
 
-def _shortcut(select: Select, cutting: Cutting) -> Shortcut:
+def _shortcut(select: Select) -> Shortcut | None:
+    if (cutting := select.cutting) is None:
+        return None
     general = replace(select, lets=select.lets[-1:], cutting=None)
     others = {c: e for c, e in select.lets[-1].items() if c not in cutting.integers}
     plain = replace(general, columns={**select.columns, **cutting.simpler}, lets=(others,))

@@ -18,6 +18,9 @@ def main() -> None:
 
     with loading():
         from engine.runtime.perform import perform
+        from engine.sql.connection import open_early
+
+        open_early()
 
     def flush() -> None:
         for stream in (sys.__stdout__, sys.__stderr__):

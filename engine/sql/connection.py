@@ -18,24 +18,34 @@ Connection = duckdb.DuckDBPyConnection
 _INTEGERS = {"8": "tinyint", "16": "smallint", "32": "integer", "64": "bigint", "128": "hugeint"}
 _views = itertools.count()
 _local = threading.local()
+_opened: list[Connection] = []
+
+
+def _open() -> Connection:
+    return duckdb.connect(
+        config={
+            "threads": 1,
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "arrow_lossless_conversion": True,
+            "enable_external_file_cache": False,
+        }
+    )
+
+
+def open_early() -> None:
+    """Does the slow part of the next `connect`, for a process that is waiting anyway."""
+    _opened.append(_open())
 
 
 def connect(
     folders: Iterable[Path] = (), memory: int | None = None, spill: Path | None = None
 ) -> Connection:
     """A one-thread database in UTC, locked to `folders` (files are allowed too)."""
-    config: dict[str, Any] = {
-        "threads": 1,
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "python_enable_replacements": False,
-        "arrow_lossless_conversion": True,
-        "enable_external_file_cache": False,
-        "temp_directory": str(spill or ""),
-    }
+    connection = _opened.pop() if _opened else _open()
     if memory:
-        config["memory_limit"] = f"{memory}B"
-    connection = duckdb.connect(config=config)
+        connection.execute(f"SET memory_limit = '{memory}B'")
     paths = [Path(folder) for folder in folders]
     files = [str(path) for path in paths if path.is_file()]
     directories = [str(path) for path in paths if not path.is_file()]
@@ -43,6 +53,7 @@ def connect(
         "SET GLOBAL TimeZone = 'UTC';"
         # The default follows the host's locale, and Thai hosts count years differently.
         "SET GLOBAL Calendar = 'gregorian';"
+        f"SET temp_directory = {literal(str(spill or ''))};"
         f"SET allowed_directories = {literal(directories)};"
         f"SET allowed_paths = {literal(files)};"
         "SET allowed_configs = ['arrow_lossless_conversion', 'disabled_optimizers'];"

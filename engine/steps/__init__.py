@@ -1,32 +1,39 @@
-"""The kinds of step. Each public module here declares one, and nothing else lists them."""
+"""The kinds of step. Each public module here declares its namesake, and nothing else lists them."""
 
 import functools
 import importlib
 import pkgutil
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from engine.steps._base import Step
 
-    KINDS: dict[str, type[Step]]
+
+class _Kinds(Mapping[str, "type[Step]"]):
+    """Loads a declaration when it is asked for, as a run needs few and a worker needs none."""
+
+    @functools.cached_property
+    def _names(self) -> list[str]:
+        return [m.name for m in pkgutil.iter_modules(__path__) if not m.name.startswith("_")]
+
+    def __getitem__(self, kind: str) -> "type[Step]":
+        from engine.steps._base import Step
+
+        if kind not in self._names:
+            raise KeyError(kind)
+        module = importlib.import_module(f"{__name__}.{kind}")
+        return next(step for step in Step.__subclasses__() if step.__module__ == module.__name__)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
 
-@functools.cache
-def _kinds() -> "dict[str, type[Step]]":
-    from engine.steps._base import Step
-
-    for module in pkgutil.iter_modules(__path__):
-        if not module.name.startswith("_"):
-            importlib.import_module(f"{__name__}.{module.name}")
-    return {step.kind: step for step in Step.__subclasses__()}
-
-
-def __getattr__(name: str) -> object:
-    # Lazy, so that a worker can load one step's runner without every declaration.
-    if name == "KINDS":
-        return _kinds()
-    raise AttributeError(name)
+KINDS = _Kinds()
 
 
 def is_code(kind: str) -> bool:
-    return kind in _kinds() and _kinds()[kind].is_code
+    return kind in KINDS and KINDS[kind].is_code
