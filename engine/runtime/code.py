@@ -38,8 +38,8 @@ def through_code(
             batches: Batches = iter(reader)
             for (_, stage), template in zip(chain, templates, strict=True):
                 batches = stage(batches, template)
-            for gathered in _gathered(batches):
-                view = scan(writer, gathered)
+            for some in gathered(batches, _INSERT_BYTES):
+                view = scan(writer, pa.Table.from_batches(some))
                 writer.execute(f"INSERT INTO {table} SELECT {names(last.outgoing)} FROM {view}")
                 writer.unregister(view)
     finally:
@@ -54,13 +54,13 @@ def _template(connection: Connection, columns: Schema) -> Any:
     return connection.sql(f"SELECT {listed} FROM {empty_relation(plain)}").to_arrow_table()
 
 
-def _gathered(batches: Batches) -> Iterator[pa.Table]:
+def gathered(batches: Batches, least_bytes: int) -> Iterator[list[pa.RecordBatch]]:
     buffer, size = [], 0
     for batch in batches:
         buffer.append(batch)
         size += batch.get_total_buffer_size()
-        if size >= _INSERT_BYTES:
-            yield pa.Table.from_batches(buffer)
+        if size >= least_bytes:
+            yield buffer
             buffer, size = [], 0
     if buffer:
-        yield pa.Table.from_batches(buffer)
+        yield buffer

@@ -28,7 +28,7 @@ from engine.ops import (
 )
 from engine.planner.plan import Node, Origin
 from engine.runtime import faults, parts, shuffle
-from engine.runtime.code import Batches, through_code
+from engine.runtime.code import Batches, gathered, through_code
 from engine.runtime.task import Amount, BadRecord, Failure, JobResult, Untaken, add
 from engine.sql.connection import Connection, explain, one_row
 
@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 #: Told whose code is about to run, or None when it has returned.
 Marker = Callable[[Origin | None], None]
 _FAULTS = (duckdb.Error, pa.ArrowException, OSError, MemoryError, parts.Unwritable)
+#: Code runs on until it has given this much, as each pause waits twice for the worker's parent.
+_MARKED_BYTES = 1 << 20
 _OF_A_LINE = frozenset({"line", RECORD})
 _numbers = itertools.count()
 
@@ -204,20 +206,20 @@ class Evaluation:
         count = functools.partial(self._count, origin.job)
         folder = self.folder / f"code-{next(_numbers)}"
         context = CodeContext(count, template, folder, self.task, self.file, span=self.span)
-        batches = node.op.run(incoming, context)
+        groups = gathered(node.op.run(incoming, context), _MARKED_BYTES)
         while True:
             outer, self._running = self._running, origin
             self.mark(origin)
             try:
-                batch = next(batches, None)
+                batches = next(groups, None)
             except CodeError as error:
                 raise _CodeFailed(node, str(error)) from None
             finally:
                 self._running = outer
                 self.mark(outer)
-            if batch is None:
+            if batches is None:
                 return
-            yield batch
+            yield from batches
 
     def _culprit(self, node: Node, rows: Rows, error: Exception) -> tuple[Node, str]:
         """Runs fused queries one at a time, to find the step that failed."""

@@ -116,7 +116,7 @@ class _Session:
             if cleanup := vars(self.module).get("cleanup"):
                 rows = cleanup(self.ctx)
                 if with_rows:
-                    yield from self.collector.take(rows)
+                    yield from self.collector.take([rows])
                 else:
                     for _ in rows or ():
                         pass
@@ -188,16 +188,15 @@ class Mapper(_Function):
     ) -> "Iterator[pa.RecordBatch]":
         from engine.steps._rows import dicts
 
-        ctx, collector = session.ctx, session.collector
-        index = 0
-        for batch in batches:
+        def results(batch: "pa.RecordBatch") -> Iterator[Any]:
+            ctx, index = session.ctx, 0
             # The row is read again, since the code may have changed the one that it got.
-            def subject(batch: "pa.RecordBatch" = batch) -> str:
-                return _show("row", next(dicts(batch.slice(index, 1), self.incoming)))  # noqa: B023
-
-            session.subject = subject
+            session.subject = lambda: _show("row", next(dicts(batch[index:][:1], self.incoming)))
             for index, row in enumerate(dicts(batch, self.incoming)):  # noqa: B007
-                yield from collector.take(function(row, ctx))
+                yield function(row, ctx)
+
+        for batch in batches:
+            yield from session.collector.take(results(batch))
 
 
 @dataclass(frozen=True)
@@ -211,6 +210,7 @@ class Reducer(_Function):
         from engine.steps._rows import dicts
 
         session = self._session(context)
+        key: dict[str, Any] = {}
         latest: dict[str, Any] = {}
 
         def marked() -> Iterator[tuple[bytes, dict[str, Any]]]:
@@ -222,16 +222,17 @@ class Reducer(_Function):
             for latest in rows:  # noqa: UP028
                 yield latest
 
+        def results(function: Callable[..., Any]) -> Iterator[Any]:
+            nonlocal key, latest
+            for _, group in itertools.groupby(marked(), operator.itemgetter(0)):
+                rows = map(operator.itemgetter(1), group)
+                latest = next(rows)
+                key = {column: latest[column] for column in self.keys}
+                yield function(dict(key), watched(itertools.chain([latest], rows)), session.ctx)
+
         with session.loaded() as names:
             with session.guarded():
-                function = names[self.function]
-                key: dict[str, Any] = {}
                 session.subject = lambda: _show("key", key) + _show("last row read", latest)
-                for _, group in itertools.groupby(marked(), operator.itemgetter(0)):
-                    rows = map(operator.itemgetter(1), group)
-                    latest = next(rows)
-                    key = {column: latest[column] for column in self.keys}
-                    lazy = watched(itertools.chain([latest], rows))
-                    yield from session.collector.take(function(dict(key), lazy, session.ctx))
+                yield from session.collector.take(results(names[self.function]))
             # What `cleanup` yields has the reducer's columns, so it has no place after a combiner.
             yield from session.finish(with_rows=self.function == "reducer")

@@ -9,7 +9,7 @@ import json
 import numbers
 import operator
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -19,7 +19,8 @@ from engine.ops import CodeError
 from engine.sql.types import Schema, a_type, is_nested
 from engine.steps._programs import Misfit
 
-_BATCH_ROWS = 8192
+#: Few enough for their objects to stay in the processor's cache.
+_BATCH_ROWS = 4096
 _UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError, ArithmeticError)
 
 
@@ -67,34 +68,38 @@ class Collector:
         self._on_rows = on_rows
         self._width = len(columns)
         self._nested = any(is_nested(type_) or type_ == "JSON" for type_ in columns.values())
+        self._is_simple = declared and not self._nested
         pick = operator.itemgetter(*columns)
         self._pick = pick if self._width > 1 else lambda row: (pick(row),)
         #: The rows' values, one after another.
         self._values: list[Any] = []
 
-    def take(self, rows: Any) -> Iterator[pa.RecordBatch]:
-        if rows is None:
-            return
-        if type(rows) is dict:
-            rows = (rows,)
+    def take(self, results: Iterable[Any]) -> Iterator[pa.RecordBatch]:
+        """Each result is what a call of the code gave: some rows, one dict or None."""
+        rows = itertools.chain.from_iterable(
+            (given,) if type(given) is dict else given for given in results if given is not None
+        )
         if self._on_rows:
             for row in rows:
                 self._on_rows(row)
             return
-        values, pick, full = self._values, self._pick, _BATCH_ROWS * self._width
-        simple, width = self._declared and not self._nested, self._width
-        for row in rows:
-            if simple and type(row) is dict:
-                try:
-                    values += pick(row)
-                except KeyError:
-                    self._unusual(row)
-            elif simple and type(row) is tuple and len(row) == width:
-                values += row
-            else:
-                values += self._unusual(row)
-            if len(values) >= full:
-                yield from self.flush()
+        values, pick, width = self._values, self._pick, self._width
+        # The loop runs for every row, so the usual rows are told by their type alone.
+        plain_dict, plain_tuple = (dict, tuple) if self._is_simple else (None, None)
+        while True:
+            for row in itertools.islice(rows, _BATCH_ROWS - len(values) // width):
+                if type(row) is plain_tuple and len(row) == width:
+                    values += row
+                elif type(row) is plain_dict:
+                    try:
+                        values += pick(row)
+                    except KeyError:
+                        self._unusual(row)
+                else:
+                    values += self._unusual(row)
+            if len(values) < _BATCH_ROWS * width:
+                return
+            yield from self.flush()
 
     def _unusual(self, row: object) -> Sequence[Any]:
         if isinstance(row, Mapping):
@@ -131,7 +136,7 @@ class Collector:
         if not isinstance(table, pa.Table | pa.RecordBatch):
             raise CodeError(f"batch returned a {type(table).__name__}. Return an Arrow table.")
         if self._on_rows:
-            yield from self.take(table.to_pylist())
+            yield from self.take([table.to_pylist()])
             return
         self._check_names(table.column_names, "batch returned a table")
         arrays = []
