@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -37,9 +37,16 @@ _WARNINGS_ALIKE = 3
 
 
 def open_input(
-    spec: InputSpec, location: Location | None, params: Mapping[str, object], base: Path
+    spec: InputSpec,
+    location: Location | None,
+    params: Mapping[str, object],
+    base: Path,
+    on_size: Callable[[int], None] | None = None,
 ) -> Source:
+    """`on_size` is told the files' size before they are looked into, which takes a while."""
     files = list_files(spec, location, params, base)
+    if on_size:
+        on_size(sum(file.size for file in files))
     return _open(spec.model_dump_json(exclude={"path", "dataset", "files", "description"}), files)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+from engine.runtime.dividing import Sizing
 from engine.runtime.slot import Outcome, Slot
 from engine.runtime.task import Stored, Task
 
@@ -22,6 +23,9 @@ class Executor:
         self.slots = slots
         self._threads = ThreadPoolExecutor(slots, "slot")
         self._abandon: dict[Future[Outcome], threading.Event] = {}
+
+    def expect(self, size: int) -> None:
+        """Before any task is submitted: gets ready for an input of this many bytes."""
 
     def prepare(self, scratch: Path, inputs: Sequence[Path]) -> None:
         """Raises WorkflowError unless tasks can reach the run's folder and its input files."""
@@ -57,6 +61,15 @@ class LocalPool(Executor):
         self._free: queue.LifoQueue[Slot] = queue.LifoQueue()
         self._free.put(self._all[0])
         self._all[0].start()
+
+    def expect(self, size: int) -> None:
+        tasks = min(self.slots, Sizing(size + 1, runs_code=False).tasks(size))
+        if tasks == 1:
+            return
+        while self._unused and self.slots - len(self._unused) < tasks:
+            self._free.put(self._unused.pop())
+        for slot in self._all[:tasks]:
+            slot.warm()
 
     def _run(self, task: Task, abandoned: Callable[[], bool]) -> Outcome:
         slot = self._take(task)

@@ -33,6 +33,10 @@ _SET = {
     "PYTHONIOENCODING": "utf-8:backslashreplace",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
+    # Arrow and DuckDB use each other's freed memory, which the system would have to clear again.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
 }
 
 

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -86,7 +86,7 @@ def run(
 
 def execute(request: Request, out: Path, executor: Executor, options: Options) -> dict[str, Any]:
     started, out = time.monotonic(), out.resolve()
-    checked = check(request, options.passes.combine)
+    checked = check(replace(request, on_size=executor.expect), options.passes.combine)
     overwrite = options.overwrite or options.resume == out
     with contextlib.closing(RunFolder(out, overwrite)) as folder:
         executor.prepare(folder.scratch, [f.path for s in checked.inputs.values() for f in s.files])

@@ -72,6 +72,11 @@ class Slot:
             self._worker = self._worker or process.take()
             return self._worker
 
+    def warm(self) -> None:
+        """Has the worker load what large tasks need, without waiting for it."""
+        with contextlib.suppress(OSError):  # its first task will tell how it died
+            self.start().channel.send(None)
+
     def close(self) -> int:
         with self._lock:
             worker, self._worker = self._worker, None

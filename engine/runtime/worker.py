@@ -1,6 +1,7 @@
 """A worker process. It leads a process group, which ends when the parent does."""
 
 import fcntl
+import importlib
 import os
 import signal
 import sys
@@ -33,7 +34,10 @@ def main() -> None:
         parent.recv()  # the parent has now read what the previous step printed
 
     while True:
-        result = perform(parent.recv(), mark)
+        if (task := parent.recv()) is None:
+            importlib.import_module("pyarrow.compute")
+            continue
+        result = perform(task, mark)
         flush()
         parent.send(result)
 

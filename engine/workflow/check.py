@@ -1,7 +1,7 @@
 """Checks a whole document. A fault in one place hides as little as possible of the rest."""
 
 import datetime
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,8 @@ class Request:
     now: datetime.datetime = field(default_factory=lambda: datetime.datetime.now(datetime.UTC))
     #: The folder of the workflow's file, if it came from one.
     folder: Path | None = None
+    #: Told each input's size as soon as that is known.
+    on_size: Callable[[int], None] | None = None
 
     @staticmethod
     def of(
@@ -135,7 +137,7 @@ def _open(name: str, definition: object, request: Request, values: Mapping[str, 
             raise Invalid(f"datasets belong to the web app. Pass --input {name}=PATH.", "dataset")
         raise Invalid("this is missing. Give a file, a folder or a glob.", "path")
     try:
-        source = open_input(spec, location, values, request.base)
+        source = open_input(spec, location, values, request.base, request.on_size)
     except InputError as error:
         raise Invalid(str(error)) from None
     require_distinct(source.columns)
