@@ -219,6 +219,11 @@ class Store:
     partitions: int = 1
 
     @property
+    def hashed_by(self) -> str | None:
+        hashing = self.partitions > 1 and not self.partitioning.by_range
+        return self.partitioning.key if hashing else None
+
+    @property
     def reads(self) -> Columns:
         return uses((*self.columns.values(), self.where))
 

@@ -1,11 +1,11 @@
-"""Runs the passes in order: cut, merge, hoist, share and emit."""
+"""Runs the passes in order: cut, forward, merge, hoist, share and emit."""
 
 import graphlib
 import itertools
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from engine.planner import emit
+from engine.planner import emit, forward
 from engine.planner.cut import Branch, Cutter, LoopStart
 from engine.planner.merge import merge, waits_for
 from engine.planner.plan import Gather, LoopStage, Passes, Plan, Read, Reason, Stage
@@ -18,7 +18,7 @@ _Group = list[Branch] | list[LoopStart]
 def plan(checked: Checked, passes: Passes, ended: Collection[str] = ()) -> Plan:
     """The plan for the jobs that have not ended yet."""
     jobs = [job for job in checked.jobs.values() if job.id not in ended]
-    return _Planner(checked, passes).plan(jobs, previous=None)
+    return _Planner(checked, passes).plan(jobs)
 
 
 class _Planner:
@@ -43,9 +43,13 @@ class _Planner:
                     rounds[outer.loop.next] = (f"{outer.id}_rounds", outer.loop.columns)
         self._cutter = Cutter(wanted, sizes, passes.broadcast, rounds)
 
-    def plan(self, jobs: list[CheckedJob], previous: str | None) -> Plan:
+    def plan(self, jobs: list[CheckedJob], previous: str = "", next_: str = "") -> Plan:
+        """For a loop's body, `previous` is the channel that the `next_` job's rows come back in."""
         parts = [part for job in jobs for part in self._cutter.cut(job)]
         branches = [part for part in parts if isinstance(part, Branch)]
+        if previous and self._passes.forward:
+            forward.partition_for_readers(branches, previous, next_)
+        copying = forward.copying(branches) if self._passes.forward else {}
         merged, reasons = merge(branches, self._ancestors, self._passes.merge)
         groups: list[_Group] = [*merged, *([p] for p in parts if isinstance(p, LoopStart))]
         ids: dict[Branch | LoopStart, int] = {}
@@ -57,7 +61,8 @@ class _Planner:
                 stages.append(loop := self._loop(number, group[0].job, after))
                 reasons += loop.body.reasons
             else:
-                stages.append(self._stage(number, _branches(group), after))
+                stage = self._stage(number, _branches(group), after)
+                stages.append(replace(stage, may_forward=all(p in copying for p in group)))
         if previous and self._passes.hoist:
             reasons += _hoist(stages, previous)
         reasons += (reason for stage in stages for reason in _stage_reasons(stage))
@@ -104,7 +109,7 @@ class _Planner:
             previous=previous,
             next=job.loop.next,
             result=f"{job.id}#result",
-            body=self.plan(list(job.loop.jobs.values()), previous),
+            body=self.plan(list(job.loop.jobs.values()), previous, job.loop.next),
         )
 
 
@@ -141,6 +146,9 @@ def _stage_reasons(stage: Stage | LoopStage) -> Iterable[Reason]:
         steps = " and ".join(map(str, kinds))
         text = f"{', '.join(jobs[:-1])} and {jobs[-1]} share their leading {steps}."
         yield Reason("share", jobs, True, text)
+    if stage.may_forward:
+        text = f"Stage {stage.id} hands its rows on uncopied, unless they need partitioning."
+        yield Reason("forward", stage.jobs, True, text)
     if isinstance(stage.source, Gather) and stage.source.side:
         how = "broadcast if it is small, and otherwise " if stage.source.broadcast else ""
         how = "broadcast" if stage.source.partitioning.key is None else f"{how}repartitioned"

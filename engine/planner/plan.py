@@ -23,6 +23,8 @@ class Passes:
     broadcast: bool = True
     #: What doesn't change between a loop's rounds is done once.
     hoist: bool = True
+    #: Stored rows that are in a shuffle's partitions already are not copied into it.
+    forward: bool = True
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,8 @@ class Stage:
     feeds: tuple[str, ...]
     #: In a loop: runs in the first round only, and later rounds use its results.
     once: bool = False
+    #: It only copies stored rows into shuffles, so it may hand on their files and run no task.
+    may_forward: bool = False
 
 
 @dataclass(frozen=True)

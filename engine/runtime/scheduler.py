@@ -17,6 +17,7 @@ from engine.runtime import dividing
 from engine.runtime.attempts import Attempts
 from engine.runtime.context import Context
 from engine.runtime.dividing import Share
+from engine.runtime.forwarding import forwarded
 from engine.runtime.jobs import JobRun, Output
 from engine.runtime.stages import StageRun
 from engine.runtime.task import Failure, StoredFile, TaskResult, Untaken, add
@@ -152,6 +153,10 @@ class Scheduler:
     async def _run_afresh(self, stage: Stage, folder: Path) -> list[TaskResult]:
         context, taken, done = self.context, [], 0
         shares, total = self._shares(stage)
+        if stage.may_forward and (handed := self._forward(stage, folder)):
+            context.progress[stage.id] = (total, total)
+            self._take(stage, handed)
+            return [handed]
         untaken: list[Untaken] = []
         run = StageRun(Attempts(context, stage, self.jobs, folder, self.round), shares)
         async with contextlib.aclosing(run.results()) as results:
@@ -175,6 +180,10 @@ class Scheduler:
         if untaken and self._live(stage):
             context.warn(_untaken(untaken))
         return taken
+
+    def _forward(self, stage: Stage, folder: Path) -> TaskResult | None:
+        assert isinstance(stage.source, Read)
+        return forwarded(stage, self._files(stage, stage.source), folder)
 
     def _take(self, stage: Stage, result: TaskResult) -> None:
         for name in stage.feeds:

@@ -34,7 +34,7 @@ def write(
     selected = [f"{e.sql} AS {name(column)}" for column, e in store.columns.items()]
     selected = selected or ["true AS __row"]
     key, by_range = store.partitioning.key, store.partitioning.by_range
-    hashing = store.partitions > 1 and not by_range
+    hashing = store.hashed_by is not None
     if hashing:
         # Hashed twice, or a partition's keys would share the low bits that DuckDB's tables use.
         selected.append(f"CAST(hash(hash({key})) % {store.partitions} AS SMALLINT) AS {_PARTITION}")
@@ -67,7 +67,7 @@ def write(
         found = connection.execute(f"SELECT {key} FROM (SELECT {columns} FROM {view})").fetchall()
         assert found == sorted(found), "the rows are not in the order of their keys"
         keys = tuple(row[0] for row in found)
-    return StoredFile(path, path.stat().st_size, count, tuple(sizes), keys)
+    return StoredFile(path, path.stat().st_size, count, tuple(sizes), keys, store.hashed_by)
 
 
 def _dealt(batches: Iterator[pa.RecordBatch], partitions: int) -> Iterator[pa.RecordBatch]:
@@ -86,13 +86,11 @@ def _dealt(batches: Iterator[pa.RecordBatch], partitions: int) -> Iterator[pa.Re
         whole = pa.concat_batches(buffer)
         del buffer
         numbers = whole[_PARTITION]
-        whole = whole.drop_columns([_PARTITION]).take(pc.sort_indices(numbers))
-        tally = pc.value_counts(numbers)
-        counts = dict(zip(*(column.to_pylist() for column in tally.flatten()), strict=True))
-        start = 0
-        for partition in range(partitions):
-            yield whole.slice(start, counts.get(partition, 0))
-            start += counts.get(partition, 0)
+        order = pc.sort_indices(numbers)
+        whole = pc.take(whole.drop_columns([_PARTITION]), order, boundscheck=False)
+        ends = numbers.to_numpy().searchsorted(range(1, partitions + 1), sorter=order.view("int64"))
+        for start, end in itertools.pairwise([0, *ends.tolist()]):
+            yield whole.slice(start, end - start)
 
 
 def _finely_cut(batches: Iterator[pa.RecordBatch], most_bytes: int) -> Iterator[pa.RecordBatch]:

@@ -28,6 +28,8 @@ class StoredFile:
     sections: tuple[int, ...]
     #: For sorted rows, the first key of each section: a blob or, if it is short, an integer.
     keys: tuple[Any, ...] = ()
+    #: SQL for the key, if the sections are partitions by its hash.
+    hashed_by: str | None = None
 
 
 @dataclass(frozen=True)

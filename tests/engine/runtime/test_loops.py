@@ -85,7 +85,45 @@ def test_what_does_not_change_is_read_and_partitioned_once(run):
         seed + 4 * steps,
     )
     rounds = [event.round for event in once.events if isinstance(event, TaskEnded)]
-    assert (rounds.count(1), rounds.count(2)) == (4, 2)
+    assert (rounds.count(1), rounds.count(2)) == (2, 1)
+
+
+SPREADING = """
+inputs: {seed: {path: seed.csv}}
+jobs:
+  spread:
+    from: seed
+    loop:
+      max_rounds: 3
+      next: updated
+      jobs:
+        given:
+          from: previous
+          steps: [{derive: {k: (k * 7) % 50}}, {aggregate: {by: k, values: {more: max(n)}}}]
+        updated:
+          from: previous
+          reducers: 3
+          steps: [{join: {with: given, by: k}}, {select: {k: k, n: n + more}}]
+    steps: [{output: result}]
+"""
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_rows_are_stored_in_the_partitions_of_the_next_join(run, ordered):
+    document, files = parse(SPREADING), {"seed.csv": "k,n\n"}
+    files["seed.csv"] += "".join(f"{k},{k * k}\n" for k in range(50))
+    document["jobs"]["spread"]["loop"]["jobs"]["updated"]["steps"] += [{"sort": "n"}] * ordered
+    handed, copied = run(document, files, merge=False), run(document, merge=False, forward=False)
+    assert handed.everything() == copied.everything()
+    assert len(handed.rows("result")) == 50
+    assert not strays(handed)
+
+    def stages(result):
+        return {e.stage for e in result.events if isinstance(e, TaskEnded) and e.round == 3}
+
+    # Rows that have an order keep it, and so are partitioned afterwards.
+    assert len(stages(copied) - stages(handed)) == 2 - ordered
+    assert not ordered or handed.rows("result") == copied.rows("result")
 
 
 def test_reaching_max_rounds_with_until_unmet_is_a_warning(run):
