@@ -27,7 +27,7 @@ def cut(connection: Connection, lines: pa.ChunkedArray, shortcut: Shortcut) -> t
     Lines with one number of fields are a table of their own, so each job scans only its own.
     """
     cutting = shortcut.cutting
-    batches = [batch[0] for batch in pa.table({"": lines}).to_batches(_BATCH_ROWS)]
+    batches = [batch[0] for batch in pa.table({"": lines}).to_batches(_BATCH_ROWS) if len(batch)]
     tables = [pa.Table.from_batches(kind) for kind in zip(*_kinds(batches, cutting), strict=True)]
     try:
         tables, query = [_with_integers(table, cutting) for table in tables], shortcut.plain

@@ -73,6 +73,14 @@ def test_only_plain_integers_are_left_to_arrow(tmp_path, text):
     assert query is (shortcut.plain if text in PLAIN else shortcut.general)
 
 
+def test_an_empty_chunk_of_lines_is_passed_over(tmp_path):
+    connection, lines = connect(), pa.chunked_array([[], ["a,1"], [], ["b,2"]], pa.string())
+    shortcut = shortcut_of(tmp_path, {"v": 2})
+    rows, _ = cut(connection, lines, shortcut)
+    (text,) = shortcut.cutting.texts
+    assert connection.sql(f"SELECT __record, {text} FROM {rows}").fetchall() == [(0, "1"), (1, "2")]
+
+
 def test_a_field_past_every_line_makes_bad_records(run):
     jobs = {"a": {"from": "t", "steps": [{"split": {"columns": {"v": 10**12}}}, {"output": "o"}]}}
     workflow = {"inputs": {"t": {"path": "in.txt"}}, "jobs": jobs}
