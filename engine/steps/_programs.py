@@ -2,12 +2,11 @@
 
 import copy
 import itertools
-import operator
 import re
 import sys
 import traceback
 import types
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -207,32 +206,18 @@ class Reducer(_Function):
     def __call__(
         self, batches: "Iterator[pa.RecordBatch]", context: CodeContext
     ) -> "Iterator[pa.RecordBatch]":
-        from engine.steps._rows import dicts
+        from engine.steps._groups import Groups
 
         session = self._session(context)
-        key: dict[str, Any] = {}
-        latest: dict[str, Any] = {}
+        groups = Groups(_shielded(batches), self.incoming, self.keys)
 
-        def marked() -> Iterator[tuple[bytes, dict[str, Any]]]:
-            for batch in _shielded(batches):
-                yield from zip(batch[GROUP].to_pylist(), dicts(batch, self.incoming), strict=True)
-
-        def watched(rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-            nonlocal latest
-            for latest in rows:  # noqa: UP028
-                yield latest
-
-        def results(function: Callable[..., Any]) -> Iterator[Any]:
-            nonlocal key, latest
-            for _, group in itertools.groupby(marked(), operator.itemgetter(0)):
-                rows = map(operator.itemgetter(1), group)
-                latest = next(rows)
-                key = {column: latest[column] for column in self.keys}
-                yield function(dict(key), watched(itertools.chain([latest], rows)), session.ctx)
+        def subject() -> str:
+            return _show("key", groups.key) + _show("last row read", groups.last_read)
 
         with session.loaded() as names:
             with session.guarded():
-                session.subject = lambda: _show("key", key) + _show("last row read", latest)
-                yield from session.collector.take(results(names[self.function]))
+                session.subject = subject
+                function, ctx = names[self.function], session.ctx
+                yield from session.collector.take(function(key, rows, ctx) for key, rows in groups)
             # What `cleanup` yields has the reducer's columns, so it has no place after a combiner.
             yield from session.finish(with_rows=self.function == "reducer")

@@ -23,13 +23,26 @@ from engine.steps._programs import Misfit
 _BATCH_ROWS = 4096
 _UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError, ArithmeticError)
 
+Row = dict[str, Any]
 
-def dicts(batch: pa.RecordBatch, columns: Schema) -> Iterator[dict[str, Any]]:
+
+def dicts(batch: pa.RecordBatch, columns: Schema) -> Iterator[Row]:
     values = [_values(batch, column, type_) for column, type_ in columns.items()]
-    if len(columns) == 1:
-        (column,) = columns
-        return ({column: value} for value in values[0])
-    return map(dict, map(functools.partial(zip, tuple(columns)), zip(*values, strict=True)))
+    return _dict_maker(len(columns))(*columns, rows=zip(*values, strict=True))
+
+
+@functools.cache
+def _dict_maker(width: int) -> Callable[..., Iterator[Row]]:
+    """A dict that is written out is built several times as fast as by dict(zip(...)).
+
+    The code depends on the number of columns alone. Their names are its arguments.
+    """
+    names, values, pairs = (
+        "".join(form.format(n) for n in range(width)) for form in ("k{},", "v{},", "k{0}: v{0},")
+    )
+    maker: Callable[..., Iterator[Row]]
+    maker = eval(f"lambda {names} rows: ({{{pairs}}} for ({values}) in rows)")
+    return maker
 
 
 def _values(batch: pa.RecordBatch, column: str, type_: str) -> list[Any]:

@@ -148,3 +148,31 @@ def test_a_failing_reducer_gives_its_key_and_row(chain):
     }
     error = chain([{"reduce": step}], "k,n\na,1\na,3\na,2\n").errors()["a"]
     assert error.endswith("The key: {'k': 'a'}\nThe last row read: {'k': 'a', 'n': 3}")
+
+
+def test_groups_that_span_batches_are_whole_and_in_order(chain):
+    code = """
+def reducer(key, rows, ctx):
+    numbers = [row["n"] for row in rows]
+    yield key["k"], len(numbers) if numbers == sorted(numbers) else None
+"""
+    sizes = {"a": 2048, "b": 1, "c": 20_000, "d": 3}
+    content = "k,n\n" + "".join(f"{k},{-n}\n" for k, size in sizes.items() for n in range(size))
+    result = chain([{"reduce": {"by": "k", "order": "n", "code": code}}], content)
+    assert dict(result.rows("o")) == sizes
+
+
+def test_the_rows_of_an_earlier_group_are_gone(chain):
+    code = """
+def reducer(key, rows, ctx):
+    yield key["k"], len(list(getattr(ctx, "earlier", ()))) + next(rows)["n"]
+    ctx.earlier = rows
+"""
+    result = chain([{"reduce": {"by": "k", "code": code}}], "k,n\na,1\na,1\nb,2\nb,2\nc,3\n")
+    assert sorted(result.rows("o")) == [("a", 1), ("b", 2), ("c", 3)]
+
+
+def test_a_reducer_that_fails_after_its_rows_gives_its_own_last_row(chain):
+    step = {"by": "k", "order": "n", "code": "def reducer(key, rows, ctx):\n [*rows][9]"}
+    error = chain([{"reduce": step}], "k,n\na,1\na,2\nb,3\n").errors()["a"]
+    assert error.endswith("The key: {'k': 'a'}\nThe last row read: {'k': 'a', 'n': 2}")

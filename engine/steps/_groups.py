@@ -1,0 +1,57 @@
+"""Divides sorted batches into a reducer's groups, without running any Python for each row."""
+
+import itertools
+import operator
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from engine.sql.types import Schema
+from engine.steps._programs import GROUP
+from engine.steps._rows import Row, dicts
+
+#: Few enough for their objects to stay in the processor's cache.
+_BATCH_ROWS = 2048
+
+
+class Groups:
+    """Each group's key and its rows, which can be read until the next group is taken.
+
+    A *run* is the part of a group that is in one batch.
+    """
+
+    def __init__(
+        self, batches: Iterator[pa.RecordBatch], columns: Schema, keys: Sequence[str]
+    ) -> None:
+        self._batches, self._columns, self._keys = batches, columns, keys
+        self._run: list[Row] = []
+        self._unread = iter(self._run)
+        #: The current group's first row, and then the last row of each run that has been left.
+        self._passed: Row = {}
+        self.key: Row = {}
+
+    def __iter__(self) -> Iterator[tuple[Row, Iterator[Row]]]:
+        mark, rows = operator.itemgetter(0), operator.itemgetter(1)
+        for _, runs in itertools.groupby(self._runs(), mark):
+            self._passed = first = self._run[0]
+            self.key = {column: first[column] for column in self._keys}
+            yield self.key.copy(), itertools.chain.from_iterable(map(rows, runs))
+
+    @property
+    def last_read(self) -> Row:
+        read = len(self._run) - operator.length_hint(self._unread)
+        return self._run[read - 1] if read else self._passed
+
+    def _runs(self) -> Iterator[tuple[bytes, Iterator[Row]]]:
+        for whole in self._batches:
+            for offset in range(0, len(whole), _BATCH_ROWS):
+                batch = whole.slice(offset, _BATCH_ROWS)
+                rows, marks = list(dicts(batch, self._columns)), pc.run_end_encode(batch[GROUP])
+                bounds = itertools.pairwise([0, *marks.run_ends.to_pylist()])
+                for mark, (start, end) in zip(marks.values.to_pylist(), bounds, strict=True):
+                    self._run = run = rows[start:end]
+                    self._unread = iter(run)
+                    yield mark, self._unread
+                    self._passed = run[-1]
+                    run.clear()
