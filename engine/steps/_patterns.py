@@ -34,6 +34,12 @@ def capturing(pattern: str, groups: Container[str]) -> str:
     return _TOKEN.sub(respell, pattern)
 
 
+def up_to_next_group(pattern: str, group: str) -> str:
+    """The pattern until the named group that follows this one. That must not be inside another."""
+    starts = {token["name"]: token.start() for token in _TOKEN.finditer(pattern) if token["name"]}
+    return pattern[: min(start for start in starts.values() if start > starts[group])]
+
+
 def check_pattern(pattern: str) -> None:
     try:
         binder().execute(f"SELECT regexp_matches('', {literal(capturing(pattern, ()))})")

@@ -17,7 +17,7 @@ class Field:
 class Format:
     pattern: str
     columns: dict[str, Field] = field(default_factory=dict)
-    #: At every byte, the pattern can go on in only one way.
+    #: At every byte, the pattern can go on in only one way. No named group is inside a group.
     one_pass: bool = False
 
 

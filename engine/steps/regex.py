@@ -8,7 +8,7 @@ from engine.sql.text import literal, name
 from engine.sql.types import find_column
 from engine.steps._base import Link, Scope, Step, declared, require_distinct
 from engine.steps._parsing import PIECES, Parse, Piece, blank
-from engine.steps._patterns import capturing, check_pattern, group_names
+from engine.steps._patterns import capturing, check_pattern, group_names, up_to_next_group
 from engine.steps._presets import PRESETS, Field, Format
 from engine.steps._settings import setting
 
@@ -18,7 +18,10 @@ _ONE_PASS_GROUPS = 4
 
 @dataclass(frozen=True)
 class _Captures(Expression):
-    """A match that captures only the groups in use, since each one slows it down."""
+    """A match that captures only the groups in use, since each one slows it down.
+
+    Its first field comes from a match of the whole pattern. Others may be filled in for a miss.
+    """
 
     column_name: str = ""
     log: Format = field(kw_only=True)
@@ -28,11 +31,13 @@ class _Captures(Expression):
     def of(column: str, log: Format, groups: frozenset[str]) -> "_Captures":
         fields = [group for group in group_names(log.pattern) if group in groups]
         step = _ONE_PASS_GROUPS if log.one_pass else len(fields)
-        matches = [
-            f"regexp_extract({name(column)}, {literal(capturing(log.pattern, some))}, "
-            f"{literal(some)})"
-            for some in (fields[start : start + step] for start in range(0, len(fields), step))
-        ]
+        matches: list[str] = []
+        for end in range(len(fields), 0, -step):
+            some = fields[max(0, end - step) : end]
+            # One match checks the whole line, so those for earlier groups can stop short.
+            pattern = up_to_next_group(log.pattern, some[-1]) if matches else log.pattern
+            pattern = literal(capturing(pattern, some))
+            matches.append(f"regexp_extract({name(column)}, {pattern}, {literal(some)})")
         sql = matches[0] if len(matches) == 1 else f"struct_concat({', '.join(matches)})"
         return _Captures(sql, frozenset({column}), "", column, groups, log=log)
 
@@ -82,7 +87,7 @@ class Regex(Step):
             groups = groups or group_names(log.pattern)[:1]
             # A miss captures nothing. So can a match, but rarely enough to be tested again.
             matched = (
-                f"CASE WHEN {PIECES}.{name(groups[0])} <> '' THEN true "
+                f"CASE WHEN struct_extract_at({PIECES}, 1) <> '' THEN true "
                 f"ELSE regexp_matches({name(column)}, {literal(capturing(log.pattern, ()))}) END"
             )
             return Parse(
@@ -94,7 +99,6 @@ class Regex(Step):
                     f"CASE WHEN {name(column)} IS NULL THEN {rejecting} WHEN {matched} THEN true "
                     f"WHEN {blank(column)} THEN NULL ELSE false END"
                 ),
-                # Whichever group it looks at, it gives the same.
                 shape_name=f"{column!r} {log.pattern!r} {rejecting}",
                 kept="{0} IS NOT NULL" if rejecting else "{0}",
                 untaken=None,

@@ -62,3 +62,12 @@ def test_syslog(chain):
         ("Mar  1 10:00:00", "web", "sshd", 42, "Accepted key"),
         ("2026-03-01T10:00:00Z", "db", "kernel", None, "up"),
     ]
+
+
+def test_a_line_that_only_starts_like_the_format_is_a_bad_record(chain):
+    good = 'a b c [01/Mar/2026:00:10:00 +0000] "GET / HTTP/1.1" 200 7 "r" "x"'
+    steps = [{"regex": {"preset": "apache_combined"}}]
+    result = chain(steps, f"{good[:-1]}\n{good}\n", "in.log", {"bad_records": 1})
+    time = datetime.datetime(2026, 3, 1, 0, 10)
+    assert result.rows("o") == [("a", "b", "c", time, "GET", "/", "HTTP/1.1", 200, 7, "r", "x")]
+    assert [row[1:3] for row in result.rows("a_rejects")] == [(1, good[:-1])]
