@@ -163,6 +163,12 @@ class Screen:
     record: str
     reads: Columns
 
+    @property
+    def counts(self) -> tuple[str, str, str]:
+        """SQL for the numbers of bad, dropped and untaken rows."""
+        dropped = f"count(*) FILTER ({self.dropped})"
+        return f"count({self.fault})", dropped, f"count({self.untaken or 'NULL'})"
+
 
 @dataclass(frozen=True)
 class Count:

@@ -4,7 +4,7 @@ import functools
 import itertools
 import json
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -52,6 +52,8 @@ class Rows:
     pending: tuple[Node, ...] = ()
     #: The same rows in Arrow, if they are an input's lines.
     lines: pa.ChunkedArray | None = None
+    #: What has been counted over the rows for their screens, by its SQL.
+    tallies: Mapping[str, int] = field(default_factory=dict)
 
 
 class _CodeFailed(Exception):
@@ -87,6 +89,9 @@ class Evaluation:
                 except _FAULTS as error:
                     self._fail(*self._culprit(rows.pending[-1], rows, error))
                     return
+            if len(screens := [node.op for node in live if isinstance(node.op, Screen)]) > 1:
+                with suppress(*_FAULTS):  # it will come again, for the job whose fault it is
+                    rows = replace(rows, tallies=self._tally(screens, rows))
             for node in live:
                 try:
                     if self._origins(node):
@@ -131,7 +136,7 @@ class Evaluation:
             case Code():
                 self._code(node, rows)
             case Screen():
-                self._screen(op, self.sql(rows), origin)
+                self._screen(op, rows, origin)
             case Count():
                 where = f" WHERE {op.where.sql}" if op.where else ""
                 query = f"SELECT sum({op.amount.sql}) FROM {self.sql(rows)}{where}"
@@ -161,13 +166,15 @@ class Evaluation:
                 raise CodeError(limits.TOO_MANY_COUNTERS)
         add(counters, (group, name), amount)
 
-    def _screen(self, screen: Screen, rows: str, origin: Origin) -> None:
+    def _tally(self, screens: Sequence[Screen], rows: Rows) -> dict[str, int]:
+        counts = list(dict.fromkeys(count for screen in screens for count in screen.counts))
+        found = one_row(self.connection, f"SELECT {', '.join(counts)} FROM {self.sql(rows)}")
+        return dict(zip(counts, found, strict=True))
+
+    def _screen(self, screen: Screen, rows: Rows, origin: Origin) -> None:
         result = self.results[origin.job]
-        bad, dropped, untaken = one_row(
-            self.connection,
-            f"SELECT count({screen.fault}), count(*) FILTER ({screen.dropped}), "
-            f"count({screen.untaken or 'NULL'}) FROM {rows}",
-        )
+        tallies = rows.tallies or self._tally([screen], rows)
+        bad, dropped, untaken = (tallies[count] for count in screen.counts)
         add(result.counters, ("engine", "dropped_records"), dropped)
         if bad:
             limit = self.budgets[origin.job] + 1
@@ -177,9 +184,9 @@ class Evaluation:
             result.untaken = Untaken(untaken, *self._first(screen, screen.untaken, rows, 1)[0])
 
     def _first(
-        self, screen: Screen, value: str, rows: str, limit: int
+        self, screen: Screen, value: str, rows: Rows, limit: int
     ) -> "list[tuple[Place | None, Any]]":
-        query = f"SELECT {screen.record}, {value} FROM {rows} WHERE {value} IS NOT NULL"
+        query = f"SELECT {screen.record}, {value} FROM {self.sql(rows)} WHERE {value} IS NOT NULL"
         found = self.connection.execute(f"{query} LIMIT {limit}").fetchall()
         if self.locate is None or found[0][0] is None:
             return [(None, value) for _, value in found]
