@@ -40,8 +40,8 @@ def _dict_maker(width: int) -> Callable[..., Iterator[Row]]:
     names, values, pairs = (
         "".join(form.format(n) for n in range(width)) for form in ("k{},", "v{},", "k{0}: v{0},")
     )
-    maker: Callable[..., Iterator[Row]]
-    maker = eval(f"lambda {names} rows: ({{{pairs}}} for ({values}) in rows)")
+    code = f"lambda {names} rows: ({{{pairs}}} for ({values}) in rows)"
+    maker: Callable[..., Iterator[Row]] = eval(code)
     return maker
 
 
