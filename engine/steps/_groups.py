@@ -4,6 +4,7 @@ import itertools
 import operator
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,6 +14,21 @@ from engine.steps._rows import Row, dicts
 
 #: Few enough for their objects to stay in the processor's cache.
 _BATCH_ROWS = 2048
+
+
+def without_lone_rows(
+    batches: Iterator[pa.RecordBatch], lone: list[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    """Moves to `lone` the groups of one row, but for those at a batch's ends, which may go on."""
+    for batch in batches:
+        marks = batch[GROUP]
+        changes = pc.not_equal(marks[1:], marks[:-1]).to_numpy(zero_copy_only=False)
+        alone = np.zeros(len(batch), bool)
+        alone[1:-1] = changes[:-1] & changes[1:]
+        if alone.any():
+            lone.append(batch.filter(alone))
+            batch = batch.filter(~alone)
+        yield batch
 
 
 class Groups:

@@ -206,10 +206,20 @@ class Reducer(_Function):
     def __call__(
         self, batches: "Iterator[pa.RecordBatch]", context: CodeContext
     ) -> "Iterator[pa.RecordBatch]":
-        from engine.steps._groups import Groups
+        from engine.steps._groups import Groups, without_lone_rows
 
-        session = self._session(context)
+        session, combining = self._session(context), self.function == "combiner"
+        # A combiner can't shrink a group of one row, and most keys of a long tail are such.
+        lone: list[pa.RecordBatch] = []
+        batches = without_lone_rows(batches, lone) if combining else batches
         groups = Groups(_shielded(batches), self.incoming, self.keys)
+        untaken = iter(groups)
+
+        def results(function: Callable[..., Any], ctx: Context) -> Iterator[Any]:
+            for key, rows in untaken:
+                yield function(key, rows, ctx)
+                if lone:
+                    return
 
         def subject() -> str:
             return _show("key", groups.key) + _show("last row read", groups.last_read)
@@ -217,7 +227,11 @@ class Reducer(_Function):
         with session.loaded() as names:
             with session.guarded():
                 session.subject = subject
-                function, ctx = names[self.function], session.ctx
-                yield from session.collector.take(function(key, rows, ctx) for key, rows in groups)
+                while True:
+                    yield from session.collector.take(results(names[self.function], session.ctx))
+                    if not lone:
+                        break
+                    while lone:
+                        yield from session.collector.take_table(lone.pop())
             # What `cleanup` yields has the reducer's columns, so it has no place after a combiner.
-            yield from session.finish(with_rows=self.function == "reducer")
+            yield from session.finish(with_rows=not combining)

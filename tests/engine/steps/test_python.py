@@ -135,6 +135,33 @@ def test_reducer_and_combiner_group_nan_and_null(chain, combine):
     assert (result.job("a")["shuffled"]["records"] < 30) == combine
 
 
+def test_a_combiner_is_spared_the_groups_of_one_row(chain):
+    code = REDUCER.replace("    yield key |", "    ctx.count('calls')\n    yield key |")
+    sizes = {f"k{n}": 2 if n % 7 == 0 else 1 for n in range(35_000)} | {"k5": 20_000}
+    content = "k,n\n" + "".join(f"{k},1\n" * size for k, size in sizes.items())
+    result = chain([{"reduce": {"by": "k", "code": code}}], content)
+    assert dict(result.rows("o")) == sizes
+    assert result.job("a")["shuffled"]["records"] == len(sizes)
+    assert 5001 <= result.job("a")["counters"]["user"]["calls"] < 5020
+
+
+def test_rows_that_pass_a_combiner_by_keep_their_values(chain):
+    code = "def reducer(key, rows, ctx):\n yield from rows\ncombiner = reducer"
+    values = {
+        "enum": "(CASE WHEN k > 2 THEN 'x' ELSE 'y' END)::enum('x', 'y')",
+        "huge": "k::hugeint << 70",
+        "json": "to_json([k])",
+        "map": "map {'a': k}",
+        "span": "to_days(k::int)",
+        "struct": "{'a': [k, null]}",
+        "uuid": "md5(k::varchar)::uuid",
+    }
+    steps = [{"derive": values}, {"reduce": {"by": "k", "code": code}}]
+    combined, plain = (chain(steps, "k\n1\n2\n3\n4\n", combine=c) for c in (True, False))
+    assert len(plain.rows("o")) == 4
+    assert sorted(combined.rows("o"), key=repr) == sorted(plain.rows("o"), key=repr)
+
+
 def test_a_reducer_gets_rows_in_order_and_may_leave_some_unread(chain):
     step = {"by": "k", "order": "n desc", "code": "def reducer(key, rows, ctx):\n yield next(rows)"}
     result = chain([{"reduce": step}], "k,n\na,1\nb,5\na,3\nb,2\n", split_size=4)
