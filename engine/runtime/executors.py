@@ -89,5 +89,7 @@ class LocalPool(Executor):
 
     def close(self) -> None:
         super().close()
+        for slot in self._all:  # each takes a while to give back its memory
+            slot.kill()
         for slot in self._all:
             slot.close()

@@ -77,6 +77,11 @@ class Slot:
         with contextlib.suppress(OSError):  # its first task will tell how it died
             self.start().channel.send(None)
 
+    def kill(self) -> None:
+        with self._lock:
+            if self._worker:
+                self._worker.kill()
+
     def close(self) -> int:
         with self._lock:
             worker, self._worker = self._worker, None
