@@ -130,7 +130,10 @@ def test_equal_leading_steps_are_computed_once_and_only_for_columns_in_use():
 
     (shared,) = matches()
     captured = re.findall(r"', (\[.*?\])\)", shared)
-    assert captured == ["['client', 'time', 'request', 'status']", "['bytes']"]
+    assert captured == ["['time', 'request', 'status', 'bytes']", "['client']"]
+    whole, start = re.findall(r"regexp_extract\(.*?, '(.*?)', \[", shared)
+    assert whole.endswith("$")
+    assert start == "^([^ ]+) "
     assert shared.count("regexp_matches(") == 1
     assert len(matches(share=False)) == 3
 
