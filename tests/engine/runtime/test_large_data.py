@@ -1,7 +1,11 @@
 """Data far larger than a worker's memory. A worker that went over its limit would be killed."""
 
+import contextlib
+
 import duckdb
 import pytest
+
+from engine.runtime.executors import LocalPool
 
 MEMORY = 40_000_000
 ROWS = 2_000_000
@@ -50,7 +54,9 @@ def test_sorting_joining_and_a_group_larger_than_memory(run, skewed):
         "inputs": {"t": {"path": str(skewed)}},
         "jobs": {name: {"from": "t", "steps": steps} for name, steps in jobs.items()},
     }
-    result = run(document, memory=MEMORY)
+    # A real run has new workers. The shared ones still hold memory from other tests.
+    with contextlib.closing(LocalPool(2)) as pool:
+        result = run(document, memory=MEMORY, pool=pool)
     assert not result.errors()
     assert dict(result.rows("groups")) == {f"k{k}": ROWS // 1000 for k in range(0, 1000, 10)} | {
         "hot": ROWS * 9 // 10
