@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from engine.inputs import limits, streams
 from engine.inputs.errors import CutInsideRecord, Reject
-from engine.inputs.formats import csv_fast
 from engine.inputs.formats.shared import Batch, Cell, Found, Parsed, Request, place
 from engine.inputs.records import UNCLOSED, Record, clean_records, loose_records, record_at, tidied
 from engine.inputs.source import Layout, Piece
@@ -43,7 +42,11 @@ def parse(request: Request) -> Parsed:
         texts = [streams.load(piece) for piece in pieces]
         if not layout.names:
             continue
-        fast = csv_fast.read(request, layout, texts) if sum(map(len, texts)) >= FAST_BYTES else None
+        fast = None
+        if sum(map(len, texts)) >= FAST_BYTES:
+            from engine.inputs.formats import csv_fast
+
+            fast = csv_fast.read(request, layout, texts)
         lines = fast.lines if fast else streams.count_lines(texts[-1])
         parsed.lines = streams.lines_above(pieces[-1]) + lines
         if fast:
