@@ -13,6 +13,8 @@ from engine.workflow.model import CheckedJob, Ref, Stack
 #: A shuffle has a partition for each so many bytes of input, up to so many partitions: small ones
 #: until there are enough for every core. Those that prove too small are put together at run time.
 _PARTITIONS = ((4 << 20, 24), (32 << 20, 256))
+#: A few partitions are rounded up to one of these, which tasks can share evenly.
+_DIVISIBLE = (1, 2, 4, 12, 24)
 
 Chain = list[tuple[Op, Origin]]
 
@@ -120,7 +122,8 @@ class Cutter:
         return _stacked(job, stack, [(theirs, origin)], theirs.reads, origin), gather
 
     def _partitions(self, job: CheckedJob) -> int:
-        return max(1, *(min(most, self.sizes[job.id] // each) for each, most in _PARTITIONS))
+        count = max(min(most, self.sizes[job.id] // each) for each, most in _PARTITIONS)
+        return next((even for even in _DIVISIBLE if even >= count), count)
 
 
 def _until_exchange(chain: Chain) -> tuple[Chain, Chain]:

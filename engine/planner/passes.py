@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from engine.planner import emit, forward
 from engine.planner.cut import Branch, Cutter, LoopStart
+from engine.planner.hoist import Hoister
 from engine.planner.merge import merge, waits_for
-from engine.planner.plan import Gather, LoopStage, Passes, Plan, Read, Reason, Stage
-from engine.sql.expressions import is_volatile
+from engine.planner.plan import Gather, LoopStage, Passes, Plan, Reason, Stage
 from engine.workflow.model import PREVIOUS, Checked, CheckedJob
 
 _Group = list[Branch] | list[LoopStart]
@@ -43,28 +43,33 @@ class _Planner:
                     rounds[outer.loop.next] = (f"{outer.id}_rounds", outer.loop.columns)
         self._cutter = Cutter(wanted, sizes, passes.broadcast, rounds)
 
-    def plan(self, jobs: list[CheckedJob], previous: str = "", next_: str = "") -> Plan:
-        """For a loop's body, `previous` is the channel that the `next_` job's rows come back in."""
+    def plan(self, jobs: list[CheckedJob], owner: CheckedJob | None = None) -> Plan:
+        """For a loop's body, `owner` is the job that has the loop."""
         parts = [part for job in jobs for part in self._cutter.cut(job)]
         branches = [part for part in parts if isinstance(part, Branch)]
-        if previous and self._passes.forward:
-            forward.partition_for_readers(branches, previous, next_)
+        hoister = None
+        if owner and owner.loop:
+            if self._passes.forward:
+                forward.partition_for_readers(branches, _previous(owner), owner.loop.next)
+            if self._passes.hoist:
+                hoister = Hoister(_previous(owner), owner.loop.max_rounds, self._ids)
         copying = forward.copying(branches) if self._passes.forward else {}
         merged, reasons = merge(branches, self._ancestors, self._passes.merge)
         groups: list[_Group] = [*merged, *([p] for p in parts if isinstance(p, LoopStart))]
         ids: dict[Branch | LoopStart, int] = {}
         stages: list[Stage | LoopStage] = []
         for group in self._in_order(groups):
-            ids |= dict.fromkeys(group, number := next(self._ids))
+            number = next(self._ids)
             after = frozenset(ids[earlier] for part in group for earlier in part.after)
             if isinstance(group[0], LoopStart):
                 stages.append(loop := self._loop(number, group[0].job, after))
                 reasons += loop.body.reasons
             else:
                 stage = self._stage(number, _branches(group), after)
-                stages.append(replace(stage, may_forward=all(p in copying for p in group)))
-        if previous and self._passes.hoist:
-            reasons += _hoist(stages, previous)
+                stage = replace(stage, may_forward=all(part in copying for part in group))
+                stages += hoister.hoisted(stage) if hoister else [stage]
+            ids |= dict.fromkeys(group, stages[-1].id)
+        reasons += hoister.reasons if hoister else []
         reasons += (reason for stage in stages for reason in _stage_reasons(stage))
         reasons += (reason for job in jobs for reason in _combiner_reasons(job))
         return Plan(tuple(job.id for job in jobs), tuple(stages), tuple(reasons))
@@ -99,39 +104,25 @@ class _Planner:
 
     def _loop(self, number: int, job: CheckedJob, after: frozenset[int]) -> LoopStage:
         assert job.loop is not None
-        previous = f"{job.id}/{PREVIOUS}"
         return LoopStage(
             id=number,
             jobs=(job.id,),
             after_jobs=self._waits(LoopStart(job, [])),
             after_stages=after,
             seed=f"{job.id}#seed",
-            previous=previous,
+            previous=_previous(job),
             next=job.loop.next,
             result=f"{job.id}#result",
-            body=self.plan(list(job.loop.jobs.values()), previous, job.loop.next),
+            body=self.plan(list(job.loop.jobs.values()), job),
         )
+
+
+def _previous(owner: CheckedJob) -> str:
+    return f"{owner.id}/{PREVIOUS}"
 
 
 def _branches(group: Iterable[Branch | LoopStart]) -> list[Branch]:
     return [part for part in group if isinstance(part, Branch)]
-
-
-def _hoist(stages: list[Stage | LoopStage], previous: str) -> list[Reason]:
-    """Marks the stages of a round that `previous` can't reach."""
-    changing: set[int | str] = set()
-    reasons = []
-    for index, stage in enumerate(stages):
-        assert isinstance(stage, Stage)
-        reads_previous = isinstance(stage.source, Read) and stage.source.channel == previous
-        varies = reads_previous or is_volatile(repr(stage.program))
-        if varies or not changing.isdisjoint(stage.after_stages | stage.after_jobs):
-            changing |= {stage.id, *stage.jobs}
-        else:
-            stages[index] = replace(stage, once=True)
-            text = f"Stage {stage.id} is the same in every round, so it runs once."
-            reasons.append(Reason("hoist", stage.jobs, True, text))
-    return reasons
 
 
 def _stage_reasons(stage: Stage | LoopStage) -> Iterable[Reason]:

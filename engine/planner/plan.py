@@ -105,6 +105,8 @@ class Stage:
     once: bool = False
     #: It only copies stored rows into shuffles, so it may hand on their files and run no task.
     may_forward: bool = False
+    #: It only sorts a shuffle's rows, for a join in every round of a loop.
+    presorts: bool = False
 
 
 @dataclass(frozen=True)

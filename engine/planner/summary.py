@@ -41,7 +41,8 @@ def _stage(stage: Stage, loop: str | None, checked: Checked) -> dict[str, Any]:
         text = f"read the last round of {name}" if "#" in source.channel else f"read {name}"
     else:
         kind, (name, _, number) = "reduce", source.rows.channel.partition("#")
-        text = f"reduce step {number} ({checked.every_job()[name].steps[int(number) - 1].kind})"
+        step = checked.every_job()[name].steps[int(number.removesuffix("sorted")) - 1]
+        text = f"{'sort for' if stage.presorts else 'reduce'} step {step.number} ({step.kind})"
     return {
         "id": stage.id,
         "kind": kind,

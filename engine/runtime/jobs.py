@@ -78,15 +78,18 @@ class JobRun:
         message = f"job {self.job.name} did not run, because it depends on {cause}, which failed."
         self.end("dependency_failed", message)
 
-    def absorb(self, result: JobResult) -> Failure | None:
-        """Takes in a task's result, and gives the reason if that fails the job."""
+    def absorb(self, result: JobResult, reused: bool = False) -> Failure | None:
+        """Takes in a task's result, and gives the reason if that fails the job.
+
+        A result that is `reused` from a loop's first round shuffles nothing more.
+        """
         if failure := self._set_aside(result.bad_records) or result.failure:
             return failure
         for key, amount in result.counters.items():
             add(self.counters, key, amount)
         for channel, branch, file in result.stored:
             self.stored.setdefault(channel, []).append((branch, file))
-            if "#" in channel:
+            if "#" in channel and not reused:
                 self.shuffled["records"] += file.rows
                 self.shuffled["bytes"] += file.size
         for name, branch, part in result.parts:

@@ -135,7 +135,7 @@ class Scheduler:
         once = self.once if stage.once else None
         if once and stage.id in once.results:
             for result in once.results[stage.id]:
-                self._take(stage, result)
+                self._take(stage, result, reused=True)
         else:
             taken = await self._run_afresh(stage, once.folder if once else self.folder)
             if once:
@@ -147,7 +147,7 @@ class Scheduler:
         if isinstance(stage.source, Gather):
             for read in filter(None, (stage.source.rows, stage.source.side)):
                 for file in self._files(stage, read):
-                    if not (self.once and file.path.is_relative_to(self.once.folder)):
+                    if once or not (self.once and file.path.is_relative_to(self.once.folder)):
                         file.path.unlink(missing_ok=True)
 
     async def _run_afresh(self, stage: Stage, folder: Path) -> list[TaskResult]:
@@ -185,12 +185,12 @@ class Scheduler:
         assert isinstance(stage.source, Read)
         return forwarded(stage, self._files(stage, stage.source), folder)
 
-    def _take(self, stage: Stage, result: TaskResult) -> None:
+    def _take(self, stage: Stage, result: TaskResult, reused: bool = False) -> None:
         for name in stage.feeds:
             if self.jobs[name].is_live:
                 add(self.jobs[name].counters, ("engine", "input_records"), result.records)
         for name, own in result.jobs.items():
-            if self.jobs[name].is_live and (failure := self.jobs[name].absorb(own)):
+            if self.jobs[name].is_live and (failure := self.jobs[name].absorb(own, reused)):
                 self.fail(self.jobs[name], failure)
 
     def _shares(self, stage: Stage) -> tuple[Iterator[Share], int]:

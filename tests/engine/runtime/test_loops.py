@@ -86,6 +86,47 @@ def test_what_does_not_change_is_read_and_partitioned_once(run):
     )
     rounds = [event.round for event in once.events if isinstance(event, TaskEnded)]
     assert (rounds.count(1), rounds.count(2)) == (2, 1)
+    fewer, more = (result.job("halve")["shuffled"]["records"] for result in (once, every))
+    assert more - fewer == 3
+
+
+WALKING = """
+inputs: {seed: {path: seed.csv}, links: {path: links.csv}}
+jobs:
+  walk:
+    from: seed
+    loop:
+      max_rounds: 5
+      next: reached
+      jobs:
+        reached:
+          from: links
+          reducers: 3
+          steps:
+            - join: {with: previous, by: [k], how: %s}
+            - aggregate: {by: target, values: {n: sum(n) + count(*)}}
+            - select: {k: target, n: "coalesce(n, 1)::bigint"}
+    steps: [{output: result}]
+"""
+
+
+@pytest.mark.parametrize("how", ["inner", "left", "full"])
+@pytest.mark.parametrize("links", [0, 200])
+def test_rows_that_are_joined_in_every_round_are_sorted_once(run, how, links):
+    document = parse(WALKING % how)
+    document["inputs"]["links"]["types"] = {"k": "bigint", "target": "bigint"}
+    pairs = "".join(f"{n * 7 % 23 or ''},{n * 11 % 19}\n" for n in range(links))
+    files = {"seed.csv": "k,n\n1,1\n2,5\n99,7\n", "links.csv": f"k,target\n{pairs}"}
+    once, every = run(document, files, split_size=300), run(document, hoist=False)
+    assert once.everything() == every.everything()
+    assert len(once.rows("result")) >= 19 * bool(links)
+    assert not strays(once)
+
+    def stages(number):
+        return {e.stage for e in once.events if isinstance(e, TaskEnded) and e.round == number}
+
+    assert len(stages(1) - stages(5)) >= 2
+    assert len(stages(5) - stages(1)) == 0
 
 
 SPREADING = """
