@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from engine.ops import Code
+from engine.sql.arrow import gathered
 from engine.sql.connection import Connection, scan
 from engine.sql.text import name, names
 from engine.sql.types import Schema, empty_relation
@@ -52,15 +53,3 @@ def _template(connection: Connection, columns: Schema) -> Any:
     plain = {c: "VARCHAR" if type_.startswith("ENUM") else type_ for c, type_ in columns.items()}
     listed = ", ".join(map(name, plain))
     return connection.sql(f"SELECT {listed} FROM {empty_relation(plain)}").to_arrow_table()
-
-
-def gathered(batches: Batches, least_bytes: int) -> Iterator[list[pa.RecordBatch]]:
-    buffer, size = [], 0
-    for batch in batches:
-        buffer.append(batch)
-        size += batch.get_total_buffer_size()
-        if size >= least_bytes:
-            yield buffer
-            buffer, size = [], 0
-    if buffer:
-        yield buffer

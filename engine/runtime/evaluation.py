@@ -28,8 +28,9 @@ from engine.ops import (
 )
 from engine.planner.plan import Node, Origin
 from engine.runtime import faults, parts, shuffle
-from engine.runtime.code import Batches, gathered, through_code
+from engine.runtime.code import Batches, through_code
 from engine.runtime.task import Amount, BadRecord, Failure, JobResult, Untaken, add
+from engine.sql.arrow import gathered
 from engine.sql.connection import Connection, explain, one_row
 
 if TYPE_CHECKING:

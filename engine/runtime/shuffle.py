@@ -13,6 +13,7 @@ import pyarrow as pa
 from engine.ops import Store
 from engine.runtime import faults
 from engine.runtime.task import Slice, Stored, StoredFile
+from engine.sql.arrow import gathered
 from engine.sql.connection import Connection, scan
 from engine.sql.text import name
 
@@ -74,17 +75,9 @@ def _dealt(batches: Iterator[pa.RecordBatch], partitions: int) -> Iterator[pa.Re
     """Rounds of one batch for each partition. Rows keep their order within a partition."""
     import pyarrow.compute as pc
 
-    while True:
-        buffer, size = [], 0
-        for batch in batches:
-            buffer.append(batch)
-            size += batch.get_total_buffer_size()
-            if size >= _BUFFER_BYTES:
-                break
-        if not buffer:
-            return
+    for buffer in gathered(batches, _BUFFER_BYTES):
         whole = pa.concat_batches(buffer)
-        del buffer
+        buffer.clear()
         numbers = whole[_PARTITION]
         order = pc.sort_indices(numbers)
         whole = pc.take(whole.drop_columns([_PARTITION]), order, boundscheck=False)

@@ -1,5 +1,6 @@
-"""Arrow's buffers, used directly where a Python object for each row would be slow."""
+"""Arrow's batches and buffers, used directly where a Python object for each row would be slow."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -11,3 +12,17 @@ def joined_bytes(array: "pa.Array") -> memoryview:
     _, offsets, data = array.buffers()
     bounds = memoryview(offsets).cast("i")
     return memoryview(data or b"")[bounds[array.offset] : bounds[array.offset + len(array)]]
+
+
+def gathered(
+    batches: "Iterator[pa.RecordBatch]", least_bytes: int
+) -> "Iterator[list[pa.RecordBatch]]":
+    buffer, size = [], 0
+    for batch in batches:
+        buffer.append(batch)
+        size += batch.get_total_buffer_size()
+        if size >= least_bytes:
+            yield buffer
+            buffer, size = [], 0
+    if buffer:
+        yield buffer

@@ -1,4 +1,4 @@
-"""Divides sorted batches into a reducer's groups, without running any Python for each row."""
+"""Divides batches into a reducer's groups, without running any Python for each row."""
 
 import itertools
 import operator
@@ -8,12 +8,31 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from engine.sql.arrow import gathered
 from engine.sql.types import Schema
 from engine.steps._programs import GROUP
 from engine.steps._rows import Row, dicts
 
 #: Few enough for their objects to stay in the processor's cache.
 _BATCH_ROWS = 2048
+_GROUPED_BYTES = 8 << 20
+
+
+def grouped(batches: Iterator[pa.RecordBatch], keys: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    """Brings together and marks the rows of each key, in their order, in a stretch at a time.
+
+    That is enough for a combiner, and hashing is several times as fast as sorting.
+    """
+    passed = 0
+    for stretch in gathered(batches, _GROUPED_BYTES):
+        rows = pa.concat_batches(stretch)
+        names = [str(number) for number in range(len(keys))]
+        numbered = pa.table([*map(rows.column, keys), np.arange(len(rows))], [*names, "row"])
+        groups = numbered.group_by(names, use_threads=False).aggregate([("row", "list")])
+        members = groups["row_list"].combine_chunks()
+        marks = pc.add(pc.list_parent_indices(members), passed)
+        yield rows.take(members.flatten()).append_column(GROUP, marks)
+        passed += len(members)
 
 
 def without_lone_rows(
@@ -59,7 +78,7 @@ class Groups:
         read = len(self._run) - operator.length_hint(self._unread)
         return self._run[read - 1] if read else self._passed
 
-    def _runs(self) -> Iterator[tuple[bytes, Iterator[Row]]]:
+    def _runs(self) -> Iterator[tuple[object, Iterator[Row]]]:
         for whole in self._batches:
             for offset in range(0, len(whole), _BATCH_ROWS):
                 batch = whole.slice(offset, _BATCH_ROWS)

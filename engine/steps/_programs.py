@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from engine.steps._rows import Collector
 
-#: A hidden column whose bytes are equal within a group.
+#: A hidden column whose values are equal within a group.
 GROUP = "__group"
 _NOT_IN_PYTHON = re.compile(r"TIME WITH TIME ZONE|\bBIT\b|UNION\(|.ENUM\(|^ENUM.*\]$")
 _modules = itertools.count()
@@ -202,13 +202,16 @@ class Mapper(_Function):
 class Reducer(_Function):
     keys: tuple[str, ...]
     function: str
+    #: The rows come in their groups already, and have the `GROUP` column.
+    is_grouped: bool = True
 
     def __call__(
         self, batches: "Iterator[pa.RecordBatch]", context: CodeContext
     ) -> "Iterator[pa.RecordBatch]":
-        from engine.steps._groups import Groups, without_lone_rows
+        from engine.steps._groups import Groups, grouped, without_lone_rows
 
         session, combining = self._session(context), self.function == "combiner"
+        batches = batches if self.is_grouped else grouped(batches, self.keys)
         # A combiner can't shrink a group of one row, and most keys of a long tail are such.
         lone: list[pa.RecordBatch] = []
         batches = without_lone_rows(batches, lone) if combining else batches

@@ -1,12 +1,17 @@
+from dataclasses import replace
 from typing import Any
 
 from engine.errors import Invalid
 from engine.ops import Code, Columns, Exchange, Op
 from engine.sql.text import name, names
+from engine.sql.types import ARROW_INTEGERS
 from engine.steps._base import Link, Scope, Step, declared
 from engine.steps._programs import GROUP, Program, Reducer, check_types, defined_names
 from engine.steps._settings import Names, setting
 from engine.steps._shuffling import Ordering, ascending, by_hash, sort_key
+
+#: Types of keys that Arrow can group by.
+_HASHED = {*ARROW_INTEGERS, "VARCHAR", "BLOB", "BOOLEAN", "DATE", "TIMESTAMP"}
 
 
 class Reduce(Step):
@@ -46,6 +51,8 @@ class Reduce(Step):
                 program, incoming, columns, bool(self.columns), tuple(keys), "reducer"
             )
             combine: list[Op] = [order.prepare, grouped, Code(combiner, given, incoming)]
+            if order.stable and not terms and keys and all(incoming[k] in _HASHED for k in keys):
+                combine = [Code(replace(combiner, is_grouped=False), incoming, incoming)]
             return [
                 *(combine if combining else ()),
                 Exchange(incoming, by_hash([name(key) for key in keys])),

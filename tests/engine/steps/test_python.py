@@ -145,6 +145,30 @@ def test_a_combiner_is_spared_the_groups_of_one_row(chain):
     assert 5001 <= result.job("a")["counters"]["user"]["calls"] < 5020
 
 
+@pytest.mark.parametrize("order", [[], ["n"]])
+def test_a_combiner_gets_each_key_s_rows_in_order_however_many_there_are(chain, order):
+    code = """
+def reducer(key, rows, ctx):
+    rows = list(rows)
+    assert all((row["a"], row["b"]) == (key["a"], key["b"]) for row in rows)
+    yield rows[0] | {"trail": " ".join(row["trail"] for row in rows)}
+combiner = reducer
+"""
+    keys = [(None, 1), ("x", None), ("x", 1), ("y", 1), (None, None)]
+    content = "a,b,n\n" + "".join(
+        f"{a or ''},{b or ''},{n}\n" for n, (a, b) in enumerate(keys * 8000)
+    )
+    steps = [
+        {"derive": {"trail": "n::varchar", "ballast": "repeat('.', 600)"}},
+        {"reduce": {"by": ["a", "b"], "order": order, "code": code}},
+        {"select": ["a", "b", "trail"]},
+    ]
+    result = chain(steps, content)
+    expected = {key: " ".join(map(str, range(n, 40_000, 5))) for n, key in enumerate(keys)}
+    assert {(a, b): trail for a, b, trail in result.rows("o")} == expected
+    assert result.job("a")["shuffled"]["records"] <= 15
+
+
 def test_rows_that_pass_a_combiner_by_keep_their_values(chain):
     code = "def reducer(key, rows, ctx):\n yield from rows\ncombiner = reducer"
     values = {
