@@ -3,8 +3,9 @@
 import bisect
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.planner.plan import Gather, Read
@@ -28,6 +29,8 @@ class Share:
     rows: "Split | Stored"
     bytes: int
     side: Stored | None = None
+    #: The files that no later task reads.
+    spent: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -85,12 +88,26 @@ def gathered(gather: Gather, files: Files, side_files: Files, sizing: Sizing) ->
             yield Share(_partitions(rows, files, start, stop), total, theirs)
 
 
+def spending(shares: Iterable[Share]) -> Iterator[Share]:
+    """Tells each share which files it is the last to read."""
+    seen: set[Path] = set()
+    told = []
+    for share in reversed(list(shares)):
+        assert isinstance(share.rows, Stored)
+        paths = {piece.path for piece in share.rows.slices} - seen
+        seen |= paths
+        told.append(replace(share, spent=tuple(paths)))
+    return reversed(told)
+
+
 def _by_range(gather: Gather, files: Files, sizing: Sizing) -> Iterator[Share]:
     """Each file is sorted, and its sections' first keys are an even sample of all the keys."""
-    sample = sorted(pair for file in files for pair in zip(file.keys, file.sections, strict=True))
+    sample = sorted(
+        pair for file in files for pair in zip(file.keys[:-1], file.sections, strict=True)
+    )
     total = size(files)
-    # A task reads a section of every file, so ranges narrower than that only repeat the reading.
-    most = max(2, max(len(file.sections) for file in files) // 2)
+    # A task reads a section of every task's rows, so ranges narrower than that only repeat the reading.
+    most = max(2, max(file.task_sections for file in files) // 2)
     count = gather.partitions if gather.exact else min(most, sizing.tasks(total))
     filled = list(itertools.accumulate(section for _, section in sample))
     if not sample:
@@ -103,7 +120,8 @@ def _by_range(gather: Gather, files: Files, sizing: Sizing) -> Iterator[Share]:
         for file in files:
             start = 0 if low is None else max(0, bisect.bisect_left(file.keys, low) - 1)
             stop = len(file.keys) if high is None else bisect.bisect_left(file.keys, high)
-            slices.append(_slice(file, start, stop))
+            if start < (stop := min(stop, len(file.sections))):
+                slices.append(_slice(file, start, stop))
         key = gather.partitioning.key
         tests = [
             f"{key} {op} {literal(b)}" for op, b in ((">=", low), ("<", high)) if b is not None

@@ -144,7 +144,7 @@ class Evaluation:
                 self._count(origin.job, "user", op.name, one_row(self.connection, query)[0] or 0)
             case Store():
                 stored = shuffle.write(self.connection, self.sql(rows), op, path, self.task_bytes)
-                self.results[origin.job].stored.append((op.channel, origin.branch, stored))
+                self.results[origin.job].stored += [(op.channel, origin.branch, f) for f in stored]
             case Write():
                 written = parts.write(self.connection, self.sql(rows), op, path, self.task_bytes)
                 self.results[origin.job].parts += [(op.output, origin.branch, p) for p in written]

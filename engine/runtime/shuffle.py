@@ -1,11 +1,12 @@
 """Writes and reads the rows that pass between stages.
 
-A task writes one Arrow file for each shuffle, however many partitions there are. The file's
-footer locates each batch, so a reader touches only its own partitions.
+A task writes one Arrow file for each shuffle, or a few for a sort, however many partitions there
+are. The file's footer locates each batch, so a reader touches only its own partitions.
 """
 
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -20,6 +21,8 @@ from engine.sql.text import name
 _BATCH_ROWS = 32_768
 #: Sorted rows are cut finer, as a reader takes whole batches from the edges of its range.
 _SORTED_BATCH_ROWS = 4_096
+#: About how many files a task of full size writes for a sort.
+_SORTED_FILES = 4
 #: How much is gathered before it is dealt out to partitions.
 _BUFFER_BYTES = 16 << 20
 _PARTITION = "__partition"
@@ -31,44 +34,59 @@ class DamagedRows(Exception):
 
 def write(
     connection: Connection, rows: str, store: Store, path: Path, task_bytes: int
-) -> StoredFile:
+) -> list[StoredFile]:
     selected = [f"{e.sql} AS {name(column)}" for column, e in store.columns.items()]
     selected = selected or ["true AS __row"]
-    key, by_range = store.partitioning.key, store.partitioning.by_range
-    hashing = store.hashed_by is not None
-    if hashing:
+    key, by_range = store.hashed_by, store.partitioning.by_range
+    if key:
         # Hashed twice, or a partition's keys would share the low bits that DuckDB's tables use.
         selected.append(f"CAST(hash(hash({key})) % {store.partitions} AS SMALLINT) AS {_PARTITION}")
     where = f" WHERE {store.where.sql}" if store.where else ""
     query = connection.sql(f"SELECT {', '.join(selected)} FROM {rows}{where}")
-    reader = query.to_arrow_reader(_SORTED_BATCH_ROWS if by_range else _BATCH_ROWS)
-    schema, batches = reader.schema, iter(reader)
-    if hashing:
-        schema = schema.remove(len(schema) - 1)
-        batches = _dealt(batches, store.partitions)
-    elif by_range:
-        batches = _finely_cut(batches, task_bytes // store.partitions)
+    with query.to_arrow_reader(_SORTED_BATCH_ROWS if by_range else _BATCH_ROWS) as reader:
+        if by_range:
+            return _write_sorted(connection, reader, store, path, task_bytes)
+        if not key:
+            return [_write(iter(reader), reader.schema, path)]
+        schema = reader.schema.remove(len(reader.schema) - 1)
+        file = _write(_dealt(iter(reader), store.partitions), schema, path)
+    sizes = tuple(sum(file.sections[p :: store.partitions]) for p in range(store.partitions))
+    return [replace(file, sections=sizes, hashed_by=key)]
 
-    sizes, firsts, count = [], [], 0
-    with reader, pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, schema) as writer:
+
+def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> StoredFile:
+    sizes, count = [], 0
+    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, schema) as writer:
         for batch in batches:
             before = file.tell()
             writer.write_batch(batch)
             sizes.append(file.tell() - before if batch.num_rows else 0)
             count += batch.num_rows
-            if by_range:
-                firsts.append(batch.take([0]))
             faults.reach("mid_write")
-    if hashing:
-        sizes = [sum(sizes[p :: store.partitions]) for p in range(store.partitions)]
-    keys: tuple[object, ...] = ()
-    if firsts:
-        view = scan(connection, pa.Table.from_batches(firsts))
-        columns = ", ".join(_cast(column, e.type) for column, e in store.columns.items())
-        found = connection.execute(f"SELECT {key} FROM (SELECT {columns} FROM {view})").fetchall()
-        assert found == sorted(found), "the rows are not in the order of their keys"
-        keys = tuple(row[0] for row in found)
-    return StoredFile(path, path.stat().st_size, count, tuple(sizes), keys, store.hashed_by)
+    return StoredFile(path, path.stat().st_size, count, tuple(sizes))
+
+
+def _write_sorted(
+    connection: Connection, reader: pa.RecordBatchReader, store: Store, path: Path, task_bytes: int
+) -> list[StoredFile]:
+    """In a few files, each of which can be deleted once the ranges that it spans are sorted."""
+    files, samples = [], []
+    batches = _finely_cut(iter(reader), task_bytes // store.partitions)
+    for number, some in enumerate(gathered(batches, task_bytes // _SORTED_FILES)):
+        files.append(_write(some, reader.schema, path.with_suffix(f".{number}")))
+        samples += [*(batch.take([0]) for batch in some), some[-1].take([len(some[-1]) - 1])]
+    if not files:
+        return [_write([], reader.schema, path)]
+    view = scan(connection, pa.Table.from_batches(samples))
+    columns = ", ".join(_cast(column, e.type) for column, e in store.columns.items())
+    query = f"SELECT {store.partitioning.key} FROM (SELECT {columns} FROM {view})"
+    found = [key for (key,) in connection.execute(query).fetchall()]
+    assert found == sorted(found), "the rows are not in the order of their keys"
+    keys, sections = iter(found), sum(len(file.sections) for file in files)
+    return [
+        replace(f, keys=tuple(itertools.islice(keys, len(f.sections) + 1)), task_sections=sections)
+        for f in files
+    ]
 
 
 def _dealt(batches: Iterator[pa.RecordBatch], partitions: int) -> Iterator[pa.RecordBatch]:

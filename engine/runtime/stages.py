@@ -48,6 +48,8 @@ class StageRun:
                 if isinstance(share.rows, Split):
                     self._place(share.rows, result)
                     share.rows.release()
+                for path in share.spent:
+                    path.unlink(missing_ok=True)
                 yield share.bytes, result
         except inputs.InputError as error:
             yield 0, self._failing(error)

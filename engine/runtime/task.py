@@ -26,10 +26,13 @@ class StoredFile:
     rows: int
     #: The bytes in each section. A section is a partition or, where there are none, one batch.
     sections: tuple[int, ...]
-    #: For sorted rows, the first key of each section: a blob or, if it is short, an integer.
+    #: For sorted rows, the first key of each section and then the last key of all. Each is a blob
+    #: or, if it is short, an integer.
     keys: tuple[Any, ...] = ()
     #: SQL for the key, if the sections are partitions by its hash.
     hashed_by: str | None = None
+    #: For sorted rows, the sections in all the files that its task wrote of them.
+    task_sections: int = 0
 
 
 @dataclass(frozen=True)

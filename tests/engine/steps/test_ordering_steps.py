@@ -88,3 +88,30 @@ def test_intervals_sort_by_their_length_across_parts(chain, wrap):
 def test_no_rows_still_give_every_part(chain):
     result = chain("[{filter: false}, {sort: n}]", "n\n1\n", job={"reducers": 3})
     assert [part["rows"] for part in result.outputs()["o"]["parts"]] == [0, 0, 0]
+
+
+COUNTING_FILES = """
+import glob
+
+def setup(ctx):
+    ctx.files = len(glob.glob(ctx.config["pattern"]))
+
+def mapper(row, ctx):
+    yield row["n"], ctx.files
+"""
+
+
+@pytest.mark.parametrize("order", ["v desc", "n desc"])
+def test_a_sort_deletes_its_shuffle_files_as_it_passes_their_keys(chain, tmp_path, order):
+    config = {"pattern": str(tmp_path / "*/.mrweb/work/*/stage-1-*/*")}
+    columns = {"n": "bigint", "files": "bigint"}
+    steps = [
+        {"derive": {"ballast": "repeat(k, 2000)"}},
+        {"sort": order},
+        {"python": {"code": COUNTING_FILES, "config": config, "columns": columns}},
+    ]
+    result = chain(steps, CSV, split_size=30_000, memory=48_000_000, job={"reducers": 12})
+    numbers, files = zip(*result.rows("o"), strict=True)
+    expected = sorted(ROWS, key=falling) if order == "v desc" else ROWS[::-1]
+    assert list(numbers) == [row[0] for row in expected]
+    assert files[0] >= 12 and files[-1] < files[0] * 0.7
