@@ -223,6 +223,8 @@ class Store:
     where: Expression | None = None
     partitioning: Partitioning = field(default_factory=Partitioning)
     partitions: int = 1
+    #: Within a partition, rows with one key are put near each other.
+    clustered: bool = False
 
     @property
     def hashed_by(self) -> str | None:

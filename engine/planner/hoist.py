@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from engine.ops import Query, Store
-from engine.planner.plan import Gather, Node, Program, Read, Reason, Stage
+from engine.ops import Store
+from engine.planner.plan import CLUSTERED, Gather, Node, Program, Read, Reason, Stage
 from engine.sql.expressions import is_volatile
 
-#: Sorting a join's rows costs about what it saves in this many rounds.
-_REPAID_ROUNDS = 4
+#: Clustering a join's rows costs about what it saves in this many rounds.
+_REPAID_ROUNDS = 2
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Hoister:
         reads_previous = isinstance(stage.source, Read) and stage.source.channel == self.previous
         varies = reads_previous or is_volatile(repr(stage.program))
         if varies or not self._changing.isdisjoint(stage.after_stages | stage.after_jobs):
-            stages = self._presorted(stage)
+            stages = self._clustered(stage)
             self._changing |= {stages[-1].id, *stage.jobs}
         else:
             stages = [replace(stage, once=True)]
@@ -37,8 +37,8 @@ class Hoister:
         self._earlier += stages
         return stages
 
-    def _presorted(self, join: Stage) -> list[Stage]:
-        """Rows that are joined in every round are first sorted by their key.
+    def _clustered(self, join: Stage) -> list[Stage]:
+        """Rows that are joined in every round are first clustered by their key.
 
         Those with one key then find their match while it is still in the processor's cache.
         """
@@ -54,24 +54,23 @@ class Hoister:
         _, first, store = writers[0]
         if not store.hashed_by or not all(stage.once for stage, _, _ in writers):
             return [join]
-        rows = replace(gather.rows, channel=f"{store.channel}sorted")
-        stored = Node(replace(store, channel=rows.channel), first.origins)
-        sort = Query("SELECT * FROM ", f" ORDER BY {store.hashed_by}", store.reads)
-        (job,), nodes = join.jobs, (Node(sort, first.origins, (stored,)),)
-        program = Program({job: store.reads}, nodes, join.program.fuse)
-        sorting = replace(
+        rows = replace(gather.rows, channel=store.channel + CLUSTERED)
+        node = Node(replace(store, channel=rows.channel, clustered=True), first.origins)
+        (job,) = join.jobs
+        program = Program({job: store.reads}, (node,), join.program.fuse)
+        clustering = replace(
             join,
             source=replace(gather, side=None, broadcast=False),
             after_stages=frozenset(stage.id for stage, _, _ in writers),
             program=program,
             alone={job: program},
             once=True,
-            presorts=True,
+            clusters=True,
         )
-        after = join.after_stages | {sorting.id}
+        after = join.after_stages | {clustering.id}
         join = replace(
             join, id=next(self.ids), source=replace(gather, rows=rows), after_stages=after
         )
-        text = f"Stage {sorting.id} sorts the rows that stage {join.id} joins in every round, once."
+        text = f"Stage {clustering.id} puts like keys together once, to speed up stage {join.id}."
         self.reasons.append(Reason("hoist", join.jobs, True, text))
-        return [sorting, join]
+        return [clustering, join]

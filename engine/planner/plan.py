@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from engine.ops import Code, Join, Partitioning, Query, Tap
 from engine.sql.types import Schema
 
+#: Ends the name of the channel that holds a shuffle's rows once they are clustered.
+CLUSTERED = "clustered"
+
 
 @dataclass(frozen=True)
 class Passes:
@@ -105,8 +108,8 @@ class Stage:
     once: bool = False
     #: It only copies stored rows into shuffles, so it may hand on their files and run no task.
     may_forward: bool = False
-    #: It only sorts a shuffle's rows, for a join in every round of a loop.
-    presorts: bool = False
+    #: It only clusters a shuffle's rows by their key, for a join in every round of a loop.
+    clusters: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from engine.planner.plan import LoopStage, Plan, Read, Scan, Stage
+from engine.planner.plan import CLUSTERED, LoopStage, Plan, Read, Scan, Stage
 from engine.workflow.model import Checked, CheckedJob
 
 
@@ -41,8 +41,8 @@ def _stage(stage: Stage, loop: str | None, checked: Checked) -> dict[str, Any]:
         text = f"read the last round of {name}" if "#" in source.channel else f"read {name}"
     else:
         kind, (name, _, number) = "reduce", source.rows.channel.partition("#")
-        step = checked.every_job()[name].steps[int(number.removesuffix("sorted")) - 1]
-        text = f"{'sort for' if stage.presorts else 'reduce'} step {step.number} ({step.kind})"
+        step = checked.every_job()[name].steps[int(number.removesuffix(CLUSTERED)) - 1]
+        text = f"{'prepare' if stage.clusters else 'reduce'} step {step.number} ({step.kind})"
     return {
         "id": stage.id,
         "kind": kind,

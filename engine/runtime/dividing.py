@@ -106,7 +106,7 @@ def _by_range(gather: Gather, files: Files, sizing: Sizing) -> Iterator[Share]:
         pair for file in files for pair in zip(file.keys[:-1], file.sections, strict=True)
     )
     total = size(files)
-    # A task reads a section of every task's rows, so ranges narrower than that only repeat the reading.
+    # A task reads a section from each writer, so narrower ranges would only repeat the reading.
     most = max(2, max(file.task_sections for file in files) // 2)
     count = gather.partitions if gather.exact else min(most, sizing.tasks(total))
     filled = list(itertools.accumulate(section for _, section in sample))

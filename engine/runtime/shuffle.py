@@ -25,7 +25,9 @@ _SORTED_BATCH_ROWS = 4_096
 _SORTED_FILES = 4
 #: How much is gathered before it is dealt out to partitions.
 _BUFFER_BYTES = 16 << 20
-_PARTITION = "__partition"
+#: As many as Arrow sorts by counting.
+_MOST_BUCKETS = 4_096
+_BUCKET = "__bucket"
 
 
 class DamagedRows(Exception):
@@ -38,9 +40,13 @@ def write(
     selected = [f"{e.sql} AS {name(column)}" for column, e in store.columns.items()]
     selected = selected or ["true AS __row"]
     key, by_range = store.hashed_by, store.partitioning.by_range
+    buckets = max(1, _MOST_BUCKETS // store.partitions) if store.clustered else 1
     if key:
         # Hashed twice, or a partition's keys would share the low bits that DuckDB's tables use.
-        selected.append(f"CAST(hash(hash({key})) % {store.partitions} AS SMALLINT) AS {_PARTITION}")
+        bucket = f"hash(hash({key})) % {store.partitions}"
+        if buckets > 1:
+            bucket += f" * {buckets} + hash({key}) % {buckets}"
+        selected.append(f"CAST({bucket} AS SMALLINT) AS {_BUCKET}")
     where = f" WHERE {store.where.sql}" if store.where else ""
     query = connection.sql(f"SELECT {', '.join(selected)} FROM {rows}{where}")
     with query.to_arrow_reader(_SORTED_BATCH_ROWS if by_range else _BATCH_ROWS) as reader:
@@ -49,7 +55,7 @@ def write(
         if not key:
             return [_write(iter(reader), reader.schema, path)]
         schema = reader.schema.remove(len(reader.schema) - 1)
-        file = _write(_dealt(iter(reader), store.partitions), schema, path)
+        file = _write(_dealt(iter(reader), store.partitions, buckets), schema, path)
     sizes = tuple(sum(file.sections[p :: store.partitions]) for p in range(store.partitions))
     return [replace(file, sections=sizes, hashed_by=key)]
 
@@ -89,17 +95,20 @@ def _write_sorted(
     ]
 
 
-def _dealt(batches: Iterator[pa.RecordBatch], partitions: int) -> Iterator[pa.RecordBatch]:
-    """Rounds of one batch for each partition. Rows keep their order within a partition."""
+def _dealt(
+    batches: Iterator[pa.RecordBatch], partitions: int, buckets: int
+) -> Iterator[pa.RecordBatch]:
+    """Rounds of one batch for each partition. Rows keep their order within each of its buckets."""
     import pyarrow.compute as pc
 
     for buffer in gathered(batches, _BUFFER_BYTES):
         whole = pa.concat_batches(buffer)
         buffer.clear()
-        numbers = whole[_PARTITION]
+        numbers = whole[_BUCKET]
         order = pc.sort_indices(numbers)
-        whole = pc.take(whole.drop_columns([_PARTITION]), order, boundscheck=False)
-        ends = numbers.to_numpy().searchsorted(range(1, partitions + 1), sorter=order.view("int64"))
+        whole = pc.take(whole.drop_columns([_BUCKET]), order, boundscheck=False)
+        firsts = range(buckets, buckets * partitions + 1, buckets)
+        ends = numbers.to_numpy().searchsorted(firsts, sorter=order.view("int64"))
         for start, end in itertools.pairwise([0, *ends.tolist()]):
             yield whole.slice(start, end - start)
 

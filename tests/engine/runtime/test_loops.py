@@ -1,6 +1,6 @@
 import pytest
 
-from engine.runtime.events import RoundEnded, TaskEnded
+from engine.runtime.events import Planned, RoundEnded, TaskEnded
 from engine.workflow.text import parse
 from tests.engine.faulting import strays
 from tests.engine.running import EXAMPLES
@@ -112,7 +112,7 @@ jobs:
 
 @pytest.mark.parametrize("how", ["inner", "left", "full"])
 @pytest.mark.parametrize("links", [0, 200])
-def test_rows_that_are_joined_in_every_round_are_sorted_once(run, how, links):
+def test_rows_that_are_joined_in_every_round_are_clustered_once(run, how, links):
     document = parse(WALKING % how)
     document["inputs"]["links"]["types"] = {"k": "bigint", "target": "bigint"}
     pairs = "".join(f"{n * 7 % 23 or ''},{n * 11 % 19}\n" for n in range(links))
@@ -125,8 +125,9 @@ def test_rows_that_are_joined_in_every_round_are_sorted_once(run, how, links):
     def stages(number):
         return {e.stage for e in once.events if isinstance(e, TaskEnded) and e.round == number}
 
-    assert len(stages(1) - stages(5)) >= 2
-    assert len(stages(5) - stages(1)) == 0
+    (plan,) = (event.plan for event in once.events if isinstance(event, Planned))
+    (prepared,) = (stage for stage in plan["stages"] if stage["text"] == "prepare step 1 (join)")
+    assert prepared["id"] in stages(1) - stages(5)
 
 
 SPREADING = """
