@@ -3,10 +3,10 @@
 import bisect
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from engine.planner.plan import Gather, Read
 from engine.runtime.task import Slice, Stored, StoredFile
@@ -88,18 +88,6 @@ def gathered(gather: Gather, files: Files, side_files: Files, sizing: Sizing) ->
             yield Share(_partitions(rows, files, start, stop), total, theirs)
 
 
-def spending(shares: Iterable[Share]) -> Iterator[Share]:
-    """Tells each share which files it is the last to read."""
-    seen: set[Path] = set()
-    told = []
-    for share in reversed(list(shares)):
-        assert isinstance(share.rows, Stored)
-        paths = {piece.path for piece in share.rows.slices} - seen
-        seen |= paths
-        told.append(replace(share, spent=tuple(paths)))
-    return reversed(told)
-
-
 def _by_range(gather: Gather, files: Files, sizing: Sizing) -> Iterator[Share]:
     """Each file is sorted, and its sections' first keys are an even sample of all the keys."""
     sample = sorted(
@@ -116,18 +104,29 @@ def _by_range(gather: Gather, files: Files, sizing: Sizing) -> Iterator[Share]:
     bounds = [sample[bisect.bisect(filled, total * n // count)][0] for n in range(1, count)]
     bounds = bounds if gather.exact else sorted(set(bounds))
     for low, high in itertools.pairwise([None, *bounds, None]):
-        slices = []
+        slices, spent = [], []
         for file in files:
-            start = 0 if low is None else max(0, bisect.bisect_left(file.keys, low) - 1)
-            stop = len(file.keys) if high is None else bisect.bisect_left(file.keys, high)
-            if start < (stop := min(stop, len(file.sections))):
-                slices.append(_slice(file, start, stop))
+            if not file.keys or (low is not None and file.keys[-1] < low):
+                continue
+            # The first file stays, for tasks without rows to learn the types from.
+            if (high is None or file.keys[-1] < high) and file is not files[0]:
+                spent.append(file.path)
+            if high is None or file.keys[0] < high:
+                slices.append(_range(file, low, high))
         key = gather.partitioning.key
         tests = [
             f"{key} {op} {literal(b)}" for op, b in ((">=", low), ("<", high)) if b is not None
         ]
         stored = _stored(gather.rows, files, slices, " AND ".join(tests) or None)
-        yield Share(stored, total // (len(bounds) + 1))
+        yield Share(stored, total // (len(bounds) + 1), spent=tuple(spent))
+
+
+def _range(file: StoredFile, low: Any, high: Any) -> Slice:
+    count = len(file.sections)
+    start = 0 if low is None else max(0, bisect.bisect_left(file.keys, low) - 1)
+    stop = count if high is None else bisect.bisect_left(file.keys, high, hi=count)
+    held, offset = sum(file.sections[start:stop]), sum(file.sections[:start])
+    return Slice(file.path, file.size, count, start, stop, held, offset)
 
 
 def _runs(sizes: Sequence[int], sizing: Sizing) -> Iterator[tuple[int, int, int]]:

@@ -211,8 +211,8 @@ class Scheduler:
         files = self._files(stage, source.rows)
         side = self._files(stage, source.side) if source.side else []
         shares = dividing.gathered(source, files, side, sizing)
-        if source.partitioning.by_range and not self.once:  # later rounds may read them again
-            shares = dividing.spending(shares)
+        if self.once:  # a later round may read the same files
+            shares = (replace(share, spent=()) for share in shares)
         return shares, dividing.size(files) + dividing.size(side)
 
     def _files(self, stage: Stage, read: Read) -> list[StoredFile]:

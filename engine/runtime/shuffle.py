@@ -61,13 +61,12 @@ def write(
 
 
 def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> StoredFile:
-    sizes, count = [], 0
+    sizes, count, before = [], 0, 0
     with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, schema) as writer:
         for batch in batches:
-            before = file.tell()
             writer.write_batch(batch)
             sizes.append(file.tell() - before if batch.num_rows else 0)
-            count += batch.num_rows
+            count, before = count + batch.num_rows, file.tell()
             faults.reach("mid_write")
     return StoredFile(path, path.stat().st_size, count, tuple(sizes))
 
@@ -77,10 +76,10 @@ def _write_sorted(
 ) -> list[StoredFile]:
     """In a few files, each of which can be deleted once the ranges that it spans are sorted."""
     files, samples = [], []
-    batches = _finely_cut(iter(reader), task_bytes // store.partitions)
+    batches = _finely_cut(iter(reader), task_bytes // store.partitions // 2)
     for number, some in enumerate(gathered(batches, task_bytes // _SORTED_FILES)):
         files.append(_write(some, reader.schema, path.with_suffix(f".{number}")))
-        samples += [*(batch.take([0]) for batch in some), some[-1].take([len(some[-1]) - 1])]
+        samples.append(pa.concat_batches([*(batch[:1] for batch in some), some[-1][-1:]]))
     if not files:
         return [_write([], reader.schema, path)]
     view = scan(connection, pa.Table.from_batches(samples))
@@ -134,10 +133,14 @@ def read(connection: Connection, stored: Stored, wanted: Collection[str]) -> str
     fields = [i for i, column in enumerate(whole.names) if column.lower() in lowered] or [0]
     schema = pa.schema([whole.field(index) for index in fields])
     options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
+    has_dictionaries = any("dictionary<" in str(type_) for type_ in whole.types)
 
     def batches() -> Iterator[pa.RecordBatch]:
         for piece in stored.slices:
             with pa.OSFile(str(piece.path)) as file:
+                if piece.offset and not has_dictionaries:
+                    yield from (batch.select(fields) for batch in _stretch(file, piece, whole))
+                    continue
                 reader = pa.ipc.open_file(file, options=options)
                 for section in range(piece.start, piece.stop):
                     for index in range(section, reader.num_record_batches, piece.sections):
@@ -148,6 +151,13 @@ def read(connection: Connection, stored: Stored, wanted: Collection[str]) -> str
     selected = ", ".join(_cast(column, type_) for column, type_ in columns.items())
     rows = f"(SELECT {selected or 'true AS __row'} FROM {view})"
     return f"(SELECT * FROM {rows} WHERE {stored.where})" if stored.where else rows
+
+
+def _stretch(file: pa.OSFile, piece: Slice, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """In a large sort, a file's footer would take longer to read than the few rows wanted of it."""
+    file.seek(piece.offset)
+    for _ in range(piece.start, piece.stop):
+        yield pa.ipc.read_record_batch(pa.ipc.read_message(file), schema)
 
 
 def _cast(column: str, type_: str) -> str:

@@ -45,6 +45,8 @@ class Slice:
     start: int
     stop: int
     bytes: int
+    #: Where in the file they start, if they lie in one stretch and the first is not among them.
+    offset: int = 0
 
 
 @dataclass(frozen=True)

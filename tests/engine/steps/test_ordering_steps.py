@@ -115,3 +115,14 @@ def test_a_sort_deletes_its_shuffle_files_as_it_passes_their_keys(chain, tmp_pat
     expected = sorted(ROWS, key=falling) if order == "v desc" else ROWS[::-1]
     assert list(numbers) == [row[0] for row in expected]
     assert files[0] >= 12 and files[-1] < files[0] * 0.7
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["k::enum('a', 'b', 'c')", "[k::enum('a', 'b', 'c')]", "md5(k)::uuid", "{'a': [n::hugeint]}"],
+)
+def test_values_survive_a_sort_that_reads_parts_of_files(chain, value):
+    steps = [{"derive": {"x": value}}, {"sort": "v desc"}, {"derive": {"x": "x::varchar"}}]
+    cut, whole = chain(steps, CSV, **SHAPES[1]), chain(steps, CSV, job={"reducers": 1})
+    assert cut.rows("o") == whole.rows("o")
+    assert len(cut.rows("o")) == len(ROWS)
