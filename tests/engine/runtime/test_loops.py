@@ -218,3 +218,16 @@ def test_random_values_are_drawn_again_each_round(run):
     jobs = {"smaller": {"from": "seed", "steps": [{"derive": {"n": "random()"}}]}}
     result = run(halving(until=None, max_rounds=3, keep_rounds=True, jobs=jobs), FILES)
     assert len(set(result.rows("halve_rounds"))) == 3
+
+
+def test_a_sort_s_files_outlast_a_round_if_the_next_reads_them_again(run):
+    document = halving(until=None, max_rounds=3)
+    document["jobs"]["halve"]["loop"]["jobs"]["drawn"] = {
+        "from": "many",
+        "reducers": 4,
+        "steps": [{"sort": "n"}, {"filter": "random() < 2"}, {"output": "drawn"}],
+    }
+    document["inputs"]["many"] = {"path": "many.csv"}
+    files = FILES | {"many.csv": "n\n" + "".join(f"{n}\n" for n in range(400, 0, -1))}
+    result = run(document, files, split_size=200)
+    assert result.rows("drawn") == [(n,) for n in range(1, 401)]
