@@ -8,6 +8,7 @@ import stat
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from engine.commits import UnfinishedCommit, recover
 from engine.errors import choices, nearest
 from engine.inputs.errors import InputError
 from engine.inputs.source import InputFile, Location
@@ -19,10 +20,23 @@ _WILDCARD = re.compile(r"[*?\[]")
 _HIDDEN = (".", "_", "~$")
 
 
+def is_hidden(name: str, is_folder: bool) -> bool:
+    """Whether folders and globs skip a name. A partition's folder, `_column=value`, is data."""
+    return name.startswith(_HIDDEN) and not (is_folder and "=" in name)
+
+
 def list_files(
-    spec: InputSpec, location: Location | None, params: Mapping[str, object], base: Path
+    spec: InputSpec,
+    location: Location | None,
+    params: Mapping[str, object],
+    base: Path,
+    out: Path | None = None,
 ) -> tuple[InputFile, ...]:
-    """The files, in order of their names."""
+    """The files, in order of their names.
+
+    None is in `out`, the real path of the run's own folder, or a run would read its last results
+    and then delete them. A folder or a glob passes over it, and a path into it is refused.
+    """
     if location:
         path, pattern = Path(location.path), Path(location.path)
     elif spec.path:
@@ -32,19 +46,29 @@ def list_files(
         raise InputError("it has no path. Add one, or give it with --input NAME=PATH.")
     within = location.within.resolve() if location and location.within else None
     try:
+        real = Path(os.path.realpath(path))
+        if out and real.is_relative_to(out):
+            raise InputError(
+                f"{path.name if within else path} is in the run's own folder, which the run "
+                "would replace. Copy it elsewhere, or choose another --out."
+            )
+        for above in real.parents:  # it may be an output of another run
+            recover(above)
         folder, wanted = _divide(path, pattern)
         _check_inside(folder.joinpath(*wanted[:1]) if path.is_file() else folder, within, path.name)
-        names = [path.name] if path.is_file() else sorted(_walk(folder, wanted, within))
+        names = [path.name] if path.is_file() else sorted(_walk(folder, wanted, within, out))
         if spec.files:
             names = _picked(names, _filled(spec.files, params))
         files = tuple(_described(folder / name, name, within) for name in names)
     except OSError as error:
         name = Path(error.filename or path).name
         raise InputError(f"it can't be read: {error.strerror}.", name) from None
+    except UnfinishedCommit as error:
+        raise InputError(f"it is in a run's folder that can't be opened: {error}") from None
     except ValueError:
         raise InputError("the path holds a character that no file's name can.") from None
     if not files:
-        raise InputError(_nothing_at(path, within))
+        raise InputError(_nothing_at(path, within, out))
     return files
 
 
@@ -74,30 +98,37 @@ def _divide(path: Path, pattern: Path) -> tuple[Path, Sequence[str]]:
     return Path(*path.parts[:fixed]), parts[fixed:]
 
 
-def _below(patterns: list[Sequence[str]], name: str) -> list[Sequence[str]]:
+def _below(patterns: list[Sequence[str]], name: str, is_folder: bool) -> list[Sequence[str]]:
     """What is left of each glob below a name. An empty glob takes everything."""
     left: list[Sequence[str]] = []
-    hidden = name.startswith(_HIDDEN)
+    hidden = is_hidden(name, is_folder)
     for parts in patterns:
         if not parts or parts[0] == "**":
             left += [] if hidden else [parts]
-            left += _below([parts[1:]], name) if parts else []
+            left += _below([parts[1:]], name, is_folder) if parts else []
         elif fnmatch.fnmatchcase(name, parts[0]) and (not hidden or parts[0][0] == name[0]):
             left.append(parts[1:])
     return list(dict.fromkeys(left))
 
 
-def _walk(folder: Path, wanted: Sequence[str], within: Path | None) -> Iterator[str]:
+def _walk(
+    folder: Path, wanted: Sequence[str], within: Path | None, out: Path | None
+) -> Iterator[str]:
     stack: list[tuple[str, list[Sequence[str]], tuple[Path, ...]]] = [("", [wanted], ())]
     while stack and folder.is_dir():
         prefix, patterns, above = stack.pop()
         real = _check_inside(folder / prefix, within, prefix)
-        if real in above:
+        if real in above or (out and real.is_relative_to(out)):
             continue
+        recover(real)
         with os.scandir(real) as entries:
             for entry in entries:
-                left = _below(patterns, entry.name)
-                if left and entry.is_dir():
+                # entry.is_dir raises for a link that leads to itself, even a hidden one.
+                is_folder = Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()
+                left = _below(patterns, entry.name, is_folder)
+                if out and entry.is_symlink() and Path(os.path.realpath(entry)).is_relative_to(out):
+                    continue
+                if left and is_folder:
                     stack.append((f"{prefix}{entry.name}/", left, (*above, real)))
                 elif not all(left):
                     yield prefix + entry.name
@@ -106,9 +137,10 @@ def _walk(folder: Path, wanted: Sequence[str], within: Path | None) -> Iterator[
 def _picked(names: list[str], pattern: str) -> list[str]:
     def matches(name: str) -> bool:
         patterns: list[Sequence[str]] = [Path(pattern).parts]
-        for part in name.split("/"):
-            patterns = _below(patterns, part)
-        return not all(patterns)
+        *folders, file = name.split("/")
+        for folder in folders:
+            patterns = _below(patterns, folder, is_folder=True)
+        return not all(_below(patterns, file, is_folder=False))
 
     picked = [name for name in names if matches(name)]
     if names and not picked:
@@ -132,12 +164,13 @@ def _described(path: Path, name: str, within: Path | None) -> InputFile:
     return InputFile(real, name, status.st_size, status.st_mtime_ns)
 
 
-def _nothing_at(path: Path, within: Path | None) -> str:
+def _nothing_at(path: Path, within: Path | None, out: Path | None) -> str:
     # Users of a confined folder have no need to learn where the server keeps it.
     where = path.name if within else str(path)
+    own = " The run's own folder is never read." if out and out.exists() else ""
     if path.is_dir():
-        return f"the folder {where} has no files. Names that start with . or _ are skipped."
+        return f"the folder {where} has no files. Names that start with . or _ are skipped.{own}"
     if _WILDCARD.search(str(path)):
-        return f"no file matches {where}."
+        return f"no file matches {where}.{own}"
     near = [] if within else glob.glob("*", root_dir=path.parent)  # noqa: PTH207
     return f"there is no file {where}.{nearest(path.name, near)}"

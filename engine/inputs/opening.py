@@ -42,9 +42,10 @@ def open_input(
     params: Mapping[str, object],
     base: Path,
     on_size: Callable[[int], None] | None = None,
+    out: Path | None = None,
 ) -> Source:
     """`on_size` is told the files' size before they are looked into, which takes a while."""
-    files = list_files(spec, location, params, base)
+    files = list_files(spec, location, params, base, out)
     if on_size:
         on_size(sum(file.size for file in files))
     return _open(spec.model_dump_json(exclude={"path", "dataset", "files", "description"}), files)

@@ -13,7 +13,7 @@ from engine.planner.summary import all_stages, summary
 from engine.runtime import resume
 from engine.runtime.context import Context, Replan
 from engine.runtime.events import JobChanged, Planned, Progress
-from engine.runtime.folder import EARLIER, RunFolder
+from engine.runtime.folder import EARLIER, RunFolder, assemble
 from engine.runtime.jobs import JobRun, grouped
 from engine.runtime.loops import run_loop
 from engine.runtime.scheduler import Scheduler
@@ -42,10 +42,11 @@ class Coordinator:
         for warning in checked.warnings:
             self._context.warn(warning)
         if earlier:
-            target = self._folder.target
-            self._ended = resume.reuse(earlier, target, checked, self._fingerprints)
+            staging = self._folder.new_staging()
+            self._ended = resume.reuse(earlier, staging, checked, self._fingerprints)
+            self._folder.publish(staging, self.report("running"))
             for job in self._ended:
-                self._channels |= resume.load_rows(target, checked.jobs[job])
+                self._channels |= resume.load_rows(self._folder.target, checked.jobs[job])
         ticker = asyncio.create_task(self._tick())
         try:
             for number in itertools.count(1):
@@ -97,7 +98,17 @@ class Coordinator:
     def _publish(self, job: JobRun) -> None:
         if own := {c: self._channels[c] for c in job.stored if "#" not in c}:
             self._channels |= resume.keep_rows(self._folder.target, job.job, own)
-        job.published = self._folder.publish(job.outputs)
+        staging, report = self._folder.new_staging(), self.report("running")
+        outputs = {name: assemble(output, staging / name) for name, output in job.outputs.items()}
+        # The job succeeds by this commit, so its report is written as it is about to be.
+        report["jobs"][job.job.id] |= {
+            "status": "succeeded",
+            "seconds": round(time.monotonic() - (job.started or self._started), 3),
+            "outputs": outputs,
+            "fingerprint": self._fingerprints[job.job.id],
+        }
+        self._folder.publish(staging, report)
+        job.published = outputs
 
     def _announce(self, job: JobRun) -> None:
         name, report = job.job.id, job.report()
@@ -107,7 +118,6 @@ class Coordinator:
             self._ended[name] = report
         self._context.emit(JobChanged(name, report))
         if job.status == "succeeded":
-            self._folder.write_report(self.report("running"))
             self._delete_read_rows(job)
 
     def _delete_read_rows(self, job: JobRun) -> None:
@@ -158,7 +168,7 @@ class Coordinator:
         self._folder.clear_scratch()
         self._folder.write_report(report := self.report(status))
         if status != "cancelled":
-            self._folder.replace_earlier(keep_unreplaced=status == "failed")
+            self._folder.replace_earlier(report)
         return report
 
     def _reports(self) -> dict[str, dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import os
 import queue
 import threading
@@ -12,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from engine.commits import UnfinishedCommit
 from engine.errors import WorkflowError
 from engine.inputs import Location
 from engine.planner.plan import Passes
@@ -19,10 +21,11 @@ from engine.runtime.context import Context
 from engine.runtime.coordinator import Coordinator
 from engine.runtime.events import Event
 from engine.runtime.executors import Executor, LocalPool
-from engine.runtime.folder import LOG, RunFolder
+from engine.runtime.folder import LOG, RunFolder, require_outside
 from engine.runtime.sizes import parse_size
 from engine.runtime.task import Resources
 from engine.workflow.check import Request, check
+from engine.workflow.model import Checked
 
 MEMORY = 512 << 20
 TASK_SECONDS = 3600
@@ -80,13 +83,24 @@ def run(
         cancel=cancel,
     )
     request = Request.of(workflow, inputs, params)
+    if not isinstance(workflow, Mapping):
+        what = f"The workflow {workflow}, which no run wrote,"
+        require_outside(Path(out).resolve(), Path(workflow), what)
     with contextlib.closing(_executor(workers, cluster)) as executor:
         return execute(request, Path(out), executor, options)
 
 
 def execute(request: Request, out: Path, executor: Executor, options: Options) -> dict[str, Any]:
-    started, out = time.monotonic(), out.resolve()
+    try:
+        return _execute(request, out.resolve(), executor, options)
+    except UnfinishedCommit as error:
+        raise OSError(getattr(error.__cause__, "errno", errno.EIO), str(error)) from None
+
+
+def _execute(request: Request, out: Path, executor: Executor, options: Options) -> dict[str, Any]:
+    started, request = time.monotonic(), replace(request, out=out)
     checked = check(replace(request, on_size=executor.expect), options.passes.combine)
+    _require_step_files_outside(out, checked)
     overwrite = options.overwrite or options.resume == out
     with contextlib.closing(RunFolder(out, overwrite)) as folder:
         executor.prepare(folder.scratch, [f.path for s in checked.inputs.values() for f in s.files])
@@ -106,6 +120,16 @@ def execute(request: Request, out: Path, executor: Executor, options: Options) -
             return coordinator.conclude()
 
         return _listen(coordinate, events, options.listener, options.cancel)
+
+
+def _require_step_files_outside(out: Path, checked: Checked) -> None:
+    for job in checked.every_job().values():
+        for step in job.steps:
+            for stamp in step.link.outside:
+                match stamp:
+                    case (str(path), *_) if path.startswith("/"):
+                        where = f"job {job.name}, step {step.number} ({step.kind}): {path}"
+                        require_outside(out, Path(path), where)
 
 
 def _executor(workers: int | None, cluster: str | None) -> Executor:

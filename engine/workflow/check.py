@@ -34,6 +34,8 @@ class Request:
     folder: Path | None = None
     #: Told each input's size as soon as that is known.
     on_size: Callable[[int], None] | None = None
+    #: The real path of the run's folder, which no input may read.
+    out: Path | None = None
 
     @staticmethod
     def of(
@@ -137,7 +139,7 @@ def _open(name: str, definition: object, request: Request, values: Mapping[str, 
             raise Invalid(f"datasets belong to the web app. Pass --input {name}=PATH.", "dataset")
         raise Invalid("this is missing. Give a file, a folder or a glob.", "path")
     try:
-        source = open_input(spec, location, values, request.base, request.on_size)
+        source = open_input(spec, location, values, request.base, request.on_size, request.out)
     except InputError as error:
         raise Invalid(str(error)) from None
     require_distinct(source.columns)

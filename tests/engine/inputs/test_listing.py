@@ -116,6 +116,27 @@ def test_partition_folders_become_columns(scan):
     assert scan(files, types={"year": "varchar"}).column("year") == ["2026", None]
 
 
+@pytest.mark.parametrize(
+    "options", [{"path": "."}, {"path": "*/*/*.csv"}, {"path": ".", "files": "**/*.csv"}]
+)
+def test_a_partitions_folder_is_never_hidden(save, options):
+    hidden = ["_a=1/.b=2/_c=3.csv", "_a=1/_temporary/p.csv"]
+    folder = save(dict.fromkeys(["_a=1/.b=2/p.csv", *hidden], "n\n1\n"))
+    source = open_input(InputSpec(**options), None, {}, folder)
+    assert (names(source), list(source.columns)) == (["_a=1/.b=2/p.csv"], ["n", "_a", ".b"])
+
+
+@pytest.mark.parametrize("column", ["_day", ".day"])
+def test_an_output_partitioned_by_such_a_column_is_read_back(run, column):
+    def copy(path, **output):
+        job = {"from": "t", "steps": [{"output": {"name": "o", **output}}]}
+        return run({"inputs": {"t": {"path": str(path)}}, "jobs": {"a": job}})
+
+    run.write({"in.csv": f"n,{column}\n1,x\n2,y\n"})
+    written = copy("in.csv", partition_by=[column])
+    assert copy(written.folder / "o").rows("o") == [(1, "x"), (2, "y")]
+
+
 def test_an_input_is_opened_again_only_when_it_changes(save):
     path = save("a\n1\n")
     assert open_at(path) is open_at(path)

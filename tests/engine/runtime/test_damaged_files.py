@@ -5,13 +5,12 @@ import json
 import os
 import resource
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from engine.runtime import folder
+from engine.runtime import coordinator
 from engine.runtime.executors import LocalPool
-from tests.engine.faulting import strays
+from tests.engine.faulting import strays, while_stopped
 from tests.engine.running import mrweb
 
 FILES = {"in.csv": "k,v\n" + "".join(f"k{n % 7},{n}\n" for n in range(60))}
@@ -20,17 +19,6 @@ inputs: {t: {path: in.csv}}
 jobs:
   a: {from: t, steps: [{aggregate: {by: k, values: {total: sum(v)}}}, {output: totals}]}
 """
-
-
-def while_stopped(faults, work, meddle):
-    with ThreadPoolExecutor(1) as thread:
-        running = thread.submit(work)
-        process = faults.stopped()
-        try:
-            meddle()
-        finally:
-            process.resume()
-        return running.result()
 
 
 @pytest.mark.parametrize(
@@ -84,14 +72,14 @@ def test_a_full_disk_fails_the_job_and_keeps_earlier_results(run, small_disk, st
 
 
 def test_a_job_that_cannot_publish_all_its_outputs_publishes_none(run, monkeypatch):
-    assemble = folder._assemble
+    assemble = coordinator.assemble
 
     def failing_on_the_second(output, target):
         if target.name == "second":
             raise OSError(errno.ENOSPC, "No space left on device")
         return assemble(output, target)
 
-    monkeypatch.setattr(folder, "_assemble", failing_on_the_second)
+    monkeypatch.setattr(coordinator, "assemble", failing_on_the_second)
     result = run(TOTALS.replace("{output: totals}", "{output: first}, {output: second}"), FILES)
     assert "No space left" in result.errors()["a"]
     assert not strays(result)
