@@ -11,6 +11,8 @@ from typing import Any
 import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
+from engine import durable
+
 DATABASE = "mrweb.sqlite3"
 SECRET_KEY = "secret-key"
 TEMPORARY = "tmp"
@@ -18,7 +20,7 @@ TEMPORARY = "tmp"
 
 def prepare(data: Path) -> Path:
     try:
-        data.mkdir(mode=0o700, parents=True, exist_ok=True)
+        durable.make_folder(data, mode=0o700)
         (data / TEMPORARY).mkdir(exist_ok=True)
     except OSError as error:
         raise ImproperlyConfigured(
@@ -34,15 +36,18 @@ def secret_key(data: Path) -> str:
         with tempfile.NamedTemporaryFile("w", dir=data) as draft:
             draft.write(secrets.token_urlsafe(50))
             draft.flush()
+            durable.sync(Path(draft.name))
             # Of several processes starting at once, the first link wins and all read that key.
             with contextlib.suppress(FileExistsError):
                 os.link(draft.name, path)
+        durable.sync(data)
     return path.read_text().strip()
 
 
 def sqlite(data: Path) -> dict[str, Any]:
     options = {
-        "init_command": "PRAGMA journal_mode=WAL",
+        # Some builds sync the log only at checkpoints, so a power cut could undo a commit.
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON",
         # A transaction that starts as a reader can't wait for the write lock; it fails at once.
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,

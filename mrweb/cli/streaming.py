@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from engine import durable
 from engine.errors import WorkflowError
 from mrweb.cli import workflows
 
@@ -71,7 +72,7 @@ def _run(args: argparse.Namespace) -> int:
     try:
         if output.exists() and (not output.is_dir() or any(output.iterdir())):
             raise WorkflowError(f"-output: {output} exists already. Remove it, or choose another.")
-        output.parent.mkdir(parents=True, exist_ok=True)
+        durable.make_folder(output.parent)
         # Beside the output, so that one rename makes it appear whole.
         with tempfile.TemporaryDirectory(prefix=".mrweb-", dir=output.parent) as hidden:
             report = _run_in(Path(hidden), job, args)
@@ -113,9 +114,12 @@ def _publish(parts: Path, output: Path, lazy: bool) -> None:
             part.unlink()
         else:
             part.rename(part.with_suffix(""))
+    durable.sync(parts)
     try:
         parts.rename(output)
     except OSError as error:
         # It is a mount point, or was filled meanwhile. The work must not be lost for that.
         spare = parts.rename(f"{output}-{os.getpid()}")
         raise OSError(error.errno, f"{error.strerror}. The results are in {spare}") from None
+    finally:
+        durable.sync_name(output)

@@ -17,6 +17,7 @@ from django.db import IntegrityError, transaction
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
+from engine import durable
 from engine.inputs import InputError, InputFile
 from mrweb.accounts.models import User
 from mrweb.datasets.models import Dataset
@@ -39,8 +40,9 @@ def create_from_files(
     validate(dataset)
     with _staged(files) as staging, transaction.atomic():
         save(dataset)
-        dataset.folder.parent.mkdir(exist_ok=True)
+        durable.make_folder(dataset.folder.parent)
         staging.rename(dataset.folder)
+        durable.sync(dataset.folder.parent)
         _count(dataset, [dataset.folder.joinpath(file).stat().st_size for file in files])
     return dataset
 
@@ -98,6 +100,7 @@ def add_files(dataset: Dataset, files: Mapping[str, Path], *, replace: bool = Fa
         for name in files:
             (dataset.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / name).replace(dataset.folder / name)
+        durable.sync(*(dataset.folder / above for name in files for above in Path(name).parents))
     current_files(dataset)
 
 
@@ -111,6 +114,7 @@ def remove_file(dataset: Dataset, name: str) -> None:
             "That is the dataset's only file. Add another, or delete the dataset."
         )
     (dataset.folder / name).unlink(missing_ok=True)
+    durable.sync((dataset.folder / name).parent)
     for parent in PurePosixPath(name).parents[:-1]:
         if not any((dataset.folder / parent).iterdir()):
             (dataset.folder / parent).rmdir()
@@ -135,7 +139,7 @@ def _count(dataset: Dataset, sizes: list[int]) -> None:
 
 @contextmanager
 def _staged(files: Mapping[str, Path]) -> Iterator[Path]:
-    """A folder of the files beside the datasets, from which a rename can't fail half way."""
+    """A synced folder of the files beside the datasets, from which a rename can't fail half way."""
     for name in files:
         _check_name(name)
     _check_no_file_is_a_folder(files.keys())
@@ -148,6 +152,7 @@ def _staged(files: Mapping[str, Path]) -> Iterator[Path]:
                 os.link(path.resolve(), staging / name)
             except OSError:
                 shutil.copyfile(path, staging / name)
+        durable.sync_tree(staging)
         yield staging
 
 

@@ -12,6 +12,8 @@ from django.core.exceptions import ValidationError
 from django.core.files.uploadedfile import UploadedFile
 from django.core.files.uploadhandler import FileUploadHandler
 
+from engine.inputs.listing import is_hidden
+
 
 class DiskHandler(FileUploadHandler):
     """Streams each file to disk. Django's own handler keeps every file open, and so can't take
@@ -59,9 +61,11 @@ def by_name(uploads: "Sequence[UploadedFile[bytes]]", names: Sequence[str]) -> d
     for name, upload in zip(names or [u.name or "" for u in uploads], uploads, strict=True):
         if name in files:
             raise ValidationError(f"Two files are named {name}. Rename one.")
-        if any(part.startswith((".", "_")) for part in name.split("/")):
+        *folders, file = name.split("/")
+        if is_hidden(file, is_folder=False) or any(is_hidden(f, is_folder=True) for f in folders):
             raise ValidationError(
-                f"{name} would never be read: names that start with . or _ are skipped. Rename it."
+                f"{name} would never be read: names that start with ., _ or ~$ are skipped. "
+                "Rename it."
             )
         assert isinstance(upload, Upload)
         files[name] = upload.path

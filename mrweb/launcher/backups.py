@@ -1,13 +1,13 @@
 """A backup is one tar file: the database, the secret key, uploaded datasets and runs' results."""
 
-import shutil
 import tarfile
 import tempfile
 from pathlib import Path, PurePath
 
 from django.conf import settings
 
-from engine.runtime.folder import HIDDEN
+from engine import durable
+from engine.commits import SCRATCH
 from mrweb import storage
 from mrweb.launcher import archives, database, locks
 from mrweb.launcher.errors import LaunchError
@@ -33,11 +33,11 @@ def create(target: Path) -> None:
             archive.add(dump, dump.name)
             for name in (storage.SECRET_KEY, *FOLDERS):
                 archives.add(archive, _data() / name, PurePath(name), skip=_is_scratch)
-        draft.rename(target)
+        durable.publish(draft, target)
 
 
 def _is_scratch(name: PurePath) -> bool:
-    return name.match(f"runs/*/out/{HIDDEN}/work")
+    return name.match(f"runs/*/out/{SCRATCH}")
 
 
 def restore(source: Path) -> None:
@@ -53,7 +53,7 @@ def restore(source: Path) -> None:
         database.load(dump)
         for name in (storage.SECRET_KEY, *FOLDERS):
             if Path(scratch, name).exists():
-                shutil.move(Path(scratch, name), _data() / name)
+                durable.publish(Path(scratch, name), _data() / name)
 
 
 def _unpack(source: Path, folder: Path) -> Path:

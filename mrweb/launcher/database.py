@@ -13,6 +13,7 @@ from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
+from engine import durable
 from mrweb.launcher.errors import LaunchError
 
 
@@ -62,9 +63,10 @@ def migrate(*, backup: bool) -> None:
         return
     if backup and not is_empty():
         folder = Path(settings.DATA_DIR, "backups")
-        folder.mkdir(exist_ok=True)
+        durable.make_folder(folder)
         target = folder / f"before-upgrade-{timezone.now():%Y%m%d-%H%M%S}{suffix()}"
         dump(target)
+        durable.sync(target, folder)
         print(f"Upgrading the database. A copy of it as it was is in {target}.", flush=True)
     call_command("migrate", interactive=False, verbosity=0)
 

@@ -15,8 +15,10 @@ from django.db.models import Q
 from django.utils import timezone
 
 import engine
+from engine import durable
 from engine.errors import WorkflowError
 from engine.runtime import process
+from engine.runtime.folder import read_report
 from mrweb.datasets.resolving import resolve
 from mrweb.runs import states
 from mrweb.runs.models import Json, Run
@@ -69,7 +71,7 @@ def fail_unfinished(pk: int, error: str) -> None:
 
 def run_engine(run: Run, cancel: threading.Event) -> Json:
     document, locations = resolve(json.loads(run.document))
-    run.folder.mkdir(parents=True, exist_ok=True)
+    durable.make_folder(run.folder)
     recorder = Recorder(run)
     try:
         return engine.run(
@@ -81,7 +83,7 @@ def run_engine(run: Run, cancel: threading.Event) -> Json:
             memory=settings.RUN_MEMORY,
             task_seconds=settings.TASK_SECONDS,
             cluster=settings.CLUSTER,
-            resume=next((each.out for each in _resumed(run) if each.out.exists()), None),
+            resume=next((each.out for each in _resumed(run) if read_report(each.out)), None),
             listener=recorder,
             cancel=cancel,
         )
@@ -90,7 +92,7 @@ def run_engine(run: Run, cancel: threading.Event) -> Json:
 
 
 def _resumed(run: Run) -> list[Run]:
-    """The runs before this one, latest first: one that ended in the queue left no folder."""
+    """The runs before this one, latest first: one that ended early left no report."""
     earlier = []
     while previous := run.resumes:
         earlier.append(previous)

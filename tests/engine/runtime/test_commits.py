@@ -113,7 +113,7 @@ class Trial:
         return found
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", ["fresh", "overwrite", "resume"])
 def test_a_kill_at_each_rename(run, mode):
     trial, seen = Trial(run, mode), []
     for number in itertools.count():

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from mrweb.cli import main, parser
+from tests.engine.faulting import Disk
 from tests.engine.running import mrweb
 from tests.engine.streaming_scripts import SUM_PY, WORDS_PY
 
@@ -42,6 +43,14 @@ def test_a_word_count_as_hadoop_s_tutorials_write_it(folder):
     assert contents("deep/out") == {"part-00000": b"a\t2\nb\t2\nc\t1\n\xff\t1\n", "_SUCCESS": b""}
     assert [path.name for path in Path("deep").iterdir()] == ["out"]
     assert "tune: -verbose, mapreduce.map.memory.mb, mapred.job.queue.name\n" in done.stderr
+
+
+def test_the_output_is_synced(folder, monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    with Disk() as disk:
+        assert main(["streaming", "--workers", "1", "-input", "a.txt", "-output", "deep/out"]) == 0
+    assert (folder / "deep/out/part-00000").exists()
+    assert not disk.unsynced(folder / "deep")
 
 
 def test_a_secondary_sort_with_a_part_for_every_reducer():

@@ -8,6 +8,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from mrweb.datasets.models import Dataset
+from tests.engine.faulting import Disk
 from tests.mrweb.servers import wait_for
 
 pytestmark = pytest.mark.operation
@@ -37,6 +38,20 @@ def test_files_are_stored_exactly_in_their_folders(post):
     assert (answer["file_count"], answer["bytes"], answer["options"]) == (3, 10, {"header": True})
 
 
+def test_a_partitions_folder_may_start_with_an_underscore(post):
+    dataset = Dataset.objects.get(pk=post({"_day=2/.k=x/a.csv": b"n\n1\n"}).json()["id"])
+    assert list(dataset.source().columns) == ["n", "_day", ".k"]
+
+
+def test_an_upload_is_synced_before_it_is_acknowledged(post):
+    with Disk() as disk:
+        dataset = Dataset.objects.get(pk=post({"a.csv": b"1", "x/b.csv": b"2"}).json()["id"])
+        assert not disk.unsynced(dataset.folder)
+        post({"a.csv": b"3", "y/z/c.csv": b"4"}, f"{DATASETS}/{dataset.pk}/files", replace=True)
+        assert stored(dataset.pk) == {"a.csv": b"3", "x/b.csv": b"2", "y/z/c.csv": b"4"}
+        assert not disk.unsynced(dataset.folder)
+
+
 def test_without_a_name_a_free_one_is_found(post):
     assert [post({"a.csv": b"1"}).json()["name"] for _ in range(2)] == ["upload", "upload 2"]
 
@@ -48,6 +63,7 @@ def test_without_a_name_a_free_one_is_found(post):
         ({"/a.csv": b"1"}, {}, "can't be a file's name"),
         ({"a\n.csv": b"1"}, {}, "can't be a file's name"),
         ({"_a.csv": b"1"}, {}, "never be read"),
+        ({"_a=1/_b=2.csv": b"1"}, {}, "never be read"),
         ({"é" * 130: b"1"}, {}, "too long"),
         ({"a": b"1", "a/b": b"1"}, {}, "both a file and a folder"),
         ({"a": b"1"}, {"name": "TAKEN"}, "Another dataset has this name"),
