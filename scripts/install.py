@@ -70,6 +70,8 @@ def main() -> None:
         sys.exit(1)
     if not install_program("chromium"):
         subprocess.run([PYTHON, "-m", "playwright", "install", "chromium"], check=True)
+    if not shutil.which("firefox"):
+        install_program("firefox")  # its test is skipped without
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ PROGRAMS = {
         "postgresql",
     ),
     "chromium": Program(("chromium",), ("chromium", "fonts-dejavu-core")),
+    "firefox": Program(("firefox-esr",), ("firefox-esr", "fonts-dejavu-core")),
     "curl": Program(("curl",), ("curl",), "curl", "curl"),
     "jq": Program(("jq",), ("jq",), "jq", "jq"),
     "compose": Program(
@@ -46,7 +47,7 @@ PROGRAMS = {
     ),
 }
 # Where Debian keeps the real programs, as opposed to wrappers that expect to be installed.
-DEBIAN_FOLDERS = ("usr/lib/postgresql/*/bin", "usr/lib/chromium", "usr/bin")
+DEBIAN_FOLDERS = ("usr/lib/postgresql/*/bin", "usr/lib/chromium", "usr/lib/firefox-esr", "usr/bin")
 
 
 def install(name: str, launchers: Path) -> None:

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
 from django.db.models import Model, QuerySet
@@ -10,6 +12,7 @@ from mrweb.runs import states, submission
 from mrweb.runs.models import JobReport, Output, Run, Schedule
 from mrweb.runs.templatetags.runs import duration
 from mrweb.sizes import size
+from mrweb.workflows.stale import FreshForm
 
 
 class Record:
@@ -58,6 +61,10 @@ class RunAdmin(Record, admin.ModelAdmin[Run]):
         allowed = super().has_delete_permission(request, obj)
         return allowed and (obj is None or Run.objects.deletable().filter(pk=obj.pk).exists())
 
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        deleted, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        return deleted, counts, lacking - {Output._meta.verbose_name}, protected
+
     @admin.action(description="Cancel selected runs", permissions=["run"])
     def cancel(self, request: HttpRequest, runs: QuerySet[Run]) -> None:
         cancelled = sum(states.cancel(run) for run in runs.filter(status__in=Run.ACTIVE))
@@ -87,9 +94,13 @@ class OutputAdmin(Record, admin.ModelAdmin[Output]):
     search_fields = ["name", "job", "run__name"]
     ordering = ["-pk"]
 
+    def has_delete_permission(self, request: HttpRequest, obj: Output | None = None) -> bool:
+        return False  # an output goes with its run, whose deletion also removes the files
+
 
 @admin.register(Schedule)
 class ScheduleAdmin(admin.ModelAdmin[Schedule]):
+    form = FreshForm
     list_display = ["workflow", "cron", "time_zone", "enabled", "next_slot"]
     list_filter = ["enabled", "time_zone"]
     list_select_related = ["workflow"]

@@ -17,10 +17,15 @@ from mrweb.runs.models import Output, Run
 from mrweb.runs.results import charts, datasets, downloads, pages
 from mrweb.runs.results.parts import Result
 from mrweb.runs.schemas import Id, Text
+from mrweb.workflows.api import UNLESS_CURRENT, Version
 from mrweb.workflows.models import Workflow
 
 router = Router(tags=["runs"])
 routers = {"schedules": schedules_api.router}
+
+
+class RunOfVersion(schemas.RunIn):
+    version: Version | None = Field(None, description=UNLESS_CURRENT)
 
 
 def _run(run_id: int) -> Run:
@@ -47,10 +52,12 @@ def list_runs(
 
 
 @router.post("", response={201: schemas.RunDetail})
-def create_run(request: HttpRequest, body: schemas.RunIn) -> Status[Run]:
+def create_run(request: HttpRequest, body: RunOfVersion) -> Status[Run]:
     """Queues a run of the workflow as it is now. Ask for the run until its status has ended."""
     workflow = get_object_or_404(Workflow, pk=body.workflow)
-    return Status(201, submission.submit(gate.user_of(request), workflow, body.params))
+    return Status(
+        201, submission.submit(gate.user_of(request), workflow, body.params, body.version)
+    )
 
 
 @router.get("/{int:run_id}", response=schemas.RunDetail)

@@ -9,6 +9,7 @@ from mrweb.accounts.models import User
 from mrweb.runs.models import Run, Schedule
 from mrweb.runs.submission import declared_params
 from mrweb.workflows.models import NAME_LENGTH, Workflow, to_text
+from mrweb.workflows.stale import FreshForm
 
 PARAM = "param_"
 
@@ -44,7 +45,7 @@ class RunFilter(forms.Form):
         return runs.filter(**{self.LOOKUPS.get(key, key): value for key, value in given.items()})
 
 
-class ScheduleForm(forms.ModelForm[Schedule]):
+class ScheduleForm(FreshForm):
     """A schedule of a known workflow, with a field for each of its parameters."""
 
     class Meta:
@@ -79,6 +80,7 @@ class ScheduleForm(forms.ModelForm[Schedule]):
     def clean(self) -> None:
         values = {name: self.cleaned_data.get(PARAM + name) for name in self.declared}
         self.instance.params = to_text({name: value for name, value in values.items() if value})
+        super().clean()
 
 
 def _spelled(value: object) -> str:

@@ -18,12 +18,18 @@ from mrweb.runs import queue
 from mrweb.runs.models import Json, Run
 from mrweb.workflows import children
 from mrweb.workflows.models import Workflow, to_text
+from mrweb.workflows.stale import StaleSave
 
 
-def submit(user: User, workflow: Workflow, params: Mapping[str, object] | None = None) -> Run:
+def submit(
+    user: User,
+    workflow: Workflow,
+    params: Mapping[str, object] | None = None,
+    version: int | None = None,
+) -> Run:
     """Queue a run of the workflow as it is now. Raises WorkflowError if it is invalid."""
     gate.require(user, gate.Role.EDITOR)
-    document = _freeze(current_document(workflow), params or {})
+    document = _freeze(current_document(workflow, version), params or {})
     return create(document, params or {}, workflow=workflow, name=str(workflow), created_by=user)
 
 
@@ -46,11 +52,12 @@ def rerun(user: User, run: Run, *, resume: bool = False) -> Run:
 
 
 @transaction.atomic
-def current_document(workflow: Workflow) -> Json:
+def current_document(workflow: Workflow, version: int | None = None) -> Json:
     """A document is read from several tables; the lock keeps a save from landing in between."""
-    return (
-        Workflow.objects.select_for_update().filter(pk=workflow.pk).first() or workflow
-    ).document()
+    current = Workflow.objects.select_for_update().filter(pk=workflow.pk).first() or workflow
+    if version not in (None, current.version):
+        raise StaleSave
+    return current.document()
 
 
 def declared_params(document: Json) -> Json:

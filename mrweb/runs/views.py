@@ -3,6 +3,7 @@ from itertools import islice
 from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
+from django.db import transaction
 from django.db.models import OuterRef, Subquery
 from django.db.models.functions import Lower
 from django.http import HttpRequest, HttpResponse
@@ -76,6 +77,7 @@ def schedule_delete(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("runs:schedules")
 
 
+@transaction.atomic
 def _edit(request: HttpRequest, schedule: Schedule) -> HttpResponse:
     form = ScheduleForm(request.POST if request.method == "POST" else None, instance=schedule)
     valid = form.is_valid()

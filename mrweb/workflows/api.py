@@ -1,11 +1,10 @@
 from datetime import datetime
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from ninja import Field, Router, Schema, Status
-from ninja.errors import HttpError
 from ninja.pagination import paginate
 from pydantic import model_validator
 
@@ -16,6 +15,8 @@ from mrweb.workflows.models import Document, Revision, Workflow
 router = Router(tags=["workflows"])
 routers = {"designer": designer_api.router}
 
+Version = Annotated[int, Field(ge=0, lt=2**31)]
+UNLESS_CURRENT = "Answer 409 unless this is still the workflow's version."
 YAML_FILE = {"description": "The workflow", "content": {"application/yaml": {}}}
 
 
@@ -52,8 +53,11 @@ class WorkflowIn(Schema):
 
 
 class WorkflowChange(WorkflowIn):
-    version: int | None = Field(
-        None, ge=0, lt=2**31, description="Answer 409 unless this is still the workflow's version."
+    version: Version | None = Field(None, description=UNLESS_CURRENT)
+    amend: bool = Field(
+        False,
+        description="For autosaves: lets this save replace the revision of `version`, if you made "
+        "that in the last two minutes and this one discards none of it.",
     )
 
 
@@ -103,13 +107,9 @@ def get_workflow(request: HttpRequest, id: int) -> Workflow:
 
 @router.put("/{int:id}", response=WorkflowOut)
 def replace_workflow(request: HttpRequest, id: int, body: WorkflowChange) -> Workflow:
-    workflow = get_object_or_404(Workflow, pk=id)
-    try:
-        return saving.save_document(
-            gate.user_of(request), body.read(), workflow, version=body.version
-        )
-    except saving.StaleSave as error:
-        raise HttpError(409, str(error)) from error
+    """What it replaces stays in a revision."""
+    user, workflow = gate.user_of(request), get_object_or_404(Workflow, pk=id)
+    return saving.save_document(user, body.read(), workflow, version=body.version, amend=body.amend)
 
 
 @router.delete("/{int:id}", response={204: None})
@@ -143,9 +143,11 @@ def get_revision(request: HttpRequest, id: int, version: int) -> Revision:
 
 
 @router.post("/{int:id}/revisions/{int:version}/restore", response=WorkflowOut)
-def restore_revision(request: HttpRequest, id: int, version: int) -> Workflow:
-    """Saves the revision's document as a new version."""
-    return saving.restore(gate.user_of(request), _revision(id, version))
+def restore_revision(
+    request: HttpRequest, id: int, version: int, over: Version | None = None
+) -> Workflow:
+    """Saves the revision's document as a new version; with `over`, only over that version."""
+    return saving.restore(gate.user_of(request), _revision(id, version), over)
 
 
 def _revision(id: int, version: int) -> Revision:

@@ -1,4 +1,7 @@
-"""Says in a line how one revision differs from the one before."""
+"""How one version of a workflow differs from the one before."""
+
+import re
+from collections import Counter
 
 from mrweb.workflows.models import Document, to_text
 
@@ -14,6 +17,15 @@ def summarise(before: Document, after: Document) -> str:
             found[verb].append(part)
     text = "; ".join(f"{verb} {_listed(parts)}" for verb, parts in found.items() if parts)
     return text[:1].upper() + text[1:]
+
+
+def discards(before: Document, after: Document) -> bool:
+    """Whether `after` lacks work of `before`. Adding, moving and retyping one word discard none."""
+    old, new = (
+        Counter(re.findall(r"\w+", to_text(document | {"layout": None})))
+        for document in (before, after)
+    )
+    return len(old - new) > 1 or (old - new).total() > (new - old).total()
 
 
 def _parts(document: Document) -> dict[str, str]:

@@ -9,13 +9,12 @@ from ninja import Field, Router, Schema
 
 from engine import design
 from engine.inputs import InputSpec
-from engine.workflow.text import dump
 from mrweb.accounts import gate
 from mrweb.datasets.models import Dataset
 from mrweb.workflows import exchange, inspecting
 from mrweb.workflows.inspecting import Answer
-from mrweb.workflows.models import Document, Revision, Workflow
-from mrweb.workflows.saving import check_storable
+from mrweb.workflows.models import Document, Workflow
+from mrweb.workflows.saving import save_document
 
 router = Router()
 get = functools.partial(router.get, include_in_schema=False)
@@ -62,12 +61,6 @@ def describe(request: HttpRequest, body: Draft) -> Answer:
     return inspecting.describe(body.document)
 
 
-@post("/dump")
-def dump_draft(request: HttpRequest, body: Draft) -> Answer:
-    check_storable(body.document)
-    return _as_text(body.document)
-
-
 @post("/parse")
 def parse(request: HttpRequest, body: Text) -> Answer:
     return {"document": exchange.read(body.text)}
@@ -78,13 +71,17 @@ def describe_saved(request: HttpRequest, id: int) -> Answer:
     return inspecting.describe(get_object_or_404(Workflow, pk=id).document())
 
 
-@get("/{int:id}/dump")
-def dump_saved(request: HttpRequest, id: int, version: int | None = None) -> Answer:
-    workflow = get_object_or_404(Workflow, pk=id)
-    saved: Workflow | Revision = workflow
-    if version is not None:
-        saved = get_object_or_404(workflow.revisions, version=version)
-    return _as_text(saved.document())
+@get("/{int:id}/version")
+def current_version(request: HttpRequest, id: int) -> int:
+    return get_object_or_404(Workflow.objects.only("version"), pk=id).version
+
+
+@post("/{int:id}/copy")
+def save_copy(request: HttpRequest, id: int, body: Draft) -> Answer:
+    """Saves a draft of this workflow, which may have been deleted, as a new one."""
+    sources = [workflow.document() for workflow in Workflow.objects.filter(pk=id)]
+    copy = save_document(gate.user_of(request), body.document, sources=sources)
+    return {"id": copy.pk, "url": copy.get_absolute_url()}
 
 
 @get("/{int:id}/preview")
@@ -105,7 +102,3 @@ def preview(request: HttpRequest, id: int, body: PreviewIn) -> Answer:
 def trial(request: HttpRequest, id: int, body: TrialIn) -> Answer:
     workflow = get_object_or_404(Workflow, pk=id)
     return inspecting.trial(gate.user_of(request), workflow, body.document, body.job, body.step)
-
-
-def _as_text(document: Document) -> Answer:
-    return {"text": dump({key: value for key, value in document.items() if key != "layout"})}

@@ -118,7 +118,12 @@ class Job(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.loop.name}/{self.name}" if self.loop else self.name
+        """Names its workflow with the number, since neither name need be unique."""
+        path = f"{self.loop.name}/{self.name}" if self.loop else self.name
+        return f"{path} in {self.workflow} (#{self.workflow_id})"
+
+    def rows(self) -> list[models.Model]:
+        return [self, *self.dependencies.all(), *self.steps.all()]
 
     def clean(self) -> None:
         loop = self.loop

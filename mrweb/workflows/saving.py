@@ -11,20 +11,16 @@ from django.utils import timezone
 
 from mrweb.accounts import gate
 from mrweb.accounts.models import User
-from mrweb.workflows.changes import summarise
+from mrweb.workflows.changes import discards, summarise
 from mrweb.workflows.models import Document, Revision, Workflow, to_text
 from mrweb.workflows.rows import write_rows
+from mrweb.workflows.stale import StaleSave
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 50
-KEPT_REVISIONS = 200
-# One person's autosaves within this time make one revision.
+KEPT_REVISIONS = 1000
+# One tab's autosaves within this time make one revision, unless one of them discards work.
 REVISION_SPAN = timedelta(minutes=2)
-
-
-class StaleSave(Exception):
-    def __init__(self) -> None:
-        super().__init__("This workflow was changed elsewhere since you loaded it.")
 
 
 def save_document(
@@ -33,11 +29,14 @@ def save_document(
     workflow: Workflow | None = None,
     *,
     version: int | None = None,
+    amend: bool = False,
     note: str = "",
     sources: Sequence[Document] = (),
 ) -> Workflow:
     """Stores any draft. With `version`, only if that is still the workflow's version.
 
+    What it replaces stays in a revision. Only `amend`, from the tab that saved `version`, lets it
+    take the place of that revision, and then only if it discards nothing.
     `sources` are saved workflows that it was made from, whose code is therefore not new.
     """
     gate.require(user, gate.Role.EDITOR)
@@ -49,13 +48,13 @@ def save_document(
             return workflow
         before = begin_change(workflow, version)
         write_rows(workflow, document)
-        finish_change(user, workflow, [before, *sources], note)
+        finish_change(user, workflow, [before, *sources], note, amend and version is not None)
     return workflow
 
 
-def restore(user: User, revision: Revision) -> Workflow:
+def restore(user: User, revision: Revision, version: int | None = None) -> Workflow:
     note = f"Restored version {revision.version}"
-    return save_document(user, revision.document(), revision.workflow, note=note)
+    return save_document(user, revision.document(), revision.workflow, version=version, note=note)
 
 
 def _already_saved(workflow: Workflow, document: Document) -> bool:
@@ -90,15 +89,20 @@ def begin_change(workflow: Workflow, version: int | None = None) -> Document:
     if not rows.update(version=F("version") + 1, updated_at=timezone.now()):
         raise StaleSave
     workflow.refresh_from_db()
-    return workflow.document()
+    document = workflow.document()
+    if replaced := workflow.version - 1:  # its revision may have been deleted in the admin
+        workflow.revisions.get_or_create(version=replaced, defaults={"text": to_text(document)})
+    return document
 
 
-def finish_change(user: User, workflow: Workflow, before: Sequence[Document], note: str) -> None:
+def finish_change(
+    user: User, workflow: Workflow, before: Sequence[Document], note: str, amend: bool = False
+) -> None:
     """Judges the rows as they now are. A refusal must roll the transaction back."""
     after = workflow.document()
     gate.check_code(user, before, after)
     revision = workflow.revisions.first()
-    if note or revision is None or not _still_open(revision, user):
+    if not (amend and revision and _may_amend(revision, user, after)):
         revision = Revision(workflow=workflow, author=user, note=note)
     if previous := workflow.revisions.exclude(pk=revision.pk).first():
         revision.changes = summarise(previous.document(), after)
@@ -108,6 +112,7 @@ def finish_change(user: User, workflow: Workflow, before: Sequence[Document], no
     workflow.revisions.filter(pk__in=old).delete()
 
 
-def _still_open(revision: Revision, user: User) -> bool:
+def _may_amend(revision: Revision, user: User, after: Document) -> bool:
     recent = timezone.now() - revision.started_at < REVISION_SPAN
-    return recent and revision.author_id == user.pk and not revision.note
+    own = revision.author_id == user.pk and not revision.note
+    return recent and own and not discards(revision.document(), after)

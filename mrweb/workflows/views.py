@@ -5,6 +5,7 @@ from django.db.models import Count
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from mrweb.accounts import gate
@@ -61,6 +62,7 @@ def _gallery(
     return render(request, "workflows/new.html", context)
 
 
+@never_cache  # Back would show a cached page's old document
 def designer(request: HttpRequest, pk: int) -> HttpResponse:
     workflow = get_object_or_404(Workflow, pk=pk)
     user = gate.user_of(request)

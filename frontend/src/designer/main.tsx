@@ -13,6 +13,7 @@ import { startChecking } from "./state/checking";
 import { page } from "./state/page";
 import { startSaving } from "./state/saving";
 import { jobSelection, select, subscribe } from "./state/store";
+import { applyYaml } from "./state/yaml";
 
 /** `?job=NAME&step=N` names the selection, with steps counted from 1. */
 function followAddress(): void {
@@ -37,6 +38,7 @@ function followAddress(): void {
 async function start(root: HTMLElement): Promise<void> {
   Object.assign(catalog, await call("GET", "designer/catalog"));
   if (page.canEdit) startSaving();
+  void applyYaml(); // what a reload brought back
   followAddress();
   await startChecking();
   addEventListener("keydown", press);

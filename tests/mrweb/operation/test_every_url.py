@@ -72,10 +72,10 @@ api:restore_revision       POST    editor  200  workflow version
 api:catalog                GET     viewer  200
 api:datasets               GET     viewer  200
 api:describe               POST    editor  422
-api:dump_draft             POST    editor  422
 api:parse                  POST    editor  422
 api:describe_saved         GET     viewer  200  workflow
-api:dump_saved             GET     viewer  200  workflow
+api:current_version        GET     viewer  200  workflow
+api:save_copy              POST    editor  422  workflow
 api:preview_saved          GET     viewer  422  workflow
 api:preview                POST    editor  422  workflow
 api:trial                  POST    editor  422  workflow

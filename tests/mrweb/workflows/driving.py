@@ -4,6 +4,26 @@ import re
 
 from playwright.sync_api import expect
 
+SHOPS = """
+format: 1
+name: Shops
+inputs:
+  sales: {dataset: sales}
+jobs:
+  large:
+    from: sales
+    steps:
+      - filter: amount > 2
+      - derive: {double: 2 * amount}
+      - output: kept
+  later:
+    from: large.kept
+    after: [large]
+    steps:
+      - join: {with: large, by: [shop], how: semi}
+      - output: joined
+"""
+
 
 class Designer:
     def __init__(self, page, api):
@@ -11,6 +31,7 @@ class Designer:
         self.form = page.get_by_role("complementary", name="Settings")
         self.palette = page.get_by_role("complementary", name="Palette")
         self.status = page.get_by_role("status", name="Save status")
+        self.alert = page.get_by_role("alert")
 
     def start(self, dataset):
         self.page.goto(f"/workflows/new/?dataset={dataset}")
@@ -100,6 +121,16 @@ class Designer:
     def saved(self):
         expect(self.status).to_have_text("Saved")
         return self.api.get(f"/api/v1/workflows/{self.id}").json()["document"]
+
+    def yaml(self):
+        self.button("YAML").click()
+        return self.page.get_by_label("The workflow as YAML")
+
+    def revisions(self):
+        """Their documents, the latest first."""
+        url = f"/api/v1/workflows/{self.id}/revisions"
+        versions = [each["version"] for each in self.api.get(url).json()["items"]]
+        return [self.api.get(f"{url}/{version}").json()["document"] for version in versions]
 
     def run(self, **params):
         """Runs the workflow to its end, and returns the run."""

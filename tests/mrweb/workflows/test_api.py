@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from engine.workflow.text import parse
+from mrweb.workflows.saving import save_document
 
 URL = "/api/v1/workflows"
 TOTAL = """
@@ -49,6 +50,37 @@ def test_a_workflow_from_creation_to_deletion(send):
 
     assert send("DELETE", path).status_code == 204
     assert send("GET", path).status_code == 404
+
+
+@pytest.mark.parametrize("given", [{}, {"version": 2}, {"amend": True}])
+def test_what_a_put_replaces_stays_in_a_revision(send, given):
+    path = f"/{send('POST', document={}).json()['id']}"
+    send("PUT", path, document={"name": "Theirs"}, version=1)
+    assert send("PUT", path, document={"name": "Mine"}, **given).json()["version"] == 3
+    assert send("GET", f"{path}/revisions/2").json()["document"] == {"name": "Theirs"}
+
+
+def test_a_restore_or_a_run_of_another_version_is_refused(send, client_for, editor, make_dataset):
+    make_dataset("prices", {"prices.csv": "price\n1\n"})
+    pk = send("POST", document={}).json()["id"]
+    send("PUT", f"/{pk}", text=TOTAL)
+    assert send("POST", f"/{pk}/revisions/1/restore?over=1").status_code == 409
+    for version, status in ((1, 409), (2, 201)):
+        body = {"workflow": pk, "version": version}
+        assert (
+            client_for(editor).post("/api/v1/runs", body, "application/json").status_code == status
+        )
+    assert send("POST", f"/{pk}/revisions/1/restore?over=2").json()["document"] == {}
+
+
+def test_an_editors_copy_may_hold_the_saved_code_and_no_other(client_for, editor, coder):
+    def with_code(code):
+        return {"jobs": {"a": {"steps": [{"python": {"code": code}}]}}}
+
+    url = f"/api/v1/designer/{save_document(coder, with_code('saved')).pk}/copy"
+    for code, status in (("saved", 200), ("new", 403)):
+        response = client_for(editor).post(url, {"document": with_code(code)}, "application/json")
+        assert response.status_code == status
 
 
 @pytest.mark.parametrize(

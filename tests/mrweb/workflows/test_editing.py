@@ -1,31 +1,14 @@
-"""The designer in a browser: editing, checks, code, and never losing work."""
+"""The designer in a browser: editing, checks and code."""
 
 import json
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.mrweb.workflows.driving import SHOPS
+
 pytestmark = [pytest.mark.designer, pytest.mark.usefixtures("sales")]
 
-SHOPS = """
-format: 1
-name: Shops
-inputs:
-  sales: {dataset: sales}
-jobs:
-  large:
-    from: sales
-    steps:
-      - filter: amount > 2
-      - derive: {double: 2 * amount}
-      - output: kept
-  later:
-    from: large.kept
-    after: [large]
-    steps:
-      - join: {with: large, by: [shop], how: semi}
-      - output: joined
-"""
 WITH_CODE = """
 format: 1
 inputs:
@@ -133,40 +116,6 @@ def test_columns_and_functions_are_completed(designer):
     expect(designer.cells()).to_have_text(["Bern", "tea", "11"])
     page.keyboard.type("::date")
     expect(page.get_by_role("listbox").get_by_role("option")).to_have_text(["datetype"])
-
-
-def test_a_stale_save_is_refused_and_its_edits_are_kept(designer, designer_as):
-    designer.open(SHOPS, "?job=large&step=1")
-    second = designer_as("editor")
-    second.page.goto(designer.page.url)
-    second.wait()
-    designer.type("Where", "amount > 100")
-    first_edit = designer.saved()
-
-    second.type("Where", "amount > 200")
-    expect(second.page.get_by_role("alert")).to_contain_text("changed in another tab")
-    second.page.on("dialog", lambda dialog: dialog.accept())
-    second.page.reload()
-    expect(second.page.get_by_role("alert")).to_contain_text("changed in another tab")
-    expect(second.step("large", 1)).to_contain_text("amount > 200")
-    assert designer.saved() == first_edit
-
-    second.button("Save mine over it").click()
-    assert second.saved()["jobs"]["large"]["steps"][0] == {"filter": "amount > 200"}
-    second.button("Revisions").click()
-    second.page.get_by_role("button", name="Version 2").click()
-    second.button("Restore version 2").click()
-    expect(second.step("large", 1)).to_contain_text("amount > 100")
-    assert second.saved() == first_edit
-
-
-def test_edits_made_without_the_server_are_saved_when_it_is_back(designer):
-    page = designer.open(SHOPS, "?job=large&step=1").page
-    page.context.set_offline(True)
-    designer.type("Where", "amount > 7")
-    expect(page.get_by_role("alert")).to_contain_text("can't be reached")
-    page.context.set_offline(False)
-    assert designer.saved()["jobs"]["large"]["steps"][0] == {"filter": "amount > 7"}
 
 
 def test_the_yaml_view_edits_the_same_workflow_without_loss(designer):

@@ -108,11 +108,3 @@ def test_the_admin_lets_no_code_past_the_gate(client_for, staff_editor):
         assert client.post(f"{ADMIN}/{path}/", form).status_code == 403, path
     workflow.refresh_from_db()
     assert (workflow.version, workflow.document()) == (1, ONE_JOB)
-
-
-def test_the_admin_explains_a_repeated_job_name(client_for, admin):
-    workflow = save_document(admin, ONE_JOB)
-    form = {"settings": "{}", **inline("jobs", {"name": "a", "position": 1, "settings": "{}"})}
-    response = client_for(admin).post(f"{ADMIN}/workflow/{workflow.pk}/change/", form, follow=True)
-    assert "the same name" in response.text
-    assert Workflow.objects.get().document() == ONE_JOB

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from mrweb.workflows import examples, saving
 from mrweb.workflows.models import Dependency, Job, Step, Workflow
-from mrweb.workflows.saving import StaleSave, save_document
+from mrweb.workflows.saving import save_document
+from mrweb.workflows.stale import StaleSave
 
 CODE = {"python": {"code": "def mapper(row, ctx):\n    yield row\n"}}
 
@@ -21,6 +22,10 @@ def with_steps(*steps, name="a"):
 
 def stored(workflow):
     return json.dumps(Workflow.objects.get(pk=workflow.pk).document())
+
+
+def autosave(user, document, workflow):
+    return save_document(user, document, workflow, version=workflow.version, amend=True)
 
 
 def mappings(**values):
@@ -71,7 +76,7 @@ def test_jobs_steps_and_dependencies_are_rows(editor):
     inner = {"i": {"from": "previous", "steps": [{"filter": "n > 1"}]}}
     job = {"from": ["x", "y"], "after": ["z"], "loop": {"jobs": inner}, "steps": [{"output": "o"}]}
     save_document(editor, {"jobs": {"outer": job}})
-    assert sorted(map(str, Job.objects.all())) == ["outer", "outer/i"]
+    assert sorted(str(job).split(" in ")[0] for job in Job.objects.all()) == ["outer", "outer/i"]
     assert sorted(Step.objects.values_list("job__name", "kind", "settings")) == [
         ("i", "filter", '"n > 1"'),
         ("outer", "output", '"o"'),
@@ -92,16 +97,40 @@ def test_a_stale_save_changes_nothing_but_a_repeated_one_is_not_stale(editor):
 def test_one_persons_quick_saves_make_one_revision(editor, coder):
     workflow = save_document(editor, with_steps())
     for user, where in ((editor, "1"), (editor, "2"), (coder, "3")):
-        save_document(user, with_steps({"filter": where}), workflow)
+        autosave(user, with_steps({"filter": where}), workflow)
     latest = workflow.revisions.first()
     workflow.revisions.update(started_at=latest.started_at - timedelta(minutes=3))
-    save_document(coder, with_steps(name="b"), workflow)
+    autosave(coder, with_steps({"filter": "3"}, name="b"), workflow)
     assert list(workflow.revisions.values_list("version", "changes")) == [
         (5, "Added job b; removed job a"),
         (4, "Changed job a"),
         (3, "Changed job a"),
         (1, ""),
     ]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"jobs": {"a": {}, "b": {}}}, {"jobs": {"a": {}}}),
+        ({"params": {"n": 1}}, {"params": {}}),
+        (with_steps({"filter": "n > 1"}, "distinct"), with_steps({"filter": "n > 1"})),
+        (with_steps({"filter": "n > 1"}), with_steps({"derive": {"m": "2 * k"}})),
+        ({"description": "Three long paragraphs"}, {"description": "Typed over it by mistake"}),
+    ],
+)
+def test_work_that_an_autosave_discards_stays_in_a_revision(editor, first, second):
+    workflow = save_document(editor, {})
+    for document in (first, second):
+        autosave(editor, document, workflow)
+    assert [revision.document() for revision in workflow.revisions.all()] == [second, first, {}]
+
+
+def test_a_version_whose_revision_was_deleted_is_kept_when_it_is_replaced(editor):
+    workflow = save_document(editor, {"name": "one"})
+    workflow.revisions.all().delete()
+    save_document(editor, {"name": "two"}, workflow)
+    assert workflow.revisions.get(version=1).document() == {"name": "one"}
 
 
 def test_only_the_latest_revisions_are_kept(editor, monkeypatch):

@@ -11,9 +11,11 @@ import {
 } from "lucide-react";
 import { type MouseEvent, useEffect, useState } from "react";
 import { asText } from "../model/json";
+import { run } from "../state/commands";
 import { page } from "../state/page";
 import { flush, keepMine, saveAsCopy, takeTheirs } from "../state/saving";
 import {
+  getState,
   redo,
   type State,
   say,
@@ -23,14 +25,17 @@ import {
   useDesigner,
   WORKFLOW,
 } from "../state/store";
+import { applyYaml, discardYaml } from "../state/yaml";
+import { Action } from "../ui/Action";
 import { IconButton } from "../ui/IconButton";
-import { runAsShown } from "./shortcuts";
 
 const STATUS = {
   saved: "Saved",
   saving: "Saving…",
   offline: "Not saved",
   stale: "Not saved",
+  outdated: "Out of date",
+  deleted: "Not saved",
   refused: "Not saved",
 };
 
@@ -52,15 +57,16 @@ async function afterSaving(event: MouseEvent<HTMLAnchorElement>) {
   if (event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   const { href, download } = event.currentTarget;
-  if ((await flush()) || !download) location.assign(href);
-  else say("The latest edits are not saved, so they can't be exported. The YAML view has them.");
+  await applyYaml();
+  if (((await flush()) && !getState().unparsed) || !download) location.assign(href);
+  else say("What you see is not the saved version, so it can't be exported. The YAML view has it.");
 }
 
 function RunButton() {
   const [busy, setBusy] = useState(false);
-  async function run() {
+  async function start() {
     setBusy(true);
-    await runAsShown();
+    await run();
     setBusy(false);
   }
   return (
@@ -69,7 +75,7 @@ function RunButton() {
       className="button primary"
       title="Run (Ctrl+Enter)"
       disabled={busy}
-      onClick={run}
+      onClick={start}
     >
       <Play /> Run
     </button>
@@ -148,42 +154,49 @@ export function Toolbar() {
   );
 }
 
+const CHANGED = "This workflow was changed in another tab, or by someone else.";
+const KEPT = "Your edits are kept in this tab.";
+const TROUBLE = {
+  stale: `${CHANGED} ${KEPT}`,
+  outdated: `${CHANGED} You see an earlier version.`,
+  deleted: "This workflow was deleted. It is kept in this tab until you leave.",
+  offline: `The server can't be reached. Saving is tried again shortly. ${KEPT}`,
+};
+
 /** Why the edits aren't saved, and what can be done about it. */
 export function SaveTrouble() {
   const saving = useDesigner((state) => state.saving);
   const leftBehind = useDesigner(
     ({ view, unparsed }) => view !== "yaml" && Boolean(unparsed?.error),
   );
-  const action = (text: string, onClick: () => unknown) => (
-    <button type="button" className="button small" onClick={onClick}>
-      {text}
-    </button>
-  );
-  if (leftBehind) {
-    return (
-      <div className="trouble notice warning row" role="alert">
-        <span className="grow">
-          Your last YAML edits have an error, so the canvas is without them.
-        </span>
-        {action("Back to the YAML", () => setState({ view: "yaml" }))}
-        {action("Discard them", () => setState({ unparsed: null }))}
-      </div>
-    );
-  }
-  if (saving.state === "saved" || saving.state === "saving") return null;
+  const { state } = saving;
+  const isOvertaken = state === "stale" || state === "outdated";
   return (
-    <div className="trouble notice warning row" role="alert">
-      <span className="grow">
-        {saving.state === "stale" &&
-          "This workflow was changed in another tab, or by someone else."}
-        {saving.state === "offline" &&
-          "The server can't be reached. Saving is tried again shortly."}
-        {saving.state === "refused" && saving.reason} Your edits are kept in this tab.
-      </span>
-      {saving.state === "stale" && action("Save mine as a copy", saveAsCopy)}
-      {saving.state === "stale" && action("Save mine over it", keepMine)}
-      {saving.state === "refused" && action("Try again", flush)}
-      {saving.state !== "offline" && action("Load the saved version", takeTheirs)}
-    </div>
+    <>
+      {state !== "saved" && state !== "saving" && (
+        <div className="trouble notice warning row" role="alert">
+          <span className="grow">
+            {state === "refused" ? `${saving.reason} ${KEPT}` : TROUBLE[state]}
+          </span>
+          {(isOvertaken || state === "deleted") && (
+            <Action onClick={saveAsCopy}>Save mine as a copy</Action>
+          )}
+          {isOvertaken && <Action onClick={keepMine}>Save mine over it</Action>}
+          {state === "refused" && <Action onClick={flush}>Try again</Action>}
+          {(isOvertaken || state === "refused") && (
+            <Action onClick={takeTheirs}>Load the saved version</Action>
+          )}
+        </div>
+      )}
+      {leftBehind && (
+        <div className="trouble notice warning row" role="alert">
+          <span className="grow">
+            Your last YAML edits are not saved, and the canvas is without them.
+          </span>
+          <Action onClick={() => setState({ view: "yaml" })}>Back to the YAML</Action>
+          <Action onClick={discardYaml}>Discard them</Action>
+        </div>
+      )}
+    </>
   );
 }

@@ -3,10 +3,11 @@ import { type SubmitEvent, useEffect, useState } from "react";
 import { Editor, Locked } from "../forms/Editor";
 import { kindOfValue } from "../forms/lists";
 import { asObj, asText } from "../model/json";
+import { toYaml } from "../model/yaml";
 import { call, callForDocument, messageOf } from "../state/api";
 import { submitRun } from "../state/commands";
 import { page } from "../state/page";
-import { adopt, flush } from "../state/saving";
+import { currentVersion, flush, restore } from "../state/saving";
 import { say, useDesigner } from "../state/store";
 import { closeDialog, Dialog } from "../ui/Dialog";
 import { SHORTCUTS } from "./shortcuts";
@@ -82,21 +83,23 @@ const complain = (error: unknown) => say(messageOf(error));
 function HistoryDialog() {
   const [revisions, setRevisions] = useState<Revision[]>([]);
   const [shown, setShown] = useState<{ version: number; text: string } | null>(null);
+  const [current, setCurrent] = useState(0);
   const [error, setError] = useState("");
   const path = `workflows/${page.id}/revisions`;
 
   useEffect(() => {
     async function load() {
       await flush();
-      const { items } = await call<{ items: Revision[] }>("GET", `${path}?limit=200`);
+      setCurrent(await currentVersion());
+      const { items } = await call<{ items: Revision[] }>("GET", `${path}?limit=1000`);
       setRevisions(items);
       if (items[0]) setShown(await textOf(items[0].version));
     }
     load().catch(complain);
   }, [path]);
 
-  async function restore(version: number) {
-    adopt(await callForDocument("POST", `${path}/${version}/restore`));
+  async function bringBack(version: number) {
+    await restore(version, current);
     closeDialog();
     say(`Restored version ${version}. Undo takes it back.`);
   }
@@ -136,8 +139,10 @@ function HistoryDialog() {
           <button
             type="button"
             className="button primary"
-            disabled={shown.version === revisions[0]?.version}
-            onClick={() => restore(shown.version).catch((failure) => setError(messageOf(failure)))}
+            disabled={shown.version === current}
+            onClick={() =>
+              bringBack(shown.version).catch((failure) => setError(messageOf(failure)))
+            }
           >
             Restore version {shown.version}
           </button>
@@ -148,11 +153,8 @@ function HistoryDialog() {
 }
 
 async function textOf(version: number) {
-  const { text } = await call<{ text: string }>(
-    "GET",
-    `designer/${page.id}/dump?version=${version}`,
-  );
-  return { version, text };
+  const { doc } = await callForDocument("GET", `workflows/${page.id}/revisions/${version}`);
+  return { version, text: toYaml(doc) };
 }
 
 function KeysDialog() {

@@ -2,7 +2,6 @@ import { addJob, duplicate, remove, run } from "../state/commands";
 import { page } from "../state/page";
 import { flush } from "../state/saving";
 import { getState, redo, setState, undo } from "../state/store";
-import { settleYaml } from "./YamlView";
 
 export const SHORTCUTS: [keys: string, meaning: string][] = [
   ["/", "Find a step; Enter adds the first match"],
@@ -23,11 +22,6 @@ export const SHORTCUTS: [keys: string, meaning: string][] = [
 
 const focus = (selector: string) => document.querySelector<HTMLElement>(selector)?.focus();
 
-export async function runAsShown(): Promise<void> {
-  await settleYaml();
-  await run();
-}
-
 function removeAndStay(): void {
   remove();
   focus(".canvas");
@@ -39,7 +33,7 @@ const ANYWHERE = new Map<string, () => unknown>([
   ["mod+y", redo],
   ["mod+d", duplicate],
   ["mod+s", flush],
-  ["mod+enter", () => page.canEdit && runAsShown()],
+  ["mod+enter", () => page.canEdit && run()],
   ["escape", () => focus(".canvas")],
 ]);
 

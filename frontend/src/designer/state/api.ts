@@ -1,4 +1,4 @@
-import { asObj, asText, fromPlain, type Obj, parse, stringify } from "../model/json";
+import { asObj, asText, fromPlain, parse, stringify } from "../model/json";
 import { page } from "./page";
 
 export interface Problem {
@@ -67,6 +67,9 @@ export class Refusal extends Error {
   }
 }
 
+export const isOutage = (error: unknown) =>
+  error instanceof Refusal && (error.status === 0 || error.status >= 500);
+
 export const messageOf = (error: unknown) => (error instanceof Error ? error.message : `${error}`);
 
 type Body = Record<string, unknown>;
@@ -105,11 +108,4 @@ export const callForValue = async (method: string, path: string, body?: Body) =>
 export async function callForDocument(method: string, path: string, body?: Body) {
   const answer = await callForValue(method, path, body);
   return { doc: asObj(answer.get("document")), version: Number(asText(answer.get("version"))) };
-}
-
-/** Asks about the draft. A viewer has none, and asks about what is saved. */
-export function askAbout<T>(question: "describe" | "dump", doc: Obj): Promise<T> {
-  return page.canEdit
-    ? call("POST", `designer/${question}`, { document: doc })
-    : call("GET", `designer/${page.id}/${question}`);
 }

@@ -1,9 +1,9 @@
 // Keeps the checks and the preview in step with the document.
 
-import { type Obj, type Path, same, setIn } from "../model/json";
+import { type Obj, type Path, same } from "../model/json";
 import { findJob, jobsOf } from "../model/workflow";
+import { withoutLayout } from "../model/yaml";
 import {
-  askAbout,
   type Column,
   call,
   type Dataset,
@@ -25,8 +25,6 @@ import {
 
 const PAUSE_MS = 100;
 const NO_PROBLEMS: Problem[] = [];
-
-const withoutLayout = (doc: Obj) => setIn(doc, ["layout"], undefined);
 
 /** Runs `task` after a pause, one at a time, and once more if it was asked for meanwhile. */
 function latest(task: () => Promise<void>): (delay?: number) => void {
@@ -51,8 +49,12 @@ function latest(task: () => Promise<void>): (delay?: number) => void {
 
 export async function check(): Promise<Description | null> {
   const { doc } = getState();
+  // A viewer has no draft, and asks about what is saved.
+  const answer = page.canEdit
+    ? call<Description>("POST", "designer/describe", { document: doc })
+    : call<Description>("GET", `designer/${page.id}/describe`);
   // The last answer stays when there is none; the save status tells of an absent server.
-  const description = await askAbout<Description>("describe", doc).catch(() => null);
+  const description = await answer.catch(() => null);
   const outdated = !same(withoutLayout(doc), withoutLayout(getState().doc));
   if (description && !outdated) setState({ description });
   return description;

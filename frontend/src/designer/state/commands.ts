@@ -16,7 +16,7 @@ import {
 import { call, messageOf } from "./api";
 import { check } from "./checking";
 import { page } from "./page";
-import { flush } from "./saving";
+import { flush, savedVersion } from "./saving";
 import {
   edit,
   getState,
@@ -28,6 +28,7 @@ import {
   setState,
   WORKFLOW,
 } from "./store";
+import { applyYaml } from "./yaml";
 
 function apply(doc: Obj, selection: Selection, focusForm = false): void {
   if (!page.canEdit) return;
@@ -140,24 +141,26 @@ export function remove(): void {
 export const tidy = () => edit(setIn(getState().doc, ["layout"], undefined));
 
 export async function submitRun(params: Record<string, string>): Promise<void> {
-  const { url } = await call<{ url: string }>("POST", "runs", { workflow: page.id, params });
+  const body = { workflow: page.id, version: savedVersion(), params };
+  const { url } = await call<{ url: string }>("POST", "runs", body);
   setState({ dialog: null });
   location.assign(url);
 }
 
 /** Runs what is on the screen, after asking for parameters if there are any. */
 export async function run(): Promise<void> {
+  await applyYaml();
   const [saved, description] = await Promise.all([flush(), check()]);
   const { doc, unparsed } = getState();
   const count = description?.problems.length ?? 0;
   const params = doc.get("params");
   if (unparsed) {
     setState({ view: "yaml" });
-    say("The YAML has an error. Fix or discard it before running.");
+    say("Your YAML edits are not saved. Fix or discard them before running.");
   } else if (count) {
     setState({ tab: "problems" });
     say(`Fix ${count === 1 ? "the problem" : `the ${count} problems`} before running.`);
-  } else if (!saved) say("The latest edits are not saved, so they can't be run yet.");
+  } else if (!saved) say("What you see is not the saved version, so it can't be run yet.");
   else if (params instanceof Map && params.size) setState({ dialog: "run" });
   else await submitRun({}).catch((error) => say(messageOf(error)));
 }

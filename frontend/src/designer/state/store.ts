@@ -10,8 +10,19 @@ export type Selection =
   | { kind: "job"; job: string; step: number | null }
   | { kind: "link"; link: Link };
 
+/** Saved elsewhere since: "stale" if this tab has edits of its own, and else "outdated". */
 export type Saving =
-  { state: "saved" | "saving" | "offline" | "stale" } | { state: "refused"; reason: string };
+  | { state: "saved" | "saving" | "offline" | "stale" | "outdated" | "deleted" }
+  | { state: "refused"; reason: string };
+
+/** YAML that was typed but is not in the document yet. */
+export interface Unparsed {
+  text: string;
+  /** The document when the typing began, as JSON. */
+  base: string;
+  error: string;
+  cause?: "outage" | "conflict";
+}
 
 interface Moment {
   doc: Obj;
@@ -30,8 +41,7 @@ export interface State extends Moment {
   datasets: Dataset[];
   saving: Saving;
   view: "canvas" | "yaml";
-  /** YAML that was typed but doesn't parse, and so is not in the document. */
-  unparsed: { text: string; error: string } | null;
+  unparsed: Unparsed | null;
   tab: "preview" | "problems" | "plan";
   dialog: "run" | "history" | "keys" | null;
   toast: { text: string } | null;
@@ -111,7 +121,6 @@ function travel(from: "past" | "future", to: "past" | "future"): void {
     [to]: [...now[to], { doc: now.doc, selection: now.selection }],
     formKey: now.formKey + Number(moved),
     focusForm: false,
-    unparsed: null,
   });
 }
 
