@@ -9,7 +9,6 @@ from django.db import models
 from django.utils.html import format_html
 from ninja.errors import HttpError
 
-
 STALE_FORM = (
     "Nothing was saved: this {} was changed elsewhere since you opened it, and saving would undo "
     'that. What you typed is still below. <a href="" target="_blank">Open the current version</a>, '

@@ -153,6 +153,7 @@ def test_a_workflow_that_is_deleted_meanwhile_is_saved_as_a_copy(designer):
 
 
 def test_back_after_a_run_shows_the_edit(designer):
+    designer.page.goto("/workflows/")  # a page that sets a cookie doesn't come from the cache
     designer.open(SHOPS, AT_FILTER).type("Where", "amount > 5")
     designer.run()
     designer.page.go_back()
