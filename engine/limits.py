@@ -8,6 +8,8 @@ DOCUMENT_DEPTH = 40
 NAME_LENGTH = 100
 JOBS = 500
 STEPS_A_JOB = 200
+#: A value that an expression makes of constants alone, as text.
+CONSTANT_BYTES = 32 << 20
 ROUNDS = 100_000
 PARTITIONS = 1_024
 COUNTERS_A_JOB = 1_000

@@ -1,14 +1,17 @@
-"""The operations that steps compile to. The planner arranges them, and the runtime runs them.
+"""The operations that steps compile to. The planner arranges them, and tasks run them.
 
-A transform gives new rows to what follows it. A tap looks at rows, and lets them pass.
+A *transform* gives new rows to what follows it. A *tap* looks at rows, and lets them pass.
+Operations are plain data, so they can be printed, hashed and sent to another process.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from engine.sql.expressions import Expression
+from engine.digest import digest
+from engine.sql.expressions import Effects, Expression
+from engine.sql.text import name
 from engine.sql.types import Schema
 
 if TYPE_CHECKING:
@@ -24,6 +27,27 @@ def uses(expressions: Iterable[Expression | None]) -> Columns:
     return frozenset().union(*(e.uses for e in expressions if e))
 
 
+def passing(columns: Iterable[str]) -> dict[str, Expression]:
+    return {column: Expression.column(column) for column in sorted(columns)}
+
+
+class Prunable(Protocol):
+    """A part of a step, before it is known which of its columns anything uses."""
+
+    def pruned(self, needed: Columns) -> "Sequence[Op]":
+        """Operations that give at least these columns, with the same values whatever is needed."""
+
+
+def prune(parts: Sequence[Prunable], needed: Columns) -> "tuple[list[Op], Columns]":
+    """Works backwards through a chain. Gives its operations, and the columns that it reads."""
+    chain: list[Op] = []
+    for part in reversed(parts):
+        for op in reversed(part.pruned(needed)):
+            needed = needed | op.reads if isinstance(op, Tap) else op.reads
+            chain.insert(0, op)
+    return chain, needed
+
+
 class Field(NamedTuple):
     #: Counted from 1.
     number: int
@@ -33,7 +57,7 @@ class Field(NamedTuple):
 
 @dataclass(frozen=True)
 class Cutting:
-    """What all but the last of a Select's `lets` do, where that is to cut a text at one byte."""
+    """What all but the last of a Select's `helpers` do, where that is to cut a text at one byte."""
 
     column: str
     separator: str
@@ -59,31 +83,77 @@ class Cutting:
 
 @dataclass(frozen=True)
 class Select:
-    """A row-by-row transform. Those of merged jobs become one where `share` is equal."""
+    """A transform in SQL. A needed column that it doesn't compute passes through it."""
 
-    share: str
-    columns: Mapping[str, Expression]
+    columns: Mapping[str, Expression] = field(default_factory=dict)
     where: Expression | None = None
-    #: Layers of helper columns. Each can use the layers before it.
-    lets: tuple[Mapping[str, Expression], ...] = ()
+    #: Layers of columns that only this Select sees. Each can use the layers before it.
+    helpers: tuple[Mapping[str, Expression], ...] = ()
+    #: GROUP BY, QUALIFY, ORDER BY and LIMIT. Without them, it works row by row.
+    clauses: Expression | None = None
+    #: Merged jobs compute Selects with equal keys once. Pruning gives one to each that can be.
+    share: str | None = None
     cutting: Cutting | None = None
 
     @property
     def reads(self) -> Columns:
-        wanted = uses((*self.columns.values(), self.where))
-        for layer in reversed(self.lets):
+        wanted = uses((*self.columns.values(), self.where, self.clauses))
+        for layer in reversed(self.helpers):
             wanted = (wanted - set(layer)) | uses(layer.values())
         return wanted
+
+    @property
+    def effects(self) -> Effects:
+        helpers = (helper for layer in self.helpers for helper in layer.values())
+        return Effects.of((*self.columns.values(), *helpers, self.where, self.clauses))
+
+    def pruned(self, needed: Columns) -> "list[Select]":
+        own = {c: e for c, e in self.columns.items() if c in needed or Effects.RAISES in e.effects}
+        if not (own or self.where or self.clauses):
+            return []
+        wanted, layers = uses((*own.values(), self.where, self.clauses)), []
+        for layer in reversed(self.helpers):
+            layers.append({column: e for column, e in layer.items() if column in wanted})
+            wanted |= uses(layers[-1].values())
+        select = replace(self, columns=passing(needed) | own, helpers=tuple(reversed(layers)))
+        shareable = not self.clauses and Effects.VOLATILE not in select.effects
+        return [replace(select, share=digest(self) if shareable else None)]
+
+    def query(self) -> "Query":
+        head, tail = f"SELECT {aliased(self.columns)} FROM ", ""
+        for layer in filter(None, reversed(self.helpers)):
+            head, tail = f"{head}(SELECT *, {aliased(layer)} FROM ", f"){tail}"
+        tail += f" WHERE {self.where.sql}" if self.where else ""
+        tail += f" {self.clauses.sql}" if self.clauses else ""
+        return Query(head, tail, self.reads, self.effects, self._shortcut())
+
+    def _shortcut(self) -> "Shortcut | None":
+        if (cutting := self.cutting) is None:
+            return None
+        general = replace(self, helpers=self.helpers[-1:], cutting=None)
+        others = {c: e for c, e in self.helpers[-1].items() if c not in cutting.integers}
+        plain = replace(general, columns={**self.columns, **cutting.simpler}, helpers=(others,))
+        return Shortcut(cutting, plain.query(), general.query(), is_cheap=not others)
+
+
+def aliased(columns: Mapping[str, Expression]) -> str:
+    """A select list. SQL has no rows without columns, so there is always one."""
+    listed = ", ".join(f"{e.sql} AS {name(column)}" for column, e in columns.items())
+    return listed or "NULL AS __row"
 
 
 @dataclass(frozen=True)
 class Query:
-    """A transform: `head`, the incoming rows, then `tail`."""
+    """A Select as text: `head`, the incoming rows, then `tail`."""
 
     head: str
     tail: str
     reads: Columns
+    effects: Effects
     shortcut: "Shortcut | None" = None
+
+    def over(self, rows: str) -> str:
+        return f"({self.head}{rows}{self.tail})"
 
 
 @dataclass(frozen=True)
@@ -105,6 +175,10 @@ class Join:
     middle: str
     tail: str
     reads: Columns
+    effects = Effects.NONE
+
+    def over(self, rows: str, side: str) -> str:
+        return f"({self.head}{rows}{self.middle}{side}{self.tail})"
 
 
 class CodeError(Exception):
@@ -126,6 +200,8 @@ class CodeContext:
     on_rows: Callable[[object], None] | None = None
     #: Where in `file` the task starts and ends.
     span: tuple[int, int] | None = None
+    #: The code adds a stamp of each module that it imported, by its path.
+    modules: dict[str, list[int] | None] = field(default_factory=dict)
 
 
 class Runner(Protocol):
@@ -141,6 +217,8 @@ class Code:
     run: Runner
     incoming: Schema
     outgoing: Schema
+    #: The same rows always give the same rows, and nothing else happens.
+    pure: bool
     #: Gives Arrow's usual types, where DuckDB's own extension types would lose less.
     plain_types: bool = True
     #: The code must see each input file in a task of its own.
@@ -149,6 +227,13 @@ class Code:
     @property
     def reads(self) -> Columns:
         return frozenset(self.incoming)
+
+    @property
+    def effects(self) -> Effects:
+        return Effects.NONE if self.pure else Effects.VOLATILE
+
+    def pruned(self, needed: Columns) -> "list[Code]":
+        return [self]
 
 
 @dataclass(frozen=True)
@@ -162,6 +247,7 @@ class Screen:
     untaken: str | None
     record: str
     reads: Columns
+    effects = Effects.NONE
 
     @property
     def counts(self) -> tuple[str, str, str]:
@@ -175,12 +261,19 @@ class Count:
     """A tap that adds to a counter."""
 
     name: str
-    amount: Expression
-    where: Expression | None
+    #: Gives one row with one column: the amount.
+    total: Query
 
     @property
     def reads(self) -> Columns:
-        return uses((self.amount, self.where))
+        return self.total.reads
+
+    @property
+    def effects(self) -> Effects:
+        return self.total.effects
+
+    def pruned(self, needed: Columns) -> "list[Count]":
+        return [self]
 
 
 @dataclass(frozen=True)
@@ -199,6 +292,13 @@ class Write:
         return uses((*self.columns.values(), self.where))
 
     @property
+    def effects(self) -> Effects:
+        return Effects.of((*self.columns.values(), self.where))
+
+    def pruned(self, needed: Columns) -> "list[Write]":
+        return [self]
+
+    @property
     def schema(self) -> Schema:
         return {column: expression.type for column, expression in self.columns.items()}
 
@@ -212,6 +312,8 @@ class Partitioning:
     by_range: bool = False
     #: All rows go to one task.
     single: bool = False
+    #: The columns in `key`.
+    uses: Columns = frozenset()
 
 
 @dataclass(frozen=True)
@@ -225,6 +327,7 @@ class Store:
     partitions: int = 1
     #: Within a partition, rows with one key are put near each other.
     clustered: bool = False
+    effects = Effects.NONE
 
     @property
     def hashed_by(self) -> str | None:
@@ -252,11 +355,19 @@ class Exchange:
     columns: Schema
     partitioning: Partitioning
     side: Side | None = None
+    effects = Effects.NONE
 
     @property
     def reads(self) -> Columns:
         return frozenset(self.columns)
 
+    def pruned(self, needed: Columns) -> "list[Exchange]":
+        return [replace(self, columns=only(self.columns, needed | self.partitioning.uses))]
+
+
+def only(columns: Schema, wanted: Columns) -> Schema:
+    return {column: type_ for column, type_ in columns.items() if column in wanted}
+
 
 Tap = Screen | Count | Write | Store
-Op = Select | Query | Join | Code | Exchange | Tap
+Op = Select | Join | Code | Exchange | Tap

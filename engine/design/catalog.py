@@ -4,7 +4,7 @@ import inspect
 from typing import Any
 
 from engine import steps
-from engine.sql.expressions import function_kinds
+from engine.sql.functions import function_kinds
 from engine.sql.types import USUAL_TYPES
 from engine.steps._base import Step
 

@@ -14,7 +14,6 @@ from engine.design.samples import samples
 from engine.design.tracing import NeedsCode, Stopped, Trace
 from engine.inputs import InputError, Location
 from engine.ops import Select
-from engine.planner.emit import query
 from engine.sql.connection import explain, one_row, scan
 from engine.sql.text import name
 from engine.sql.types import Schema
@@ -99,10 +98,8 @@ def _through_step(trace: Trace, job: CheckedJob, index: int, answer: dict[str, A
     if index < len(job.steps):
         link, rows = job.steps[index].link, trace.before(job, index + 1)
         if link.output:
-            written = query(Select("", link.output.columns, link.output.where))
-            answer["out"] = _shown(
-                trace, f"({written.head}{rows}{written.tail})", link.output.schema
-            )
+            written = Select(link.output.columns, link.output.where).query().over(rows)
+            answer["out"] = _shown(trace, written, link.output.schema)
         else:
             answer["out"] = _shown(trace, rows, link.columns)
 

@@ -14,11 +14,11 @@ import pyarrow as pa
 
 from engine import steps
 from engine.design.samples import SAMPLE_ROWS, samples
+from engine.digest import digest
 from engine.errors import step_label
 from engine.inputs import InputError
-from engine.ops import RECORD, Code, CodeContext, CodeError, Exchange, Join, Query, Screen, Select
+from engine.ops import RECORD, Code, CodeContext, CodeError, Exchange, Join, Screen, Select, prune
 from engine.planner.cut import cast_columns
-from engine.planner.emit import query
 from engine.runtime.code import Batches, through_code
 from engine.sql.connection import Connection, explain, one_row
 from engine.sql.text import names
@@ -98,11 +98,11 @@ class Trace:
             write = step.link.output
             if write and ref.name == f"{job.id}.{write.output.lower()}":
                 rows = self.before(job, step.number)
-                return _over(query(Select("", write.columns, write.where)), rows)
+                return Select(write.columns, write.where).query().over(rows)
         return self.before(job, len(job.steps))
 
     def _cast(self, rows: str, present: Schema, wanted: Schema) -> str:
-        return _over(query(Select("", cast_columns(wanted, present))), rows)
+        return Select(cast_columns(wanted, present)).query().over(rows)
 
     def _table(self, rows: str) -> str:
         table = f"trace_{next(_numbers)}"
@@ -113,25 +113,28 @@ class Trace:
         if steps.is_code(step.kind) and not self.run_code:
             raise NeedsCode
         where = f"job {job.name}, {step_label(step.number, step.kind)}"
-        ops = step.link.ops(frozenset(step.link.columns))
+        kept = frozenset(step.link.columns) | (
+            step.link.output.reads if step.link.output else set()
+        )
+        ops, reads = prune(step.link.ops, kept)
         side = ""
         try:
-            if ops and RECORD in ops[0].reads:
+            if RECORD in reads:
                 rows = f"(SELECT *, NULL AS {RECORD} FROM {rows})"
             for op in ops:
                 match op:
-                    case Select() | Query():
-                        rows = _over(query(op) if isinstance(op, Select) else op, rows)
+                    case Select():
+                        rows = op.query().over(rows)
                     case Exchange() if step.side:
                         rows = self._table(rows)
                         side = self._matching(step.side, op, rows)
                     case Join():
-                        rows = f"({op.head}{rows}{op.middle}{side}{op.tail})"
+                        rows = op.over(rows, side)
                     case Screen():
                         self._screen(op, rows, where)
                     case Code():
                         rows = self._code(op, rows)
-            return self._table(f"(SELECT {names(step.link.columns)} FROM {rows})")
+            return self._table(f"(SELECT {names(sorted(kept))} FROM {rows})")
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             raise Stopped(f"{where}: {explain(error)}") from None
         except (CodeError, InputError) as error:
@@ -185,8 +188,8 @@ class Trace:
                         f"INSERT INTO {found} FROM {more} WHERE {wanted} LIMIT {_MOST_ROWS}"
                     )
 
-        digest = one_row(self.connection, f"SELECT count(*), bit_xor(__key) FROM {keys}")
-        key = (their_key, exchange.side.may_broadcast, digest, *self._lineage(stack))
+        found = one_row(self.connection, f"SELECT count(*), bit_xor(__key) FROM {keys}")
+        key = (their_key, exchange.side.may_broadcast, found, *self._lineage(stack))
         self.note("A join's other side was searched for the sample's keys, so some may be missing.")
         return samples().kept(self.connection, key, search)
 
@@ -215,7 +218,7 @@ class Trace:
 
     def _lineage(self, stack: Stack) -> Iterator[object]:
         """All that a stack's rows depend on."""
-        yield repr(self.checked.params), self.run_code
+        yield self.run_code
         pending, seen = list(stack.refs), set()
         while pending:
             if (ref := pending.pop()) in seen:
@@ -229,8 +232,4 @@ class Trace:
             else:
                 job = self.job(str(ref.job))
                 pending += (other for member in job.family() for other in member.refs)
-                yield ref, json.dumps(job.definition)
-
-
-def _over(op: Query, rows: str) -> str:
-    return f"({op.head}{rows}{op.tail})"
+                yield ref, digest(job)

@@ -3,8 +3,10 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from engine.ops import RECORD, Columns, Exchange, Op, Partitioning, Select, Store, Tap, Write
-from engine.planner.plan import Gather, Origin, Read, Scan
+from engine.ops import RECORD, Columns, Exchange, Op, Partitioning, Select, Store, Write
+from engine.planner import prune
+from engine.planner.plan import Gather, Origin, Passes, Read, Reason, Scan
+from engine.planner.prune import Chain
 from engine.sql.expressions import Expression
 from engine.sql.text import name
 from engine.sql.types import Schema, lookup
@@ -15,8 +17,6 @@ from engine.workflow.model import CheckedJob, Ref, Stack
 _PARTITIONS = ((4 << 20, 24), (32 << 20, 256))
 #: A few partitions are rounded up to one of these, which tasks can share evenly.
 _DIVISIBLE = (1, 2, 4, 12, 24)
-
-Chain = list[tuple[Op, Origin]]
 
 
 @dataclass(eq=False)
@@ -46,12 +46,13 @@ class Cutter:
     wanted: Collection[str]
     #: A guess at the size of each input and job.
     sizes: Mapping[str, int]
-    broadcast: bool
+    passes: Passes
     #: For the `next` job of a loop that keeps its rounds: that output, and its columns.
     rounds: Mapping[str, tuple[str, Schema]]
 
-    def cut(self, job: CheckedJob) -> list[Branch | LoopStart]:
-        chain, needed = self._lower(job)
+    def cut(self, job: CheckedJob, reasons: list[Reason]) -> list[Branch | LoopStart]:
+        chain, needed = prune.pruned(job, self._ends(job), self.wanted, self.passes.prune)
+        reasons += prune.reasons(job, chain)
         parts: list[Branch | LoopStart] = []
         stretch, rest = _until_exchange(chain)
         if job.loop:
@@ -74,27 +75,17 @@ class Cutter:
             branches = [Branch(job, gather, stretch, exchange.reads, after=[*branches, *sides])]
         return parts + branches
 
-    def _lower(self, job: CheckedJob) -> tuple[Chain, Columns]:
-        """The job's operations, worked out backwards from what its results need."""
-        end = Origin(job.id, 0)
-        chain: Chain = []
+    def _ends(self, job: CheckedJob) -> list[Op]:
+        """The taps that take the rows which leave the job's last step."""
+        ends: list[Op] = []
         if job.keep:
-            chain.append((Write(job.name, "csv", _typed(job.columns)), end))
+            ends.append(Write(job.name, "csv", _typed(job.columns)))
         if job.id in self.rounds:
             output, columns = self.rounds[job.id]
-            chain.append((Write(output, "csv", cast_columns(columns, job.columns)), end))
+            ends.append(Write(output, "csv", cast_columns(columns, job.columns)))
         if job.id in self.wanted:
-            chain.append((Store(job.id, _typed(job.columns)), end))
-        needed = frozenset(job.columns if chain else ())
-        for step in reversed(job.steps):
-            ops = step.link.ops(needed)
-            write = step.link.output
-            if write and (channel := f"{job.id}.{write.output.lower()}") in self.wanted:
-                ops.append(Store(channel, write.columns, write.where))
-            for op in reversed(ops):
-                needed = needed | op.reads if isinstance(op, Tap) else op.reads
-            chain[:0] = [(op, Origin(job.id, 0, step.number, step.kind)) for op in ops]
-        return chain, needed
+            ends.append(Store(job.id, _typed(job.columns)))
+        return ends
 
     def _shuffle(
         self, job: CheckedJob, exchange: Exchange, origin: Origin, writers: list[Branch]
@@ -117,7 +108,7 @@ class Cutter:
         stack = job.steps[(origin.step or 0) - 1].side
         assert stack is not None
         theirs = store(f"{channel}with", side.columns, side.partitioning)
-        broadcast = side.may_broadcast and self.broadcast and not job.reducers
+        broadcast = side.may_broadcast and self.passes.broadcast and not job.reducers
         gather = replace(gather, side=Read(theirs.channel, side.columns), broadcast=broadcast)
         return _stacked(job, stack, [(theirs, origin)], theirs.reads, origin), gather
 
@@ -143,7 +134,7 @@ def _stacked(
         if RECORD in needed:
             traced = ref.kind == "input"
             adapted[RECORD] = Expression.column(RECORD) if traced else Expression("NULL::BIGINT")
-        adapter = Select(f"stack {stack.columns}", adapted)
+        adapter = Select(adapted, share=f"stack {stack.columns}")
         if any(e.sql != name(column) for column, e in adapted.items()):
             own.insert(0, (adapter, replace(start or Origin(job.id, 0), branch=number)))
         source = Scan(ref.name) if ref.kind == "input" else Read(ref.name, columns)

@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from engine.ops import Cutting, Exchange, Op, Query, Select, Shortcut, Tap
+from engine.ops import Cutting, Exchange, Op, Select, Tap
 from engine.planner.cut import Branch
 from engine.planner.plan import Node, Origin, Passes, Program
-from engine.sql.expressions import Expression, is_volatile
-from engine.sql.text import name
+from engine.sql.expressions import Expression
 
 
 @dataclass
@@ -35,14 +34,14 @@ def program(branches: Sequence[Branch], passes: Passes) -> Program:
 
 def _share(op: Op, siblings: list[_Growing]) -> _Growing | None:
     """Finds a sibling that does the same, and makes it give this operation's columns too."""
-    if not isinstance(op, Select) or is_volatile(op.share):
+    if not isinstance(op, Select) or op.share is None:
         return None
     for node in siblings:
         if isinstance(node.op, Select) and node.op.share == op.share:
             node.op = replace(
                 op,
                 columns=_pooled(node.op.columns, op.columns),
-                lets=tuple(map(_pooled, node.op.lets, op.lets)),
+                helpers=tuple(map(_pooled, node.op.helpers, op.helpers)),
                 cutting=_both(node.op.cutting, op.cutting),
             )
             return node
@@ -72,26 +71,5 @@ def _both(first: Cutting | None, second: Cutting | None) -> Cutting | None:
 
 def _finished(node: _Growing) -> Node:
     assert not isinstance(node.op, Exchange)
-    op = query(node.op) if isinstance(node.op, Select) else node.op
+    op = node.op.query() if isinstance(node.op, Select) else node.op
     return Node(op, tuple(node.origins), tuple(map(_finished, node.children)))
-
-
-def query(select: Select) -> Query:
-    head, tail = f"SELECT {_listed(select.columns) or 'NULL AS __row'} FROM ", ""
-    for layer in reversed([layer for layer in select.lets if layer]):
-        head, tail = f"{head}(SELECT *, {_listed(layer)} FROM ", f"){tail}"
-    tail += f" WHERE {select.where.sql}" if select.where else ""
-    return Query(head, tail, select.reads, _shortcut(select))
-
-
-def _shortcut(select: Select) -> Shortcut | None:
-    if (cutting := select.cutting) is None:
-        return None
-    general = replace(select, lets=select.lets[-1:], cutting=None)
-    others = {c: e for c, e in select.lets[-1].items() if c not in cutting.integers}
-    plain = replace(general, columns={**select.columns, **cutting.simpler}, lets=(others,))
-    return Shortcut(cutting, query(plain), query(general), is_cheap=not others)
-
-
-def _listed(expressions: Mapping[str, Expression]) -> str:
-    return ", ".join(f"{e.sql} AS {name(column)}" for column, e in expressions.items())

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from engine.ops import Store
 from engine.planner.plan import CLUSTERED, Gather, Node, Program, Read, Reason, Stage
-from engine.sql.expressions import is_volatile
+from engine.sql.expressions import Effects
 
 #: Clustering a join's rows costs about what it saves in this many rounds.
 _REPAID_ROUNDS = 2
@@ -26,7 +26,9 @@ class Hoister:
     def hoisted(self, stage: Stage) -> list[Stage]:
         """The stage, after any that it now needs."""
         reads_previous = isinstance(stage.source, Read) and stage.source.channel == self.previous
-        varies = reads_previous or is_volatile(repr(stage.program))
+        varies = reads_previous or any(
+            Effects.VOLATILE in n.op.effects for n in stage.program.walk()
+        )
         if varies or not self._changing.isdisjoint(stage.after_stages | stage.after_jobs):
             stages = self._clustered(stage)
             self._changing |= {stages[-1].id, *stage.jobs}

@@ -41,11 +41,12 @@ class _Planner:
                 wanted.add(outer.loop.next)
                 if outer.loop.keep_rounds:
                     rounds[outer.loop.next] = (f"{outer.id}_rounds", outer.loop.columns)
-        self._cutter = Cutter(wanted, sizes, passes.broadcast, rounds)
+        self._cutter = Cutter(wanted, sizes, passes, rounds)
 
     def plan(self, jobs: list[CheckedJob], owner: CheckedJob | None = None) -> Plan:
         """For a loop's body, `owner` is the job that has the loop."""
-        parts = [part for job in jobs for part in self._cutter.cut(job)]
+        dropped: list[Reason] = []
+        parts = [part for job in jobs for part in self._cutter.cut(job, dropped)]
         branches = [part for part in parts if isinstance(part, Branch)]
         hoister = None
         if owner and owner.loop:
@@ -69,6 +70,7 @@ class _Planner:
                 stage = replace(stage, may_forward=all(part in copying for part in group))
                 stages += hoister.hoisted(stage) if hoister else [stage]
             ids |= dict.fromkeys(group, stages[-1].id)
+        reasons += dropped
         reasons += hoister.reasons if hoister else []
         reasons += (reason for stage in stages for reason in _stage_reasons(stage))
         reasons += (reason for job in jobs for reason in _combiner_reasons(job))

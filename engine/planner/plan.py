@@ -14,6 +14,8 @@ CLUSTERED = "clustered"
 class Passes:
     """Each can be switched off, and the rows stay the same."""
 
+    #: Only the columns in use are read and computed. Without it, a bad value in any other counts.
+    prune: bool = True
     #: Jobs that read the same data share one pass over it.
     merge: bool = True
     #: Merged jobs compute their equal leading steps once.

@@ -1,12 +1,14 @@
 """Sees a run through: plans it, publishes each job, and plans again when a type widens."""
 
 import asyncio
+import datetime
 import itertools
 import shutil
 import time
 from pathlib import Path
 from typing import Any
 
+from engine.ops import only
 from engine.planner.passes import plan
 from engine.planner.plan import Passes, Plan, Scan, Stage
 from engine.planner.summary import all_stages, summary
@@ -17,6 +19,7 @@ from engine.runtime.folder import EARLIER, RunFolder, assemble
 from engine.runtime.jobs import JobRun, grouped
 from engine.runtime.loops import run_loop
 from engine.runtime.scheduler import Scheduler
+from engine.sql.types import Schema
 from engine.workflow.check import Request, examine
 
 _TICK_SECONDS = 0.2
@@ -36,6 +39,7 @@ class Coordinator:
         self._jobs: dict[str, JobRun] = {}
         self._channels: resume.Channels = {}
         self._plan = Plan((), (), ())
+        self._unwidened: dict[tuple[str, str], Schema] = {}
 
     async def run(self, earlier: Path | None) -> None:
         checked = self._context.checked
@@ -83,7 +87,9 @@ class Coordinator:
         assert wider.columns != old.inputs[replan.input].columns
         cause = f"{replan.where}: {replan.widen.message}"
         context.warn(f"input {replan.input}: {cause}")
-        new = examine(self._request, self._passes.combine, old.inputs | {replan.input: wider})
+        self._spare_other_jobs(replan)
+        sources = old.inputs | {replan.input: wider}
+        new = examine(self._request, self._passes.combine, sources, self._unwidened)
         context.checked = new
         for job in self._jobs.values():
             if job.is_live and job.job.id not in new.jobs:
@@ -95,6 +101,18 @@ class Coordinator:
                     job.call_off(next(j for j in job.job.upstream if j not in new.jobs))
                 self._announce(job)
 
+    def _spare_other_jobs(self, replan: Replan) -> None:
+        """A job that doesn't read a column keeps its narrow type, on which its checks passed."""
+        checked = self._context.checked
+        narrow = only(checked.inputs[replan.input].columns, frozenset(replan.widen.types))
+        scans = [stage for stage, _ in all_stages(self._plan) if stage.source == Scan(replan.input)]
+        for job in checked.every_job():
+            read = {column for scan in scans for column in scan.program.columns.get(job, ())}
+            unread = {column: type_ for column, type_ in narrow.items() if column not in read}
+            self._unwidened[job, replan.input] = unread | self._unwidened.get(
+                (job, replan.input), {}
+            )
+
     def _publish(self, job: JobRun) -> None:
         if own := {c: self._channels[c] for c in job.stored if "#" not in c}:
             self._channels |= resume.keep_rows(self._folder.target, job.job, own)
@@ -105,15 +123,19 @@ class Coordinator:
             "status": "succeeded",
             "seconds": round(time.monotonic() - (job.started or self._started), 3),
             "outputs": outputs,
-            "fingerprint": self._fingerprints[job.job.id],
-        }
+        } | self._dependencies(job)
         self._folder.publish(staging, report)
         job.published = outputs
+
+    def _dependencies(self, job: JobRun) -> dict[str, object]:
+        """What a later run must find unchanged to reuse the job."""
+        fingerprint = self._fingerprints[job.job.id]
+        return {"fingerprint": fingerprint, "modules": job.modules if fingerprint else {}}
 
     def _announce(self, job: JobRun) -> None:
         name, report = job.job.id, job.report()
         if job.status == "succeeded":
-            report["fingerprint"] = self._fingerprints[name]
+            report |= self._dependencies(job)
         if not job.is_live:
             self._ended[name] = report
         self._context.emit(JobChanged(name, report))
@@ -181,6 +203,11 @@ class Coordinator:
         return {
             "status": status,
             "name": context.checked.name,
+            "now": self._request.now.isoformat(),
+            "params": {
+                name: str(value) if isinstance(value, datetime.date) else value
+                for name, value in context.checked.params.items()
+            },
             "seconds": round(time.monotonic() - self._started, 3),
             "bytes_read": context.bytes_read,
             "bytes_unmerged": context.bytes_unmerged,

@@ -32,6 +32,7 @@ from engine.runtime.code import Batches, through_code
 from engine.runtime.task import Amount, BadRecord, Failure, JobResult, Untaken, add
 from engine.sql.arrow import gathered
 from engine.sql.connection import Connection, explain, one_row
+from engine.sql.expressions import Effects
 
 if TYPE_CHECKING:
     from engine.inputs import Place
@@ -84,7 +85,7 @@ class Evaluation:
     def visit(self, nodes: Sequence[Node], rows: Rows) -> None:
         live = [node for node in nodes if self._origins(node)]
         with ExitStack() as cleanup:
-            if rows.pending and live and (len(live) > 1 or not self.fuse):
+            if rows.pending and self._must_materialize(rows.pending[-1], live):
                 try:
                     rows = self._materialize(rows, cleanup)
                 except _FAULTS as error:
@@ -102,13 +103,19 @@ class Evaluation:
                 except _FAULTS as error:
                     self._fail(*self._culprit(node, rows, error))
 
+    def _must_materialize(self, last: Node, following: Sequence[Node]) -> bool:
+        """Within one query DuckDB may skip, repeat or reorder what has effects."""
+        if last.op.effects or any(Effects.RAISES in node.op.effects for node in following):
+            return True
+        return len(following) > (1 if self.fuse else 0)
+
     def sql(self, rows: Rows) -> str:
         text = rows.table
         for op in (node.op for node in rows.pending):
             if isinstance(op, Join):
-                text = f"({op.head}{text}{op.middle}{self.side}{op.tail})"
+                text = op.over(text, self.side)
             elif isinstance(op, Query):
-                text = f"({op.head}{text}{op.tail})"
+                text = op.over(text)
         return text
 
     def _origins(self, node: Node) -> list[Origin]:
@@ -139,9 +146,8 @@ class Evaluation:
             case Screen():
                 self._screen(op, rows, origin)
             case Count():
-                where = f" WHERE {op.where.sql}" if op.where else ""
-                query = f"SELECT sum({op.amount.sql}) FROM {self.sql(rows)}{where}"
-                self._count(origin.job, "user", op.name, one_row(self.connection, query)[0] or 0)
+                (total,) = one_row(self.connection, f"FROM {op.total.over(self.sql(rows))}")
+                self._count(origin.job, "user", op.name, total or 0)
             case Store():
                 stored = shuffle.write(self.connection, self.sql(rows), op, path, self.task_bytes)
                 self.results[origin.job].stored += [(op.channel, origin.branch, f) for f in stored]
@@ -213,7 +219,10 @@ class Evaluation:
         origin = node.origins[0]
         count = functools.partial(self._count, origin.job)
         folder = self.folder / f"code-{next(_numbers)}"
-        context = CodeContext(count, template, folder, self.task, self.file, span=self.span)
+        modules = self.results[origin.job].modules
+        context = CodeContext(
+            count, template, folder, self.task, self.file, None, self.span, modules
+        )
         groups = gathered(node.op.run(incoming, context), _MARKED_BYTES)
         while True:
             outer, self._running = self._running, origin

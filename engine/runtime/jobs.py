@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
@@ -55,7 +56,8 @@ class JobRun:
         self.error: str | None = None
         self.error_at: dict[str, Any] | None = None
         self.counters: Counters = {("engine", name): 0 for name in ENGINE_COUNTERS}
-        self.counters |= {("user", s.link.counter): 0 for s in job.steps if s.link.counter}
+        self.counters |= {counter: 0 for step in job.steps for counter in step.link.counters}
+        self.modules: dict[str, list[int] | None] = {}
         self.outputs: dict[str, Output] = {}
         self.published: dict[str, dict[str, Any]] = {}
         self.stored: dict[str, list[tuple[int, StoredFile]]] = {}
@@ -85,6 +87,7 @@ class JobRun:
         """
         if failure := self._set_aside(result.bad_records) or result.failure:
             return failure
+        self.note_modules(result.modules)
         for key, amount in result.counters.items():
             add(self.counters, key, amount)
         for channel, branch, file in result.stored:
@@ -102,6 +105,11 @@ class JobRun:
         if len(self.counters) - len(ENGINE_COUNTERS) > limits.COUNTERS_A_JOB:
             return Failure.of(self.job.id, limits.TOO_MANY_COUNTERS)
         return None
+
+    def note_modules(self, stamps: Mapping[str, list[int] | None]) -> None:
+        for path, stamp in stamps.items():
+            # Two tasks may have seen different versions.
+            self.modules[path] = stamp if self.modules.get(path, stamp) == stamp else None
 
     def _set_aside(self, records: list[BadRecord]) -> Failure | None:
         records = sorted(records, key=_position)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import duckdb
 
+from engine.errors import choices
 from engine.planner.plan import LoopStage
 from engine.runtime.events import RoundEnded
 from engine.runtime.jobs import JobRun, Output, as_json
@@ -15,7 +16,7 @@ from engine.runtime.scheduler import Once, Scheduler
 from engine.runtime.task import Counters, Failure, Part, add
 from engine.sql.connection import binder, explain, one_row
 from engine.sql.text import literal, name
-from engine.workflow.model import CheckedLoop
+from engine.workflow.model import CheckedLoop, counter_name
 
 
 async def run_loop(outer: Scheduler, stage: LoopStage) -> None:
@@ -45,6 +46,9 @@ async def run_loop(outer: Scheduler, stage: LoopStage) -> None:
             _keep_round(owner, jobs[loop.next], number, folder)
         previous = channels[stage.next]
         shutil.rmtree(folder / str(number - 1), ignore_errors=True)
+        counted = {key.lower() for entry in owner.round_counters for key in entry}
+        if missing := sorted(loop.assumed_counters - counted):
+            return outer.fail(owner, Failure.of(owner.job.id, _uncounted(missing[0], counted)))
         try:
             if _is_met(loop, counters, number):
                 break
@@ -56,9 +60,6 @@ async def run_loop(outer: Scheduler, stage: LoopStage) -> None:
                 f"job {owner.job.name}: the loop reached max_rounds ({number}) with until unmet. "
                 "Raise max_rounds if the result should settle."
             )
-    counted = {key.lower() for entry in owner.round_counters for key in entry}
-    for missing in sorted(loop.assumed_counters - counted):
-        context.warn(f"job {owner.job.name}: nothing counted {missing}, so until took it as 0.")
     context.progress[stage.id] = (number, number)
     owner.stored[stage.result] = [(0, file) for file in previous]
     for job in jobs.values():
@@ -69,6 +70,14 @@ async def run_loop(outer: Scheduler, stage: LoopStage) -> None:
     return None
 
 
+def _uncounted(counter: str, counted: set[str]) -> str:
+    return (
+        f"until: no step declares the counter {counter}, and no code has counted it."
+        f"{choices(counter, sorted(counted), 'counters')} "
+        "If it is meant to be 0, list it in the step's counters."
+    )
+
+
 def _account(owner: JobRun, jobs: Mapping[str, JobRun]) -> dict[str, object]:
     """Records a round's counters, and adds them to the loop's own."""
     summed: Counters = {}
@@ -77,9 +86,10 @@ def _account(owner: JobRun, jobs: Mapping[str, JobRun]) -> dict[str, object]:
             if key[0] != "engine":
                 add(summed, key, amount)
                 add(owner.counters, key, amount)
+        owner.note_modules(job.modules)
         for measure, amount in job.shuffled.items():
             owner.shuffled[measure] += amount
-    named = {n if group == "user" else f"{group}.{n}": a for (group, n), a in summed.items()}
+    named = {counter_name(*key): amount for key, amount in summed.items()}
     assert owner.round_counters is not None
     owner.round_counters.append({counter: as_json(amount) for counter, amount in named.items()})
     return {counter.lower(): amount for counter, amount in named.items()}

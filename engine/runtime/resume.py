@@ -1,48 +1,69 @@
 """Keeps intermediate rows for as long as they are needed, and reuses an earlier run's jobs."""
 
+import functools
 import hashlib
+import importlib.metadata
 import json
 import os
-import re
 import shutil
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from engine import steps
+import engine
+from engine.digest import digest
+from engine.inputs.source import InputFile
 from engine.runtime.folder import HIDDEN, read_report
 from engine.runtime.task import StoredFile
+from engine.sql.expressions import Effects
 from engine.sql.types import Schema
+from engine.steps._modules import stamp
 from engine.workflow.model import Checked, CheckedJob
 
 Channels = dict[str, list[StoredFile]]
+_LIBRARIES = ("mrweb", "duckdb", "pyarrow", "pystemmer", "python-calamine")
 _INDEX = "index.json"
 
 
-def fingerprints(checked: Checked, inputs: Mapping[str, Any]) -> dict[str, str]:
-    """For each job, a digest of its steps, parameters, input files and upstream jobs."""
+def fingerprints(checked: Checked, inputs: Mapping[str, Any]) -> dict[str, str | None]:
+    """For each job, a digest of all that its results depend on, or None if they may differ anyway.
+
+    A job's operations hold the values of its parameters and of the clock.
+    """
     sources = {
-        name: _digest([inputs[name], [(str(f.path), f.size, f.mtime_ns) for f in source.files]])
+        name: digest([inputs[name], source.recipe, list(map(_identity, source.files))])
         for name, source in checked.inputs.items()
     }
-    found: dict[str, str] = {}
+    found: dict[str, str | None] = {}
     for job in checked.jobs.values():
         family = list(job.family())
-        text = json.dumps(job.definition)
-        named = {name.lower() for name in re.findall(r"\$(?:\\?\")?(\w+)", text)}
-        # Code can read any parameter.
-        code = any(steps.is_code(step.kind) for member in family for step in member.steps)
-        params = {n: repr(v) for n, v in checked.params.items() if code or n.lower() in named}
-        read = [sources[r.name] for member in family for r in member.refs if r.kind == "input"]
-        outside = [step.link.outside for member in family for step in member.steps]
+        steps = [step for member in family for step in member.steps]
+        effects = [step.effects for step in steps]
+        effects += [job.loop.until.effects] if job.loop and job.loop.until else []
         upstream = [found[other] for other in job.upstream]
-        found[job.id] = _digest([text, params, read, outside, upstream])
+        if None in upstream or any(Effects.VOLATILE in own for own in effects):
+            found[job.id] = None
+            continue
+        read = [sources[r.name] for member in family for r in member.refs if r.kind == "input"]
+        paths = [path for step in steps for path in step.link.files]
+        files = [(p, stamp(str(p))) for path in paths for p in (path, *sorted(path.rglob("*")))]
+        found[job.id] = digest([job, read, files, upstream, _versions()])
     return found
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+def _identity(file: InputFile) -> object:
+    return str(file.path), file.name, file.constants, file.size, stamp(str(file.path))
+
+
+@functools.cache
+def _versions() -> list[str]:
+    """The engine counts by its source, which can change while its version doesn't."""
+    source = hashlib.sha256()
+    for path in sorted(Path(engine.__file__).parent.rglob("*.py")):
+        source.update(path.read_bytes())
+    return [source.hexdigest(), sys.version, *map(importlib.metadata.version, _LIBRARIES)]
 
 
 def _schemas(job: CheckedJob) -> dict[str, Schema]:
@@ -95,18 +116,29 @@ def load_rows(run: Path, job: CheckedJob) -> Channels:
 
 
 def reuse(
-    earlier: Path, target: Path, checked: Checked, prints: Mapping[str, str]
+    earlier: Path, target: Path, checked: Checked, prints: Mapping[str, str | None]
 ) -> dict[str, dict[str, Any]]:
     """Links in what the unchanged jobs made, and gives their reports."""
     reports = (read_report(earlier) or {}).get("jobs", {})
     reused: dict[str, dict[str, Any]] = {}
     needed: set[str] = set()
+    unchanged: set[str] = set()
+    for job in checked.jobs.values():
+        report = reports.get(job.id, {})
+        modules = report.get("modules", {}).items()
+        if (
+            prints[job.id]
+            and report.get("fingerprint") == prints[job.id]
+            and all(then and stamp(path) == then for path, then in modules)
+            and unchanged.issuperset(job.upstream)
+        ):
+            unchanged.add(job.id)
     # Readers come first: one that must run again needs its sources' rows, or needs them rerun.
     for job in reversed(checked.jobs.values()):
         report = reports.get(job.id, {})
         rows = load_rows(earlier, job)
         if (
-            report.get("fingerprint") == prints[job.id]
+            job.id in unchanged
             and needed.intersection(_schemas(job)) <= rows.keys()
             and all(_is_whole(earlier / name, output) for name, output in report["outputs"].items())
         ):

@@ -125,11 +125,9 @@ def _execute(request: Request, out: Path, executor: Executor, options: Options) 
 def _require_step_files_outside(out: Path, checked: Checked) -> None:
     for job in checked.every_job().values():
         for step in job.steps:
-            for stamp in step.link.outside:
-                match stamp:
-                    case (str(path), *_) if path.startswith("/"):
-                        where = f"job {job.name}, step {step.number} ({step.kind}): {path}"
-                        require_outside(out, Path(path), where)
+            for path in step.link.files:
+                where = f"job {job.name}, step {step.number} ({step.kind}): {path}"
+                require_outside(out, path, where)
 
 
 def _executor(workers: int | None, cluster: str | None) -> Executor:

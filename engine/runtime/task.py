@@ -1,8 +1,9 @@
 """A task and its result: the values that pass between the coordinator and a worker."""
 
+import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from decimal import Decimal
+from decimal import Context, Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from engine.inputs import Place, Split
 
 Amount = int | float | Decimal
+#: Our own, as users' code may change the thread's.
+_EXACT = Context(prec=80, traps=[])
 #: By group and name.
 Counters = dict[tuple[str, str], Amount]
 
@@ -137,6 +140,8 @@ class JobResult:
     bad_records: list[BadRecord] = field(default_factory=list)
     untaken: Untaken | None = None
     failure: Failure | None = None
+    #: A stamp of each module that the job's Python imported, by its path.
+    modules: dict[str, list[int] | None] = field(default_factory=dict)
 
 
 @dataclass
@@ -160,8 +165,18 @@ class TaskResult:
 
 
 def add(counters: Counters, key: tuple[str, str], amount: Amount) -> None:
+    """Doubles are added as they are written, so that ten times 0.1 is 1."""
     total = counters.get(key, 0)
-    try:
-        counters[key] = total + amount  # type: ignore[operator]
-    except TypeError:  # a decimal and a float
-        counters[key] = float(total) + float(amount)
+    if type(total) is int and type(amount) is int:
+        counters[key] = total + amount
+        return
+    exact = _EXACT.add(_as_written(total), _as_written(amount))
+    counters[key] = float(exact) if isinstance(total, float) or isinstance(amount, float) else exact
+
+
+def _as_written(amount: Amount) -> Decimal:
+    if isinstance(amount, Decimal):
+        return amount
+    if isinstance(amount, numbers.Integral):
+        return Decimal(int(amount))
+    return Decimal(repr(float(amount + 0)))  # text can't be added to

@@ -1,42 +1,36 @@
-"""Users' expressions: checked, typed, and with parameters and the clock made into values."""
+"""An expression is SQL with the facts that the planner needs: columns, type and effects."""
 
-import datetime
-import functools
+import enum
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 
 import duckdb
 
-from engine.errors import Invalid, choices
+from engine.errors import Invalid
 from engine.sql import syntax
 from engine.sql.connection import binder, explain
+from engine.sql.functions import RAISING, VOLATILE
 from engine.sql.syntax import Node
 from engine.sql.text import literal, name, names
 from engine.sql.types import Schema, empty_relation, find_column, lookup
 
-_REFUSED = {
-    "SUBQUERY": "an expression can't hold a subquery. Use a join step.",
-    "STAR": "* and COLUMNS() can't be used here. Name the columns.",
-    "POSITIONAL_REFERENCE": "name the column, not its position.",
-    "WINDOW": "leave OVER out. Use a window step, whose by, order and frame stand for it.",
-    "COLLATE": "COLLATE can't be used. Use lower() or strip_accents().",
-}
-#: Ways to read the clock, and the type that each gives.
-_CLOCKS = {
-    "now": "TIMESTAMPTZ",
-    "current_timestamp": "TIMESTAMPTZ",
-    "get_current_timestamp": "TIMESTAMPTZ",
-    "transaction_timestamp": "TIMESTAMPTZ",
-    "localtimestamp": "TIMESTAMP",
-    "current_localtimestamp": "TIMESTAMP",
-    "current_date": "DATE",
-    "today": "DATE",
-    "current_time": "TIMETZ",
-    "get_current_time": "TIMETZ",
-    "localtime": "TIME",
-    "current_localtime": "TIME",
-}
+
+class Effects(enum.Flag):
+    """What limits the planner's freedom to share, reuse or drop a computation."""
+
+    NONE = 0
+    #: It may give other rows next time, so its result is never shared, hoisted or reused.
+    VOLATILE = enum.auto()
+    #: It is there to fail the job on a bad row, so it is evaluated even if nothing uses its value.
+    RAISES = enum.auto()
+
+    @staticmethod
+    def of(parts: "Iterable[Expression | None]") -> "Effects":
+        effects = Effects.NONE
+        for part in filter(None, parts):
+            effects |= part.effects
+        return effects
 
 
 @dataclass(frozen=True)
@@ -44,6 +38,7 @@ class Expression:
     sql: str
     uses: frozenset[str] = frozenset()
     type: str = ""
+    effects: Effects = field(default=Effects.NONE, kw_only=True)
 
     @staticmethod
     def column(column: str, type_: str = "") -> "Expression":
@@ -62,90 +57,6 @@ class Term:
     direction: str = "ASC NULLS LAST"
 
 
-@dataclass(frozen=True)
-class Compiler:
-    params: Mapping[str, object]
-    now: datetime.datetime
-
-    def parse(self, text: str, columns: Schema) -> Node:
-        if text in columns:  # a column's name needs no quotes when it stands alone
-            return syntax.column_node(text)
-        if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
-            raise Invalid(f"SQL reads {text} as a subtraction. Write date '{text}'.")
-        return self._prepare(syntax.parse(text), columns)
-
-    def scalar(self, text: str, columns: Schema) -> Expression:
-        return scalar(self.parse(text, columns), columns)
-
-    def condition(self, text: str, columns: Schema) -> Expression:
-        expression = self.scalar(text, columns)
-        if expression.type != "BOOLEAN":
-            raise Invalid(
-                f"this gives {expression.type.lower()}, not true or false. "
-                "Compare it with something."
-            )
-        return expression
-
-    def order(self, text: str, columns: Schema) -> list[Term]:
-        column, _, last = text.rpartition(" ")
-        if text in columns:
-            text = name(text)
-        elif column in columns and last.lower() in ("asc", "desc"):
-            text = f"{name(column)} {last}"
-        terms = []
-        for node, direction in syntax.parse_order(text):
-            if node["class"] == "CONSTANT":
-                raise Invalid("a constant puts nothing in order. Name a column.")
-            terms.append(Term(scalar(self._prepare(node, columns), columns), direction))
-        return terms
-
-    def parameter(self, wanted: str) -> object:
-        found = lookup(wanted, self.params)
-        if found is None:
-            hint = choices(wanted, self.params, "parameters")
-            raise Invalid(f"there is no parameter ${wanted}.{hint} Declare it under params.")
-        return self.params[found]
-
-    def _prepare(self, node: Node, columns: Schema) -> Node:
-        for inner in syntax.walk(node):
-            if inner["class"] in _REFUSED:
-                raise Invalid(_REFUSED[inner["class"]])
-            if inner["type"] in ("COMPARE_EQUAL", "COMPARE_NOTEQUAL") and _is_null(inner["right"]):
-                raise Invalid("a comparison with null is never true. Write is null or is not null.")
-        prepared: Node = syntax.rewrite(node, lambda inner: self._value(inner, columns))
-        return prepared
-
-    def _value(self, node: Node, columns: Schema) -> Node | None:
-        if node["class"] == "PARAMETER":
-            value = self.parameter(node["identifier"])
-            if isinstance(value, str):
-                return syntax.parse(f"CAST({literal(value)} AS VARCHAR)")
-            if type(value) is int:
-                return syntax.parse(f"CAST({value} AS BIGINT)") | {"whole_number": value}
-            return syntax.parse(literal(value))
-        if node["class"] == "COLUMN_REF" and not node["column_names"][0].isascii():
-            # DuckDB ignores the case of ASCII letters only.
-            first, *rest = node["column_names"]
-            return node | {"column_names": [lookup(first, columns) or first, *rest]}
-        clock = None if syntax.arguments(node) else syntax.function_name(node)
-        if node["class"] == "COLUMN_REF" and not lookup(node["column_names"][0], columns):
-            clock = node["column_names"][0].lower()
-            clock = clock if clock.startswith(("current_", "local")) else None
-        if clock in _CLOCKS:
-            moment = literal(self.now.replace(tzinfo=None))
-            return syntax.parse(f"CAST({moment} AS {_CLOCKS[clock]})")
-        return None
-
-
-def _is_null(node: Node) -> bool:
-    return node["class"] == "CONSTANT" and syntax.render(node) == "NULL"
-
-
-def is_volatile(sql: str) -> bool:
-    """Whether SQL may give another value each time, so that its result can't be shared."""
-    return bool(re.search(r'\b(random|uuid|gen_random_uuid|uuidv4|uuidv7)"?\(', sql, re.IGNORECASE))
-
-
 def scalar(node: Node, columns: Schema) -> Expression:
     # WHERE refuses aggregates, window functions and unnest, even inside a macro.
     return _typed(node, columns, lambda sql: f"{sql} FROM rows WHERE ({sql}) IS NULL")
@@ -154,31 +65,48 @@ def scalar(node: Node, columns: Schema) -> Expression:
 def grouped(node: Node, columns: Schema, keys: Sequence[str]) -> Expression:
     group = names(keys) or "()"
     return _typed(
-        node, columns, lambda sql: f"{sql} FROM rows GROUP BY {group} HAVING ({sql}) IS NULL"
+        node, columns, lambda sql: f"{sql} FROM rows GROUP BY {group} HAVING ({sql}) IS NULL", keys
     )
 
 
-def windowed(call: Node, columns: Schema, window: str) -> Expression:
+def windowed(call: Node, columns: Schema, window: Expression) -> Expression:
     """A function call, typed as it is over `window`. Its SQL is the call's alone."""
-    return _typed(call, columns, lambda sql: f"{sql} OVER ({window}) FROM rows")
+    return _typed(call, columns, lambda sql: f"{sql} OVER ({window.sql}) FROM rows", window.uses)
 
 
-def _typed(node: Node, columns: Schema, query: Callable[[str], str]) -> Expression:
+def type_of(node: Node, columns: Schema) -> str | None:
+    """The type of a part of an expression, unless it takes the whole to tell, as in a lambda."""
+    try:
+        return _typed(node, columns, lambda sql: f"{sql} FROM rows").type
+    except Invalid:
+        return None
+
+
+def _typed(
+    node: Node, columns: Schema, query: Callable[[str], str], besides: Iterable[str] = ()
+) -> Expression:
     found = (lookup(mentioned, columns) for mentioned in syntax.mentioned_names(node))
     used = {column: columns[column] for column in found if column is not None}
-    rows = f"WITH rows AS {empty_relation(columns)} SELECT "
+    # Only the columns in use are bound, or checking a wide table would take quadratic time.
+    rows = f"WITH rows AS {empty_relation(used | {c: columns[c] for c in besides})} SELECT "
     sql = syntax.render(node)
     try:
         type_ = str(binder().sql(rows + query(sql)).types[0])
     except duckdb.Error as error:
         if any("whole_number" in inner for inner in syntax.walk(node)):
             # Some functions, such as round(x, $digits), take an integer but not a bigint.
-            return _typed(syntax.rewrite(node, _narrow), columns, query)
+            return _typed(syntax.rewrite(node, _narrow), columns, query, besides)
         raise _fault(error, node, columns) from None
     if '"NULL"' in type_:
         type_ = type_.replace('"NULL"', "INTEGER")
         sql = f"CAST({sql} AS {type_})"
-    return Expression(sql, frozenset(used), type_)
+    return Expression(sql, frozenset(used), type_, effects=effects_of(node))
+
+
+def effects_of(node: Node) -> Effects:
+    called = set(map(syntax.function_name, syntax.walk(node)))
+    effects = Effects.VOLATILE if called & VOLATILE else Effects.NONE
+    return effects | Effects.RAISES if called & RAISING else effects
 
 
 def _narrow(node: Node) -> Node | None:
@@ -217,27 +145,23 @@ def _fault(error: duckdb.Error, node: Node, columns: Schema) -> Invalid:
     return Invalid(message)
 
 
-def lift(node: Node, wanted: Callable[[Node], bool], calls: dict[str, Node]) -> Node:
-    """Moves the wanted calls into `calls`, leaving in their place columns named by its keys."""
+@dataclass
+class Calls:
+    """Function calls that were moved out of expressions, by the column that stands for each."""
 
-    def replace(inner: Node) -> Node | None:
-        if inner["class"] != "FUNCTION" or not wanted(inner):
-            return None
-        sql = syntax.render(inner)
-        column = next((c for c, call in calls.items() if syntax.render(call) == sql), None)
-        column = column or f"__call{len(calls)}"
-        calls[column] = inner
-        return syntax.column_node(column)
+    nodes: dict[str, Node] = field(default_factory=dict)
+    _columns: dict[str, str] = field(default_factory=dict)
 
-    lifted: Node = syntax.rewrite(node, replace)
-    return lifted
+    def lift(self, node: Node, wanted: Callable[[Node], bool]) -> tuple[Node, dict[str, Node]]:
+        """The tree with columns in place of the wanted calls, and those calls that are new."""
+        new: dict[str, Node] = {}
 
+        def replace(inner: Node) -> Node | None:
+            if inner["class"] != "FUNCTION" or not wanted(inner):
+                return None
+            column = self._columns.setdefault(syntax.render(inner), f"__call{len(self.nodes)}")
+            if column not in self.nodes:
+                self.nodes[column] = new[column] = inner
+            return syntax.column_node(column)
 
-@functools.cache
-def function_kinds() -> dict[str, str]:
-    """Each function's kind: scalar, aggregate, window or macro."""
-    query = """
-        SELECT function_name, min(function_type) FROM duckdb_functions()
-        WHERE function_type IN ('scalar', 'aggregate', 'window', 'macro') GROUP BY 1 ORDER BY 1
-    """
-    return dict(binder().execute(query).fetchall())
+        return syntax.rewrite(node, replace), new

@@ -15,6 +15,7 @@ from engine.errors import Invalid
 from engine.sql.connection import binder, explain
 
 Node = dict[str, Any]
+TOO_DEEP = "this expression is nested too deeply. Derive it in parts."
 
 
 def _statement(query: str) -> Node:
@@ -24,7 +25,7 @@ def _statement(query: str) -> Node:
     try:
         parsed = json.loads(text)
     except RecursionError:
-        raise Invalid("this expression is nested too deeply. Derive it in parts.") from None
+        raise Invalid(TOO_DEEP) from None
     if parsed["error"]:
         reason = parsed["error_message"].splitlines()[0].rstrip(".")
         if parsed.get("error_type") != "parser":
@@ -116,6 +117,48 @@ def rewrite(tree: Any, replacement: Callable[[Node], Node | None]) -> Any:
     if "class" in tree and (new := replacement(tree)) is not None:
         return new | {"alias": tree["alias"]} if tree.get("alias") else new
     return {key: rewrite(value, replacement) for key, value in tree.items()}
+
+
+def rewrite_upwards(tree: Any, replacement: Callable[[Node], Node | None]) -> Any:
+    """As `rewrite`, but every expression is offered, after those inside it have been replaced."""
+    if isinstance(tree, list):
+        return [rewrite_upwards(item, replacement) for item in tree]
+    if not isinstance(tree, dict):
+        return tree
+    copy = {key: rewrite_upwards(value, replacement) for key, value in tree.items()}
+    if "class" in copy and (new := replacement(copy)) is not None:
+        return new | {"alias": copy["alias"]} if copy.get("alias") else new
+    return copy
+
+
+_parse_template = functools.lru_cache(maxsize=256)(parse)
+
+
+def fill(template: str, **nodes: Node) -> Node:
+    """The tree of our own SQL, with a tree in place of each $name: `fill("abs($x)", x=node)`."""
+    filled: Node = rewrite(
+        _parse_template(template),
+        lambda node: nodes[node["identifier"]] if node["class"] == "PARAMETER" else None,
+    )
+    return filled
+
+
+def children(node: Node) -> list[Node]:
+    """The expressions directly inside this one."""
+    found: list[Node] = []
+
+    def collect(inner: Node) -> Node:
+        found.append(inner)
+        return inner
+
+    rewrite(list(node.values()), collect)
+    return found
+
+
+def text_literal(node: Node) -> str | None:
+    """The text of a quoted literal."""
+    is_text = node["class"] == "CONSTANT" and node["literal"]["kind"] == "STRING"
+    return node["literal"].get("text", "") if is_text else None
 
 
 def column_node(column: str) -> Node:

@@ -11,7 +11,6 @@ from engine.sql.connection import binder
 from engine.sql.text import name
 
 Schema = dict[str, str]
-SqlError = Invalid
 
 USUAL_TYPES = (
     "varchar", "bigint", "integer", "double", "decimal(18,2)", "boolean", "date", "timestamp",
@@ -23,6 +22,12 @@ INTEGERS = frozenset((*_SIGNED, *("U" + type_ for type_ in _SIGNED)))
 #: Arrow's names for the integer types that it has too.
 ARROW_INTEGERS = {type_: f"int{8 << n}" for n, type_ in enumerate(_SIGNED[:4])}
 FLOATS = frozenset(("FLOAT", "DOUBLE"))
+#: The types that hold a moment in UTC, or a part of one, and that have no place for an offset.
+NAIVE_TIMES = frozenset(
+    ("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS", "DATE", "TIME")
+)
+#: Finds an offset or a zone after a date and a time. RE2 and Python read it alike.
+OFFSET = r"\d[ T]+\d+:\d\d(:\d\d(\.\d*)?)? *([+-]\d|[A-Za-z])"
 _DECIMAL = re.compile(r"DECIMAL\((\d+), ?(\d+)\)")
 
 
@@ -63,24 +68,27 @@ def common_type(first: str, second: str) -> str | None:
     except duckdb.Error:
         return None
     # DuckDB's choice can round: it gives up a decimal's scale, and a float's precision is small.
-    if is_decimal(common) and _scale(common) < max(_scale(first), _scale(second)):
-        return f"DECIMAL(38,{max(_scale(first), _scale(second))})"
+    if is_decimal(common) and scale(common) < max(scale(first), scale(second)):
+        return f"DECIMAL(38,{max(scale(first), scale(second))})"
     return "DOUBLE" if common == "FLOAT" else common
 
 
-def _scale(type_: str) -> int:
+def scale(type_: str) -> int:
+    """A decimal's digits after the point."""
     decimal = _DECIMAL.fullmatch(type_)
     return int(decimal[2]) if decimal else 0
 
 
 def lookup(wanted: str, known: Iterable[str]) -> str | None:
     """The known spelling of a name. Letter case doesn't tell names apart."""
+    if isinstance(known, dict) and wanted in known:
+        return wanted
     lowered = wanted.lower()
     return next((candidate for candidate in known if candidate.lower() == lowered), None)
 
 
 def find_column(wanted: str, columns: Schema) -> str:
-    found = wanted if wanted in columns else lookup(wanted, columns)
+    found = lookup(wanted, columns)
     if found is None:
         raise Invalid(f"there is no column {wanted} here.{choices(wanted, columns, 'columns')}")
     return found
@@ -107,12 +115,29 @@ def exact_cast(text: str, type_: str) -> str:
         # A number that is too large reads as infinity.
         test = rf"isfinite({cast}) OR NOT regexp_matches({text}, '\d')"
     elif type_ == "DATE":
-        test = f"TRY_CAST({text} AS TIMESTAMP) = {cast}"
-    elif type_ == "TIMESTAMP":
-        # The plain cast drops an offset, where it should move the time to UTC.
-        offset = rf"regexp_matches({text}, ':\d\d(\.\d+)? ?([+-]\d|[A-Za-z])')"
-        in_utc = f"CAST(TRY_CAST({text} AS TIMESTAMPTZ) AS TIMESTAMP)"
-        return f"CASE WHEN strlen({text}) <> 19 AND {offset} THEN {in_utc} ELSE {cast} END"
+        moment = cast_in_utc(text, "TIMESTAMP", "TRY_CAST")
+        cast = cast_in_utc(text, type_, "TRY_CAST")
+        test = f"{moment} = {cast}"
+    elif type_ in NAIVE_TIMES:
+        return cast_in_utc(text, type_, "TRY_CAST")
     else:
         return cast
     return f"CASE WHEN {test} THEN {cast} END"
+
+
+def cast_in_utc(value: str, type_: str, cast: str = "CAST") -> str:
+    """SQL that casts to one of NAIVE_TIMES, moving text with an offset to UTC.
+
+    DuckDB's own cast drops the offset. Going by way of timestamptz is five times as slow, so text
+    whose length shows it to be a plain date or time takes the plain cast.
+    """
+    text = f"CAST({value} AS VARCHAR)"
+    plain = f"strlen({text}) <= 10 OR (strlen({text}) = 19 AND {text} LIKE '%:__:__')"
+    zoned, naive = "TIMESTAMPTZ", "TIMESTAMP"
+    if type_ == "TIMESTAMP_NS":
+        zoned, naive = "TIMESTAMPTZ_NS", type_
+    moved = f"CAST(CAST({cast}({text} AS {zoned}) AS {naive}) AS {type_})"
+    return (
+        f"CASE WHEN NOT ({plain}) AND regexp_matches({text}, '{OFFSET}') THEN {moved} "
+        f"ELSE {cast}({value} AS {type_}) END"
+    )

@@ -1,7 +1,7 @@
 """What every step declares, and what it is told about its place in a chain."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -9,12 +9,15 @@ from typing import Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict
 
 from engine.errors import Invalid, at
-from engine.ops import Columns, Op, Write
-from engine.sql.expressions import Compiler, Expression, Term
+from engine.ops import Prunable, Write
+from engine.sql.compiler import Compiler
+from engine.sql.expressions import Expression, Term
 from engine.sql.types import Schema, find_column, lookup, parse_type
 from engine.steps._settings import Number, setting, whole_number
 
-_HIDDEN = re.compile(r"__(record|position|partition|group|element|pieces|order\d+|call\d+)", re.I)
+_HIDDEN = re.compile(
+    r"__(record|position|partition|group|element|pieces|(order|call|drawn)\d+)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -87,26 +90,22 @@ class Scope:
         require_distinct(name for name, _ in pairs)
         return dict(pairs)
 
-    def only(self, wanted: Iterable[str]) -> Schema:
-        kept = set(wanted)
-        return {column: type_ for column, type_ in self.columns.items() if column in kept}
-
 
 @dataclass(frozen=True)
 class Link:
     """A step that was checked against the columns that reach it."""
 
     columns: Schema
-    #: Its operations, given the columns that later steps need.
-    ops: Callable[[Columns], list[Op]]
+    ops: Sequence[Prunable]
     #: Whether it puts the rows in a defined order; None keeps things as they were.
     ordered: bool | None = None
     output: Write | None = None
-    counter: str | None = None
+    #: The group and name of each counter that it declares.
+    counters: tuple[tuple[str, str], ...] = ()
     #: Whether it has a combiner, and a sentence on why; None if the question doesn't arise.
     combiner: tuple[bool, str] | None = None
-    #: Stamps of the files outside the document that it depends on, for the job's fingerprint.
-    outside: tuple[object, ...] = ()
+    #: The files and folders outside the document that it reads.
+    files: tuple[Path, ...] = ()
 
 
 class Step(BaseModel):
@@ -138,15 +137,6 @@ class Step(BaseModel):
     def record_type(self) -> RecordType | None:
         return None
 
-    @property
-    def share(self) -> str:
-        """Equal for steps that do the same to the same rows."""
-        return f"{self.kind} {self.model_dump(exclude={'description'})!r}"
-
-
-def passing(columns: Iterable[str]) -> dict[str, Expression]:
-    return {column: Expression.column(column) for column in sorted(columns)}
-
 
 def types_of(expressions: Mapping[str, Expression]) -> Schema:
     return {column: expression.type for column, expression in expressions.items()}
@@ -162,13 +152,17 @@ def declared(types: Mapping[str, str], setting_name: str = "columns") -> Schema:
     return schema
 
 
-def require_distinct(columns: Iterable[str]) -> None:
+def require_distinct(columns: Iterable[str], setting_name: str | None = None) -> None:
+    """With `setting_name`, a fault is placed at that setting's entry for the column."""
     seen: set[str] = set()
     for column in columns:
+        path = (setting_name, column) if setting_name else ()
         if not column.strip() or "\0" in column:
-            raise Invalid("a column needs a name.")
+            raise Invalid("a column needs a name.", *path)
         if _HIDDEN.fullmatch(column):
-            raise Invalid(f"the engine uses the column name {column} itself. Choose another.")
+            raise Invalid(
+                f"the engine uses the column name {column} itself. Choose another.", *path
+            )
         if column.lower() in seen:
-            raise Invalid(f"there would be two columns named {column}. Rename or drop one.")
+            raise Invalid(f"there would be two columns named {column}. Rename or drop one.", *path)
         seen.add(column.lower())

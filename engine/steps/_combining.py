@@ -1,14 +1,14 @@
 """Splits aggregates in two: what each map task computes, and how a reduce task merges that."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import duckdb
 
 from engine.errors import Invalid
 from engine.sql import syntax
 from engine.sql.connection import binder
-from engine.sql.expressions import Expression, grouped, lift, scalar
+from engine.sql.expressions import Calls, Expression, grouped, scalar
 from engine.sql.syntax import Node
 from engine.sql.text import literal
 from engine.sql.types import Schema
@@ -30,7 +30,7 @@ class Partial:
     #: An aggregate over the incoming rows. An exported state has no type that SQL can spell.
     start: Expression
     #: An aggregate over the column of partial results.
-    merge: str
+    merge: Expression
 
 
 @dataclass(frozen=True)
@@ -42,16 +42,16 @@ class Combiner:
 
 def combiner(values: Mapping[str, Node], columns: Schema, keys: Sequence[str]) -> Combiner | str:
     """The combiner for these values, or the name of the value that rules one out."""
-    calls: dict[str, Node] = {}
+    calls = Calls()
     partials: dict[str, Partial] = {}
     merged = {key: columns[key] for key in keys}
     finished = {}
     for value, node in values.items():
-        rest = lift(node, _is_combinable, calls)
+        rest, new = calls.lift(node, _is_combinable)
         try:
-            for column in [column for column in calls if column not in partials]:
-                whole = grouped(calls[column], columns, keys)
-                partials[column] = _partial(column, calls[column], whole, columns)
+            for column, call in new.items():
+                whole = grouped(call, columns, keys)
+                partials[column] = _partial(column, call, whole, columns)
                 merged[column] = whole.type
             # This fails if an aggregate is left, such as a median.
             finished[value] = scalar(rest, merged)
@@ -70,7 +70,7 @@ def _is_combinable(call: Node) -> bool:
 def _partial(column: str, call: Node, whole: Expression, columns: Schema) -> Partial:
     function = str(syntax.function_name(call))
     if function in _MERGED_BY:
-        return Partial(whole, f"CAST({_MERGED_BY[function]}({column}) AS {whole.type})")
+        return _merged(whole, f"{_MERGED_BY[function]}({column})", column, whole.type)
     (argument,) = syntax.arguments(call)
     # The state must be read as the type that DuckDB cast the argument to. If that is not the
     # argument's own, such as for a tinyint's average, binding fails and there is no combiner.
@@ -78,6 +78,9 @@ def _partial(column: str, call: Node, whole: Expression, columns: Schema) -> Par
     kind = f"{literal(function)}, {literal([type_])}"
     binder().sql(f"SELECT to_aggregate_state(NULL, {kind})")
     merged = f"finalize(combine_aggr(to_aggregate_state({column}, {kind})))"
-    return Partial(
-        Expression(f"{whole.sql} EXPORT_STATE", whole.uses), f"CAST({merged} AS {whole.type})"
-    )
+    start = replace(whole, sql=f"{whole.sql} EXPORT_STATE", type="")
+    return _merged(start, merged, column, whole.type)
+
+
+def _merged(start: Expression, merge: str, column: str, type_: str) -> Partial:
+    return Partial(start, Expression(f"CAST({merge} AS {type_})", frozenset({column})))

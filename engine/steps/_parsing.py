@@ -2,13 +2,12 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from engine.ops import RECORD, Columns, Cutting, Field, Op, Screen, Select
+from engine.ops import RECORD, Columns, Cutting, Field, Op, Screen, Select, passing
 from engine.sql.expressions import Expression
 from engine.sql.text import literal, name
 from engine.sql.types import ARROW_INTEGERS, a_type, exact_cast
-from engine.steps._base import Scope, passing
 
 #: The helper column that holds the text's pieces.
 PIECES = "__pieces"
@@ -41,15 +40,18 @@ class Parse:
     shape_name: str
     #: Conditions, with the shape in `{0}`.
     kept: str
-    untaken: str | None
+    #: It only gives a warning, and follows from the other jobs, so it is no part of a digest.
+    untaken: str | None = field(compare=False)
     #: Conditions that make a kept line a bad record, each with SQL for the reason.
     faults: Sequence[tuple[str, str]]
     columns: Mapping[str, Piece]
+    #: The rows can still be traced to their lines.
+    traced: bool
     #: If the text is cut at a separator: that, and the number of fields that `kept` asks for.
     separator: str = ""
     count: int | None = None
 
-    def ops(self, scope: Scope, needed: Columns) -> list[Op]:
+    def pruned(self, needed: Columns) -> list[Op]:
         # Helper columns are named for what they compute, so merged jobs can pool them.
         shape = _helper(self.shape_name)
         kept = self.kept.format(shape)
@@ -82,13 +84,13 @@ class Parse:
 
         fault_sql = self._fault(kept, faults)
         fault = _helper(fault_sql)
-        traced = {RECORD} if scope.traced else set()
+        traced = {RECORD} if self.traced else set()
         carried = needed - set(self.columns)
         helpers = {shape, *(c for result in results.values() for c in result.uses)}
         parsed = passing(carried | traced | helpers) | {
             fault: Expression(fault_sql, frozenset({self.column, shape, *texts, *values}))
         }
-        lets = ({PIECES: self.pieces}, {shape: Expression(self.shape, over)}, texts, values)
+        layers = ({PIECES: self.pieces}, {shape: Expression(self.shape, over)}, texts, values)
         cutting = None
         if len(self.separator.encode()) == 1:
             reads = parsed[fault].uses if other_faults else frozenset()
@@ -97,18 +99,18 @@ class Parse:
             cutting = Cutting(self.column, self.separator, shape, taken, fields, integers, simpler)
         good = Expression(f"{kept} AND {fault} IS NULL", frozenset({shape, fault}))
         return [
-            Select(self.share, parsed, lets=lets, cutting=cutting),
+            Select(parsed, helpers=layers, share=self.share, cutting=cutting),
             Screen(
                 fault=fault,
                 dropped=f"({kept}) IS NOT TRUE",
                 untaken=self.untaken and self.untaken.format(shape),
-                record=RECORD if scope.traced else "NULL",
+                record=RECORD if self.traced else "NULL",
                 reads=frozenset({shape, fault, *traced}),
             ),
             Select(
-                f"{good.sql} {[(c, p.text, p.type) for c, p in self.columns.items()]}",
                 passing(carried) | results,
                 good,
+                share=f"{good.sql} {[(c, p.text, p.type) for c, p in self.columns.items()]}",
             ),
         ]
 

@@ -4,6 +4,7 @@ import copy
 import itertools
 import re
 import sys
+import time
 import traceback
 import types
 from collections.abc import Callable, Iterator, Mapping
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from engine.errors import Invalid, shorten
 from engine.ops import CodeContext, CodeError
 from engine.sql.types import Schema
+from engine.steps._modules import imported
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -72,6 +74,7 @@ class _Session:
         self.code = program.code
         self.ctx = Context(program, task)
         self.collector = collector
+        self._task = task
         self.module = types.ModuleType(f"step_{next(_modules)}")
         self.file = f"<{self.module.__name__}>"
         #: Describes what the code is working on, should it fail.
@@ -81,12 +84,14 @@ class _Session:
     def loaded(self) -> Iterator[dict[str, Any]]:
         # Libraries such as dataclasses look a class's module up by name.
         sys.modules[self.module.__name__] = self.module
+        started = time.time_ns()
         try:
             with self.guarded():
                 exec(compile(self.code, self.file, "exec", dont_inherit=True), vars(self.module))
                 if setup := vars(self.module).get("setup"):
                     setup(self.ctx)
             yield vars(self.module)
+            self._task.modules.update(imported(started))
         finally:
             del sys.modules[self.module.__name__]
 

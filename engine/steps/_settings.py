@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from engine import limits
 from engine.errors import Invalid, shorten
-from engine.sql.expressions import Compiler
+from engine.sql.compiler import Compiler
 
 
 def setting(
@@ -64,6 +64,16 @@ def _as_selection(value: object) -> object:
 
 #: A list stands for a mapping of each name to itself.
 Selection = Annotated[dict[str, Sql], BeforeValidator(_as_selection)]
+
+
+#: Settings that every step with users' code has.
+PURE = setting(
+    "boolean",
+    "The code gives the same rows whenever it gets the same rows. It is then run once in a loop "
+    "that doesn't change them, and resuming can reuse its job.",
+    False,
+)
+COUNTERS = setting("words", "Counters that start at 0, even if the code never adds to them.", [])
 
 
 def whole_number(value: int | str, compiler: Compiler, least: int, most: int = 2**62) -> int:

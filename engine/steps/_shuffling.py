@@ -1,10 +1,10 @@
 """Keys and orders, for the shuffle steps."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from engine.ops import Columns, Partitioning, Query, uses
-from engine.sql.expressions import Term
+from engine.ops import Columns, Partitioning, Select
+from engine.sql.expressions import Expression, Term
 from engine.sql.text import literal, name, names
 from engine.sql.types import FLOATS, Schema, is_nested
 from engine.steps._base import Scope
@@ -19,82 +19,111 @@ _COMPARABLE = {
 
 
 def by_hash(keys: Sequence[str]) -> Partitioning:
-    """`keys` is SQL. Without any, all rows go to one task."""
-    return Partitioning(", ".join(keys)) if keys else Partitioning(single=True)
+    """Without any keys, all rows go to one task."""
+    return Partitioning(names(keys), uses=frozenset(keys)) if keys else Partitioning(single=True)
 
 
-def key_sql(column: str, columns: Schema) -> str:
-    """A key's value. Adding zero makes -0.0 into 0.0, or a group would show the sign seen first."""
-    type_ = columns[column]
-    return f"({name(column)} + 0::{type_})" if type_ in FLOATS else name(column)
+def group_keys(keys: Iterable[str], columns: Schema) -> dict[str, Expression]:
+    """Adding zero makes -0.0 into 0.0, or a group would show the sign that it saw first."""
+    return {
+        key: Expression(f"({name(key)} + 0::{columns[key]})", frozenset({key}))
+        for key in keys
+        if columns[key] in FLOATS
+    }
 
 
-def aliased(expressions: Mapping[str, str]) -> str:
-    listed = ", ".join(f"{sql} AS {name(column)}" for column, sql in expressions.items())
-    return listed or "NULL AS __row"
-
-
-def listing(columns: Iterable[str]) -> str:
-    return names(columns) or "NULL AS __row"
+def group_by(keys: Sequence[str]) -> Expression:
+    return Expression(f"GROUP BY {names(keys) or '()'}", frozenset(keys))
 
 
 @dataclass(frozen=True)
 class Ordering:
-    """An order with its ties settled, so that no split size or partition count can change it.
+    """An order with its ties settled, so that neither pruning nor the tasks' sizes can change it.
 
-    Rows that arrive in a defined order keep it. Others are compared by their other columns.
+    Rows that arrive in a defined order keep it. Others are compared by all their other columns,
+    from left to right.
     """
 
-    #: The columns that travel, with any that were computed for the order.
+    #: The incoming columns, with any that were computed for the order.
     columns: Schema
     #: Computes those. The other queries here start from its rows.
-    prepare: Query
+    prepare: Select
+    keys: tuple[str, ...]
     terms: tuple[tuple[str, str], ...]
-    stable: bool
+    #: The columns that settle ties, or None where the rows' own order does.
+    tiebreakers: Schema | None
 
     @staticmethod
-    def of(
-        terms: Sequence[Term], scope: Scope, needed: Iterable[str], keys: Sequence[str] = ()
-    ) -> "Ordering":
-        columns = scope.only({*needed, *keys})
-        selected = {column: name(column) for column in columns}
-        reads = frozenset(columns) | uses(term.expression for term in terms)
+    def of(terms: Sequence[Term], scope: Scope, keys: Sequence[str] = ()) -> "Ordering":
+        computed: dict[str, Expression] = {}
         plain: list[tuple[str, str]] = []
         for term in terms:
             column = next(iter(term.expression.uses), "")
             if term.expression.sql not in (column, name(column)):
                 column = f"__order{len(plain)}"
-            selected.setdefault(column, term.expression.sql)
-            columns[column] = term.expression.type
+                computed[column] = term.expression
             plain.append((column, term.direction))
-        prepare = Query(f"SELECT {aliased(selected)} FROM ", "", reads)
-        return Ordering(columns, prepare, tuple(plain), scope.ordered)
+        others = {c: t for c, t in scope.columns.items() if c not in (*keys, *dict(plain))}
+        columns = scope.columns | {column: e.type for column, e in computed.items()}
+        tiebreakers = None if scope.ordered else others
+        return Ordering(columns, Select(computed), tuple(keys), tuple(plain), tiebreakers)
 
-    @property
-    def reads(self) -> Columns:
-        return frozenset(self.columns)
+    def clause(self, by_keys: bool = False, ties: bool = True) -> Expression:
+        """An ORDER BY clause for `select`."""
+        terms = [*ascending(self.keys if by_keys else ()), *self.terms]
+        terms += ascending([_POSITION] if ties else [])
+        listed = ", ".join(f"{name(column)} {direction}" for column, direction in terms)
+        return Expression(f"ORDER BY {listed}" if terms else "", frozenset(dict(terms)))
 
-    def clause(self, keys: Sequence[str] = (), ties: bool = True) -> str:
-        """An ORDER BY clause over `numbered` rows."""
-        terms = [name(key) for key in keys] + [f"{name(c)} {way}" for c, way in self.terms]
-        if ties and self.stable:
-            terms.append(_POSITION)
-        elif ties:
-            terms += [name(c) for c in self.columns if c not in keys and c not in dict(self.terms)]
-        return f"ORDER BY {', '.join(terms)}" if terms else ""
+    def over(self, ties: bool = True) -> Expression:
+        """A window of each key's rows, without its frame."""
+        order = self.clause(ties=ties)
+        partition = f"PARTITION BY {names(self.keys)} " if self.keys else ""
+        return Expression(partition + order.sql, order.uses.union(self.keys))
 
-    def query(self, tail: str, select: str | None = None) -> Query:
-        """A query in whose `select` and `tail` the `clause` can be used."""
-        select = select or listing(self.columns)
-        if not self.stable:
-            return Query(f"SELECT {select} FROM ", f" {tail}", self.reads)
-        numbered = f"SELECT *, row_number() OVER () AS {_POSITION}"
-        return Query(f"SELECT {select} FROM ({numbered} FROM ", f") {tail}", self.reads)
+    def first(self, count: int) -> Expression:
+        """A clause that keeps the first rows of each key."""
+        window = self.over()
+        return replace(window, sql=f"QUALIFY row_number() OVER ({window.sql}) <= {count}")
 
-    def first(self, count: int, keys: Sequence[str]) -> str:
-        """A tail that keeps the first rows of each group."""
-        window = f"PARTITION BY {names(keys)} {self.clause()}"
-        return f"QUALIFY row_number() OVER ({window}) <= {count}"
+    def select(
+        self,
+        *clauses: Expression,
+        columns: Mapping[str, Expression] | None = None,
+        helpers: tuple[Mapping[str, Expression], ...] = (),
+    ) -> "Ordered":
+        joined = Expression(
+            " ".join(clause.sql for clause in clauses),
+            frozenset().union(*(clause.uses for clause in clauses)),
+        )
+        select = Select(columns or {}, helpers=helpers, clauses=joined if clauses else None)
+        return Ordered(select, self.tiebreakers)
+
+
+@dataclass(frozen=True)
+class Ordered:
+    """A Select that can use an Ordering's clauses, as it gives the rows their positions."""
+
+    select: Select
+    tiebreakers: Schema | None
+
+    def pruned(self, needed: Columns) -> list[Select]:
+        return [
+            replace(select, helpers=(self._position(select.reads), *select.helpers), share=None)
+            for select in self.select.pruned(needed)
+        ]
+
+    def _position(self, reads: Columns) -> dict[str, Expression]:
+        if _POSITION not in reads:
+            return {}
+        if self.tiebreakers is None:
+            return {_POSITION: Expression("row_number() OVER ()")}
+        # Rows that agree up to the last column in use look alike, whichever comes first.
+        compared = list(self.tiebreakers)
+        while compared and compared[-1] not in reads:
+            compared.pop()
+        key = sort_key(ascending(compared), self.tiebreakers) if compared else "0"
+        return {_POSITION: Expression(key, frozenset(compared))}
 
 
 def sort_key(terms: Iterable[tuple[str, str]], columns: Schema) -> str:
@@ -110,7 +139,7 @@ def by_range(terms: Sequence[tuple[str, str]], columns: Schema) -> Partitioning:
     nested = [columns[column] for column, _ in terms if is_nested(columns[column])]
     if any(awkward in type_ for type_ in nested for awkward in _COMPARABLE):
         return Partitioning(single=True)
-    return Partitioning(sort_key(terms, columns), by_range=True)
+    return Partitioning(sort_key(terms, columns), by_range=True, uses=frozenset(dict(terms)))
 
 
 def ascending(keys: Iterable[str]) -> list[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from engine import limits
@@ -53,15 +53,6 @@ def _check_name(name: str) -> None:
         raise Invalid(
             f"\"{shorten(name, 40)}\" can't be a file's name. Give a short one without a slash."
         )
-
-
-def stamps(paths: Iterable[Path]) -> Iterator[tuple[str, int, int, int]]:
-    """Values that change whenever one of these files does, or a file in one of these folders."""
-    for path in paths:
-        for file in (path, *sorted(path.rglob("*"))):
-            if file.is_file():
-                status = file.stat()
-                yield str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def lay_out(files: Files, folder: Path) -> None:

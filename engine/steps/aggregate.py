@@ -1,14 +1,16 @@
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from engine.errors import Invalid, at
-from engine.ops import Columns, Exchange, Op, Query, uses
+from engine.ops import Exchange, Prunable, Select
+from engine.sql import syntax
 from engine.sql.expressions import Expression, grouped
-from engine.sql.syntax import free_names
-from engine.sql.text import name, names
+from engine.sql.functions import ORDER_SENSITIVE
+from engine.sql.sums import ExactSums
 from engine.steps._base import Link, Scope, Step, require_distinct, types_of
 from engine.steps._combining import Combiner, combiner
 from engine.steps._settings import Names, Sql, setting
-from engine.steps._shuffling import aliased, by_hash, key_sql
+from engine.steps._shuffling import Ordering, by_hash, group_by, group_keys
 
 
 class Aggregate(Step):
@@ -27,56 +29,54 @@ class Aggregate(Step):
         keys = scope.keys(self.by)
         if not keys and not self.values:
             raise Invalid("give by, values or both.", "values")
-        nodes = {}
+        require_distinct([*keys, *self.values], "values")
+        sums, nodes = ExactSums(dict(scope.columns)), {}
         values: dict[str, Expression] = {}
         for column, text in self.values.items():
             with at("values", column):
-                require_distinct([*keys, *values, column])
-                nodes[column] = scope.compiler.parse(text, scope.columns)
-                for earlier in set(free_names(nodes[column])) & (values.keys() - scope.columns):
-                    raise Invalid(f"{earlier} is made by this step. Use it in a derive step after.")
-                values[column] = grouped(nodes[column], scope.columns, keys)
-        combined = combiner(nodes, scope.columns, keys) if scope.combine else None
-
-        def ops(needed: Columns) -> list[Op]:
-            wanted = {column: value for column, value in values.items() if column in needed}
-            if isinstance(combined, Combiner):
-                return _combined(combined, wanted, keys, scope)
-            carried = scope.only({*keys, *uses(wanted.values())})
-            return [
-                Exchange(carried, by_hash([name(key) for key in keys])),
-                _grouping(keys, {c: v.sql for c, v in wanted.items()}, frozenset(carried), scope),
-            ]
-
-        reason = None
-        if isinstance(combined, str):
-            reason = (False, f"{combined} needs all the rows of a group")
-        elif combined:
-            reason = (True, "each task aggregates its own rows first")
+                node = scope.compiler.parse(text, scope.columns)
+                for earlier in syntax.free_names(node):
+                    if earlier in values and earlier not in scope.columns:
+                        raise Invalid(
+                            f"{earlier} is made by this step. Use it in a derive step after."
+                        )
+                value = grouped(node, scope.columns, keys)
+                nodes[column] = sums.rewrite(node)
+                if nodes[column] != node:
+                    value = replace(
+                        grouped(nodes[column], sums.columns, keys), effects=value.effects
+                    )
+                values[column] = value
         columns = {key: scope.columns[key] for key in keys} | types_of(values)
-        return Link(columns, ops, ordered=False, combiner=reason)
+        grouping = Select(group_keys(keys, columns), helpers=sums.helpers, clauses=group_by(keys))
+        combined = combiner(nodes, sums.columns, keys) if scope.combine else None
+        if isinstance(combined, Combiner):
+            reason = (True, "each task aggregates its own rows first")
+            ops = _combined(combined, grouping, values, keys, scope)
+            return Link(columns, ops, ordered=False, combiner=reason)
+
+        ops = [Exchange(scope.columns, by_hash(keys))]
+        called = map(syntax.function_name, syntax.walk(list(nodes.values())))
+        if not scope.ordered and ORDER_SENSITIVE.intersection(called):
+            order = Ordering.of([], scope, keys)
+            ops.append(order.select(order.clause()))
+        ops.append(replace(grouping, columns={**grouping.columns, **values}))
+        why_not = (False, f"{combined} needs all the rows of a group") if combined else None
+        return Link(columns, ops, ordered=False, combiner=why_not)
 
 
 def _combined(
-    combined: Combiner, wanted: Mapping[str, Expression], keys: Sequence[str], scope: Scope
-) -> list[Op]:
-    values = {column: combined.values[column] for column in wanted}
-    used = uses(values.values())
-    partials = {column: p for column, p in combined.partials.items() if column in used}
-    starts = {column: partial.start for column, partial in partials.items()}
-    carried = scope.only(keys) | types_of(starts)
-    reads = uses(starts.values()).union(keys)
-    finished = {key: name(key) for key in keys} | {c: v.sql for c, v in values.items()}
+    combined: Combiner,
+    grouping: Select,
+    values: Mapping[str, Expression],
+    keys: Sequence[str],
+    scope: Scope,
+) -> list[Prunable]:
+    starts = {column: partial.start for column, partial in combined.partials.items()}
+    merges = {column: partial.merge for column, partial in combined.partials.items()}
     return [
-        _grouping(keys, {column: start.sql for column, start in starts.items()}, reads, scope),
-        Exchange(carried, by_hash([name(key) for key in keys])),
-        _grouping(keys, {c: p.merge for c, p in partials.items()}, frozenset(carried), scope),
-        Query(f"SELECT {aliased(finished)} FROM ", "", frozenset(carried)),
+        replace(grouping, columns={**grouping.columns, **starts}),
+        Exchange({key: scope.columns[key] for key in keys} | types_of(starts), by_hash(keys)),
+        Select({**grouping.columns, **merges}, clauses=grouping.clauses),
+        Select({c: replace(e, effects=values[c].effects) for c, e in combined.values.items()}),
     ]
-
-
-def _grouping(
-    keys: Sequence[str], values: Mapping[str, str], reads: Columns, scope: Scope
-) -> Query:
-    selected = {key: key_sql(key, scope.columns) for key in keys} | dict(values)
-    return Query(f"SELECT {aliased(selected)} FROM ", f" GROUP BY {names(keys) or '()'}", reads)

@@ -1,5 +1,8 @@
-from engine.errors import Invalid
-from engine.ops import Count
+from engine.errors import Invalid, at
+from engine.ops import Count, Select
+from engine.sql import syntax
+from engine.sql.expressions import grouped, scalar
+from engine.sql.sums import ExactSums
 from engine.sql.types import is_numeric
 from engine.steps._base import Link, Scope, Step
 from engine.steps._settings import Name, Sql, setting
@@ -17,10 +20,17 @@ class Counter(Step):
     add: Sql = setting("expression", "What each row adds. Nulls are skipped.", "1")
 
     def bind(self, scope: Scope) -> Link:
-        amount = scope.scalar(self.add, "add")
+        with at("add"):
+            node = scope.compiler.parse(self.add, scope.columns)
+            amount = scalar(node, scope.columns)
         if not is_numeric(amount.type):
             raise Invalid(
                 f"this gives {amount.type.lower()}, not a number. A condition goes in where.", "add"
             )
-        count = Count(self.name, amount, scope.condition(self.where))
-        return Link(scope.columns, lambda needed: [count], counter=self.name)
+        if scope.condition(self.where):
+            where = scope.compiler.parse(str(self.where), scope.columns)
+            node = syntax.fill("CASE WHEN $test THEN $x END", test=where, x=node)
+        sums = ExactSums(dict(scope.columns))
+        total = grouped(sums.rewrite(syntax.fill("sum($x)", x=node)), sums.columns, ())
+        count = Count(self.name, Select({"total": total}, helpers=sums.helpers).query())
+        return Link(scope.columns, [count], counters=(("user", self.name),))

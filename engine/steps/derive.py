@@ -1,8 +1,8 @@
 from engine.errors import at
-from engine.ops import Columns, Op, Select
+from engine.ops import Select
 from engine.sql.expressions import Expression
 from engine.sql.types import lookup
-from engine.steps._base import Link, Scope, Step, passing, require_distinct
+from engine.steps._base import Link, Scope, Step, require_distinct
 from engine.steps._settings import Sql, setting
 
 
@@ -30,17 +30,4 @@ class Derive(Step):
                 layers.append({})
             layers[-1][column] = expression
             columns[column] = expression.type
-
-        def ops(needed: Columns) -> list[Op]:
-            selects: list[Op] = []
-            for layer in reversed(layers):
-                derived = {column: e for column, e in layer.items() if column in needed}
-                selects.insert(0, Select(_share(layer), passing(needed) | derived))
-                needed = selects[0].reads
-            return selects
-
-        return Link(columns, ops)
-
-
-def _share(layer: dict[str, Expression]) -> str:
-    return f"derive {[(column, expression.sql) for column, expression in layer.items()]}"
+        return Link(columns, [Select(layer) for layer in layers])

@@ -1,8 +1,20 @@
-from engine.ops import Columns, Exchange, Op
-from engine.sql.text import name, names
+from dataclasses import dataclass
+
+from engine.ops import Columns, Exchange, Prunable, Select
 from engine.steps._base import Link, Scope, Step
 from engine.steps._settings import Names, setting
-from engine.steps._shuffling import Ordering, aliased, by_hash, key_sql
+from engine.steps._shuffling import Ordering, by_hash, group_by, group_keys
+
+
+@dataclass(frozen=True)
+class _FirstOfEachKey:
+    order: Ordering
+
+    def pruned(self, needed: Columns) -> list[Select]:
+        order, keys = self.order, group_keys(self.order.keys, self.order.columns)
+        if needed.issubset(order.keys):  # grouping is faster than numbering
+            return Select(keys, clauses=group_by(order.keys)).pruned(needed)
+        return order.select(order.first(1), columns=keys).pruned(needed)
 
 
 class Distinct(Step):
@@ -16,14 +28,7 @@ class Distinct(Step):
 
     def bind(self, scope: Scope) -> Link:
         keys = scope.keys(self.by) or list(scope.columns)
-
-        def ops(needed: Columns) -> list[Op]:
-            order = Ordering.of([], scope, needed, keys)
-            once = order.query(order.first(1, keys))
-            if needed.issubset(keys):
-                values = aliased({key: key_sql(key, scope.columns) for key in keys})
-                once = order.query(f"GROUP BY {names(keys)}", values)
-            exchange = Exchange(order.columns, by_hash([name(key) for key in keys]))
-            return [order.prepare, *[once] * scope.combine, exchange, once]
-
+        first = _FirstOfEachKey(Ordering.of([], scope, keys))
+        combiner = [first] if scope.combine else []
+        ops: list[Prunable] = [*combiner, Exchange(scope.columns, by_hash(keys)), first]
         return Link(scope.columns, ops, ordered=False)

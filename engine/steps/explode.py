@@ -1,18 +1,26 @@
 import re
+from dataclasses import dataclass
 
+from engine.digest import digest
 from engine.errors import Invalid
-from engine.ops import Columns, Op, Select
+from engine.ops import Columns, Select, passing
 from engine.sql.expressions import Expression
 from engine.sql.text import name
-from engine.steps._base import Link, Scope, Step, passing
+from engine.steps._base import Link, Scope, Step
 from engine.steps._settings import setting
 
 
-def unnesting(share: str, elements: Expression, into: str, needed: Columns) -> list[Op]:
+@dataclass(frozen=True)
+class Unnest:
     """A row for each element of a list, even when no later step needs the element itself."""
-    lets = ({"__element": Expression(f"unnest({elements.sql})", elements.uses)},)
-    element = {into: Expression.column("__element")} if into in needed else {}
-    return [Select(share, passing(needed) | element, lets=lets)]
+
+    elements: Expression
+    into: str
+
+    def pruned(self, needed: Columns) -> list[Select]:
+        helper = {"__element": Expression(f"unnest({self.elements.sql})", self.elements.uses)}
+        element = {self.into: Expression.column("__element")} if self.into in needed else {}
+        return [Select(passing(needed) | element, helpers=(helper,), share=digest(self))]
 
 
 class Explode(Step):
@@ -34,6 +42,5 @@ class Explode(Step):
                 "column",
             )
         return Link(
-            scope.columns | {column: listed[1]},
-            lambda needed: unnesting(self.share, Expression.column(column), column, needed),
+            scope.columns | {column: listed[1]}, [Unnest(Expression.column(column), column)]
         )

@@ -1,5 +1,5 @@
 from engine.ops import Select
-from engine.steps._base import Link, Scope, Step, passing
+from engine.steps._base import Link, Scope, Step
 from engine.steps._settings import Sql, setting
 
 
@@ -13,5 +13,4 @@ class Filter(Step):
     where: Sql = setting("expression", "Write a condition, such as status >= 500.")
 
     def bind(self, scope: Scope) -> Link:
-        where = scope.condition(self.where)
-        return Link(scope.columns, lambda needed: [Select(self.share, passing(needed), where)])
+        return Link(scope.columns, [Select(where=scope.condition(self.where))])

@@ -1,14 +1,14 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from engine.errors import Invalid, at
-from engine.ops import Columns, Exchange, Join, Op, Partitioning, Side
+from engine.ops import Columns, Exchange, Join, Op, Partitioning, Side, aliased, only
+from engine.sql.expressions import Expression
 from engine.sql.text import name
 from engine.sql.types import Schema, common_type, find_column, lookup
 from engine.steps._base import Link, Scope, Step
 from engine.steps._settings import Names, Selection, setting
-from engine.steps._shuffling import aliased, by_hash
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,38 @@ class _Key:
 
     def cast(self, column: str, table: str = "") -> str:
         return f"CAST({table}{name(column)} AS {self.type})"
+
+
+@dataclass(frozen=True)
+class _Joining:
+    how: str
+    keys: Sequence[_Key]
+    ours: Schema
+    theirs: Schema
+    #: Their columns, by the names that they have afterwards.
+    added: Mapping[str, str]
+
+    def pruned(self, needed: Columns) -> list[Op]:
+        keys = self.keys
+        added = {new: column for new, column in self.added.items() if new in needed}
+        selected = {column: f"ours.{name(column)}" for column in only(self.ours, needed)}
+        selected |= {new: f"theirs.{name(column)}" for new, column in added.items()}
+        pairs = {k.ours: (k.cast(k.ours, "ours."), k.cast(k.theirs, "theirs.")) for k in keys}
+        if self.how == "full":
+            selected |= {c: f"coalesce({a}, {b})" for c, (a, b) in pairs.items() if c in needed}
+        on = " ON " + " AND ".join(map(" = ".join, pairs.values())) if keys else ""
+        ours = only(self.ours, needed.union(pairs))
+        side = Side(
+            only(self.theirs, frozenset((*added.values(), *(key.theirs for key in keys)))),
+            Partitioning(", ".join(key.cast(key.theirs) for key in keys) or None),
+            # Each task would add the rows that it alone found no match for.
+            may_broadcast=self.how != "full",
+        )
+        head = f"SELECT {aliased({c: Expression(sql) for c, sql in selected.items()})} FROM "
+        return [
+            Exchange(ours, Partitioning(", ".join(k.cast(k.ours) for k in keys) or None), side),
+            Join(head, f" AS ours {self.how.upper()} JOIN ", f" AS theirs{on}", frozenset(ours)),
+        ]
 
 
 class JoinStep(Step):
@@ -50,37 +82,9 @@ class JoinStep(Step):
         keys = self._keys(scope, side)
         theirs = self._their_columns(scope, side, keys)
         columns = scope.columns | {new: side[column] for new, column in theirs.items()}
-        selected = {column: f"ours.{name(column)}" for column in scope.columns}
-        selected |= {new: f"theirs.{name(column)}" for new, column in theirs.items()}
-        pairs = [(k.cast(k.ours, "ours."), k.cast(k.theirs, "theirs.")) for k in keys]
         if self.how == "full":
-            for key, pair in zip(keys, pairs, strict=True):
-                columns[key.ours], selected[key.ours] = key.type, f"coalesce({', '.join(pair)})"
-        on = " ON " + " AND ".join(" = ".join(pair) for pair in pairs) if keys else ""
-
-        def ops(needed: Columns) -> list[Op]:
-            ours = scope.only(needed | {key.ours for key in keys})
-            wanted = {theirs[new] for new in theirs if new in needed} | {k.theirs for k in keys}
-            return [
-                Exchange(
-                    ours,
-                    by_hash([k.cast(k.ours) for k in keys]) if keys else Partitioning(),
-                    Side(
-                        {column: type_ for column, type_ in side.items() if column in wanted},
-                        by_hash([k.cast(k.theirs) for k in keys]) if keys else Partitioning(),
-                        # Each task would add the rows that it alone found no match for.
-                        may_broadcast=self.how != "full",
-                    ),
-                ),
-                Join(
-                    f"SELECT {aliased({c: s for c, s in selected.items() if c in needed})} FROM ",
-                    f" AS ours {self.how.upper()} JOIN ",
-                    f" AS theirs{on}",
-                    frozenset(ours),
-                ),
-            ]
-
-        return Link(columns, ops, ordered=False)
+            columns |= {key.ours: key.type for key in keys}
+        return Link(columns, [_Joining(self.how, keys, scope.columns, side, theirs)], ordered=False)
 
     def _keys(self, scope: Scope, side: Schema) -> list[_Key]:
         if self.how == "cross" and self.by:

@@ -1,7 +1,8 @@
+from dataclasses import replace
 from typing import Literal
 
 from engine.errors import Invalid, at
-from engine.ops import Write
+from engine.ops import Select, Write
 from engine.sql.expressions import Expression
 from engine.sql.types import find_column, is_nested
 from engine.steps._base import Link, Scope, Step, require_distinct, types_of
@@ -52,4 +53,20 @@ class Output(Step):
         if self.format == "lines" and folders and in_files == ["BLOB"]:
             raise Invalid("lines of bytes can't be partitioned. Decode them.", "partition_by")
         write = Write(self.name, self.format, columns, scope.condition(self.where), folders)
-        return Link(scope.columns, lambda needed: [write], output=write)
+        if write.effects:
+            return _drawn_once(write, scope)
+        return Link(scope.columns, [write], output=write)
+
+
+def _drawn_once(write: Write, scope: Scope) -> Link:
+    """Computes random values before the write, so that a job which reads the output sees them."""
+    kept = "__drawn0"
+    hidden = {column: f"__drawn{number}" for number, column in enumerate(write.columns, 1)}
+    values = {
+        hidden[column]: replace(e, sql=f"CASE WHEN {kept} THEN {e.sql} END", uses=e.uses | {kept})
+        for column, e in write.columns.items()
+    }
+    columns = {c: Expression.column(hidden[c], e.type) for c, e in write.columns.items()}
+    drawn = replace(write, columns=columns, where=Expression.column(kept))
+    ops = (Select({kept: write.where or Expression("true")}), Select(values), drawn)
+    return Link(scope.columns, ops, output=drawn)

@@ -4,7 +4,7 @@ from engine.errors import Invalid
 from engine.ops import Code
 from engine.steps._base import Link, Scope, Step, declared
 from engine.steps._programs import Mapper, Program, check_types, defined_names
-from engine.steps._settings import setting
+from engine.steps._settings import COUNTERS, PURE, setting
 
 
 class Python(Step):
@@ -19,6 +19,8 @@ class Python(Step):
         "types", "The columns that the code yields; by default, the incoming ones.", {}
     )
     config: dict[str, Any] = setting("mapping", "Values that the code gets as ctx.config.", {})
+    counters: list[str] = COUNTERS
+    pure: bool = PURE
 
     def bind(self, scope: Scope) -> Link:
         if not defined_names(self.code) & {"mapper", "batch"}:
@@ -27,4 +29,5 @@ class Python(Step):
         check_types(scope.columns, columns)
         program = Program(self.code, self.config, dict(scope.compiler.params))
         mapper = Mapper(program, scope.columns, columns, bool(self.columns))
-        return Link(columns, lambda needed: [Code(mapper, scope.columns, columns)])
+        counters = tuple(("user", name) for name in self.counters)
+        return Link(columns, [Code(mapper, scope.columns, columns, self.pure)], counters=counters)

@@ -2,12 +2,12 @@ from dataclasses import replace
 from typing import Any
 
 from engine.errors import Invalid
-from engine.ops import Code, Columns, Exchange, Op
-from engine.sql.text import name, names
+from engine.ops import Code, Exchange, Prunable
+from engine.sql.expressions import Expression
 from engine.sql.types import ARROW_INTEGERS
 from engine.steps._base import Link, Scope, Step, declared
 from engine.steps._programs import GROUP, Program, Reducer, check_types, defined_names
-from engine.steps._settings import Names, setting
+from engine.steps._settings import COUNTERS, PURE, Names, setting
 from engine.steps._shuffling import Ordering, ascending, by_hash, sort_key
 
 #: Types of keys that Arrow can group by.
@@ -29,6 +29,8 @@ class Reduce(Step):
         "types", "The columns that the reducer yields; by default, the incoming ones.", {}
     )
     config: dict[str, Any] = setting("mapping", "Values that the code gets as ctx.config.", {})
+    counters: list[str] = COUNTERS
+    pure: bool = PURE
 
     def bind(self, scope: Scope) -> Link:
         keys, terms = scope.keys(self.by), scope.order(self.order)
@@ -38,28 +40,30 @@ class Reduce(Step):
         incoming, columns = scope.columns, declared(self.columns) or scope.columns
         check_types(incoming, columns)
         program = Program(self.code, self.config, dict(scope.compiler.params))
-        combining = "combiner" in defined and scope.combine
+        order = Ordering.of(terms, scope, keys)
+        # Python's == would take two NaN keys for different groups.
+        group = sort_key(ascending(keys), incoming) if keys else "''::BLOB"
+        marks = {GROUP: Expression(group, frozenset(keys))}
+        grouped = (order.prepare, order.select(order.clause(by_keys=True), columns=marks))
+        given = incoming | {GROUP: "BLOB"}
 
-        def ops(needed: Columns) -> list[Op]:
-            order = Ordering.of(terms, scope, incoming, keys)
-            # Python's == would take two NaN keys for different groups.
-            group = sort_key(ascending(keys), incoming) if keys else "''::BLOB"
-            grouped = order.query(order.clause(keys), f"{names(incoming)}, {group} AS {GROUP}")
-            given = incoming | {GROUP: "BLOB"}
+        ops: list[Prunable] = []
+        if combining := "combiner" in defined and scope.combine:
             combiner = Reducer(program, incoming, incoming, True, tuple(keys), "combiner")
-            reducer = Reducer(
-                program, incoming, columns, bool(self.columns), tuple(keys), "reducer"
-            )
-            combine: list[Op] = [order.prepare, grouped, Code(combiner, given, incoming)]
-            if order.stable and not terms and keys and all(incoming[k] in _HASHED for k in keys):
-                combine = [Code(replace(combiner, is_grouped=False), incoming, incoming)]
-            return [
-                *(combine if combining else ()),
-                Exchange(incoming, by_hash([name(key) for key in keys])),
-                order.prepare,
-                grouped,
-                Code(reducer, given, columns),
-            ]
-
-        reason = (True, "the code defines a combiner") if combining else None
-        return Link(columns, ops, ordered=False, combiner=reason)
+            if scope.ordered and not terms and keys and all(incoming[k] in _HASHED for k in keys):
+                ops = [Code(replace(combiner, is_grouped=False), incoming, incoming, self.pure)]
+            else:
+                ops = [*grouped, Code(combiner, given, incoming, self.pure)]
+        reducer = Reducer(program, incoming, columns, bool(self.columns), tuple(keys), "reducer")
+        ops += [
+            Exchange(incoming, by_hash(keys)),
+            *grouped,
+            Code(reducer, given, columns, self.pure),
+        ]
+        return Link(
+            columns,
+            ops,
+            ordered=False,
+            counters=tuple(("user", name) for name in self.counters),
+            combiner=(True, "the code defines a combiner") if combining else None,
+        )

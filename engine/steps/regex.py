@@ -46,6 +46,18 @@ class _Captures(Expression):
         return _Captures.of(self.column_name, self.log, self.groups | other.groups)
 
 
+@dataclass(frozen=True)
+class _Matching:
+    parse: Parse
+    log: Format
+
+    def pruned(self, needed: Columns) -> list[Op]:
+        groups = [f.group for new, f in self.log.columns.items() if new in needed]
+        groups = groups or group_names(self.log.pattern)[:1]
+        captures = _Captures.of(self.parse.column, self.log, frozenset(groups))
+        return replace(self.parse, pieces=captures).pruned(needed)
+
+
 class Regex(Step):
     """Makes a column of each named group in a pattern, or reads a well-known log format."""
 
@@ -81,32 +93,29 @@ class Regex(Step):
         columns = scope.replacing(column, {new: piece.type for new, piece in pieces.items()})
         what = f"the {self.preset} format" if self.preset else "the pattern"
         rejecting = self.unmatched == "reject"
-
-        def ops(needed: Columns) -> list[Op]:
-            groups = [f.group for new, f in fields.items() if new in needed]
-            groups = groups or group_names(log.pattern)[:1]
-            # A miss captures nothing. So can a match, but rarely enough to be tested again.
-            matched = (
-                f"CASE WHEN struct_extract_at({PIECES}, 1) <> '' THEN true "
-                f"ELSE regexp_matches({name(column)}, {literal(capturing(log.pattern, ()))}) END"
-            )
-            return Parse(
-                share=f"regex {column!r} {log.pattern!r}",
-                column=column,
-                pieces=_Captures.of(column, log, frozenset(groups)),
-                # True for a match, false for a miss, and null for a blank line.
-                shape=(
-                    f"CASE WHEN {name(column)} IS NULL THEN {rejecting} WHEN {matched} THEN true "
-                    f"WHEN {blank(column)} THEN NULL ELSE false END"
-                ),
-                shape_name=f"{column!r} {log.pattern!r} {rejecting}",
-                kept="{0} IS NOT NULL" if rejecting else "{0}",
-                untaken=None,
-                faults=[("NOT {0}", literal(f"the line doesn't match {what}"))] * rejecting,
-                columns=pieces,
-            ).ops(scope, needed)
-
-        return Link(columns, ops)
+        # A miss captures nothing. So can a match, but rarely enough to be tested again.
+        matched = (
+            f"CASE WHEN struct_extract_at({PIECES}, 1) <> '' THEN true "
+            f"ELSE regexp_matches({name(column)}, {literal(capturing(log.pattern, ()))}) END"
+        )
+        mismatch = ("NOT {0}", literal(f"the line doesn't match {what}"))
+        parse = Parse(
+            share=f"regex {column!r} {log.pattern!r}",
+            column=column,
+            pieces=_Captures.of(column, log, frozenset(group_names(log.pattern))),
+            # True for a match, false for a miss, and null for a blank line.
+            shape=(
+                f"CASE WHEN {name(column)} IS NULL THEN {rejecting} WHEN {matched} THEN true "
+                f"WHEN {blank(column)} THEN NULL ELSE false END"
+            ),
+            shape_name=f"{column!r} {log.pattern!r} {rejecting}",
+            kept="{0} IS NOT NULL" if rejecting else "{0}",
+            untaken=None,
+            faults=[mismatch] if rejecting else [],
+            columns=pieces,
+            traced=scope.traced,
+        )
+        return Link(columns, [_Matching(parse, log)])
 
     def _format(self) -> Format:
         if self.preset and self.pattern:

@@ -1,9 +1,9 @@
 from collections.abc import Mapping
 
 from engine.errors import at
-from engine.ops import Columns, Op, Select
+from engine.ops import Select
 from engine.sql.expressions import Expression
-from engine.steps._base import Link, Scope, Step, passing, require_distinct, types_of
+from engine.steps._base import Link, Scope, Step, require_distinct, types_of
 from engine.steps._settings import Selection, setting
 
 
@@ -27,9 +27,4 @@ class SelectStep(Step):
 
     def bind(self, scope: Scope) -> Link:
         expressions = selected(self.columns, scope, "columns")
-
-        def ops(needed: Columns) -> list[Op]:
-            kept = {column: e for column, e in expressions.items() if column in needed}
-            return [Select(self.share, passing(needed) | kept)]
-
-        return Link(types_of(expressions), ops)
+        return Link(types_of(expressions), [Select(expressions)])

@@ -1,4 +1,4 @@
-from engine.ops import Columns, Exchange, Op
+from engine.ops import Exchange
 from engine.steps._base import Link, Scope, Step
 from engine.steps._settings import Names, setting
 from engine.steps._shuffling import Ordering, by_range
@@ -17,13 +17,8 @@ class Sort(Step):
     )
 
     def bind(self, scope: Scope) -> Link:
-        terms = scope.order(self.order)
-
-        def ops(needed: Columns) -> list[Op]:
-            order = Ordering.of(terms, scope, needed)
-            # Each task's rows are sorted too, so that a range of keys is a range of its file.
-            sort = order.query(order.clause())
-            ranges = by_range(order.terms, order.columns)
-            return [order.prepare, sort, Exchange(order.columns, ranges), sort]
-
-        return Link(scope.columns, ops, ordered=True)
+        order = Ordering.of(scope.order(self.order), scope)
+        # Each task's rows are sorted too, so that a range of keys is a range of its file.
+        sort = order.select(order.clause())
+        exchange = Exchange(order.columns, by_range(order.terms, order.columns))
+        return Link(scope.columns, [order.prepare, sort, exchange, sort], ordered=True)

@@ -76,9 +76,10 @@ class Split(Step):
             untaken=f"CASE WHEN {{0}} NOT IN (0, {taken}) THEN {{0}} END" if taken else None,
             faults=[] if count else [(f"{{0}} < {last}", too_short)],
             columns=pieces,
+            traced=scope.traced,
             separator=separator,
             count=count,
         )
         with at("columns"):
             columns = scope.replacing(column, {new: p.type for new, p in pieces.items()})
-        return Link(columns, lambda needed: parse.ops(scope, needed))
+        return Link(columns, [parse])

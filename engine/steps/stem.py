@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import Stemmer
 
 from engine.errors import Invalid, choices
-from engine.ops import RECORD, Code, CodeContext, Columns, Op
+from engine.ops import RECORD, Code, CodeContext, Columns, only
+from engine.sql.types import Schema
 from engine.steps._base import Link, Scope, Step
 from engine.steps._settings import setting
 
@@ -17,6 +18,13 @@ if TYPE_CHECKING:
 class _Stemming:
     column: str
     language: str
+    columns: Schema
+
+    def pruned(self, needed: Columns) -> list[Code]:
+        if self.column not in needed:
+            return []
+        carried = only(self.columns | {RECORD: "BIGINT"}, needed)
+        return [Code(self, carried, carried, pure=True, plain_types=False)]
 
     def __call__(
         self, batches: "Iterator[pa.RecordBatch]", context: CodeContext
@@ -47,11 +55,4 @@ class Stem(Step):
         if self.language not in Stemmer.algorithms():
             hint = choices(self.language, Stemmer.algorithms(), "languages")
             raise Invalid(f"there is no stemmer for {self.language}.{hint}", "language")
-
-        def ops(needed: Columns) -> list[Op]:
-            if column not in needed:
-                return []
-            carried = scope.only(needed) | ({RECORD: "BIGINT"} if RECORD in needed else {})
-            return [Code(_Stemming(column, self.language), carried, carried, plain_types=False)]
-
-        return Link(scope.columns, ops)
+        return Link(scope.columns, [_Stemming(column, self.language, scope.columns)])

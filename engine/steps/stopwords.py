@@ -3,7 +3,7 @@ from typing import Literal
 from engine.ops import Select
 from engine.sql.expressions import Expression
 from engine.sql.text import literal, name
-from engine.steps._base import Link, Scope, Step, passing
+from engine.steps._base import Link, Scope, Step
 from engine.steps._settings import setting
 from engine.steps._stopword_lists import LISTS
 
@@ -30,5 +30,4 @@ class Stopwords(Step):
             words += LISTS[self.language].split()
         listed = ", ".join(f"lower({literal(word)})" for word in sorted(set(words))) or "NULL"
         sql = f"(lower({name(column)}) IN ({listed})) IS NOT TRUE"
-        where = Expression(sql, frozenset({column}))
-        return Link(scope.columns, lambda needed: [Select(sql, passing(needed), where)])
+        return Link(scope.columns, [Select(where=Expression(sql, frozenset({column})))])

@@ -2,19 +2,20 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import BeforeValidator, PlainValidator
 
 from engine.errors import Invalid, at, shorten
-from engine.ops import Code, Columns, Exchange, Op
+from engine.ops import Code, Exchange, Prunable
 from engine.sql.expressions import Expression, Term
-from engine.sql.text import name
+from engine.sql.types import Schema
 from engine.steps._base import Link, Scope, Step
-from engine.steps._settings import setting
+from engine.steps._settings import COUNTERS, PURE, setting
 from engine.steps._shuffling import Ordering, by_hash
-from engine.steps._streaming_files import Files, gather, stamps
+from engine.steps._streaming_files import Files, gather
 from engine.steps._streaming_jobconf import JobConf
 from engine.steps._streaming_lines import LINE, Piping
 from engine.steps._streaming_process import Script
@@ -77,6 +78,8 @@ class Streaming(Step):
         "mapping", "Hadoop's -D properties, such as stream.num.map.output.key.fields.", {}
     )
     column: str = setting("column", "The text or bytes that the mapper reads.", LINE)
+    counters: list[str] = COUNTERS
+    pure: bool = PURE
 
     def bind(self, scope: Scope) -> Link:
         column = scope.column(self.column, "column")
@@ -87,21 +90,52 @@ class Streaming(Step):
         with at("files"):
             files = gather(self.files, scope.folder)
         scripts = dict(self._scripts(files, self._variables(scope), conf.strict))
-        outside = tuple(stamps(_paths(files, scripts)))
         lines = {LINE: scope.columns[column]}
+        counters = tuple(map(_counter, self.counters))
+        link = Link(lines, [], counters=counters, files=tuple(_paths(files, scripts)))
         if (self.reducer or "").strip() == NONE:
             mapper = scripts.get("mapper")
             piping = Piping(mapper, conf.after_mapper, conf.output_joint)
-            only = Code(piping, scope.only([column]), lines, file_by_file=bool(mapper))
-            return Link(lines, lambda needed: [only], outside=outside)
+            return replace(link, ops=[self._code(piping, {column: lines[LINE]}, lines)])
         if not scope.combine:
             scripts.pop("combiner", None)
-
-        def ops(needed: Columns) -> list[Op]:
-            return _shuffled(scripts, conf, scope, column)
-
         reason = (True, "the step has a combiner") if "combiner" in scripts else None
-        return Link(lines, ops, ordered=False, combiner=reason, outside=outside)
+        ops = self._shuffled(scripts, conf, scope, column)
+        return replace(link, ops=ops, ordered=False, combiner=reason)
+
+    def _code(self, piping: Piping, incoming: Schema, outgoing: Schema) -> Code:
+        role = piping.script and piping.script.role
+        return Code(
+            piping, incoming, outgoing, self.pure or not role, file_by_file=role == "mapper"
+        )
+
+    def _shuffled(
+        self, scripts: Mapping[str, Script], conf: JobConf, scope: Scope, column: str
+    ) -> list[Prunable]:
+        mapper, combiner, reducer = map(scripts.get, _ROLES)
+        keys, lines = conf.keys, {LINE: scope.columns[column]}
+        sortable = dict.fromkeys(keys.sort_columns, "BLOB") | lines
+        keyed = dict.fromkeys(keys.partition_columns, "BLOB") | sortable
+        terms = [
+            Term(Expression.column(key, "BLOB"), "DESC" if descends else "ASC")
+            for key, descends in keys.sort_columns.items()
+        ]
+        order = Ordering.of(terms, replace(scope, columns=sortable))
+        sort = order.select(order.clause())
+        last_joint = conf.reducer_joint if reducer else conf.output_joint
+
+        mapping = Piping(
+            mapper, conf.after_mapper, conf.reducer_joint if combiner else last_joint, keys
+        )
+        ops: list[Prunable] = [self._code(mapping, {column: lines[LINE]}, keyed)]
+        if combiner:
+            combining = Piping(combiner, conf.after_combiner, last_joint, keys)
+            ops += [sort, self._code(combining, lines, keyed)]
+        ops += [Exchange(keyed, by_hash(list(keys.partition_columns))), sort]
+        if reducer:
+            reducing = Piping(reducer, conf.after_reducer, conf.output_joint)
+            ops.append(self._code(reducing, lines, lines))
+        return ops
 
     def _variables(self, scope: Scope) -> dict[str, str]:
         for variable in self.env:
@@ -137,26 +171,7 @@ def _paths(files: Files, scripts: Mapping[str, Script]) -> Iterator[Path]:
         yield from map(Path, named)
 
 
-def _shuffled(scripts: Mapping[str, Script], conf: JobConf, scope: Scope, column: str) -> list[Op]:
-    mapper, combiner, reducer = map(scripts.get, _ROLES)
-    keys, lines = conf.keys, {LINE: scope.columns[column]}
-    sortable = dict.fromkeys(keys.sort_columns, "BLOB") | lines
-    keyed = dict.fromkeys(keys.partition_columns, "BLOB") | sortable
-    terms = [
-        Term(Expression.column(key, "BLOB"), "DESC" if descends else "ASC")
-        for key, descends in keys.sort_columns.items()
-    ]
-    order = Ordering.of(terms, Scope(sortable, scope.compiler, scope.ordered), sortable)
-    sort = order.query(order.clause(), name(LINE))
-    last_joint = conf.reducer_joint if reducer else conf.output_joint
-
-    mapping = Piping(
-        mapper, conf.after_mapper, conf.reducer_joint if combiner else last_joint, keys
-    )
-    ops: list[Op] = [Code(mapping, scope.only([column]), keyed, file_by_file=bool(mapper))]
-    if combiner:
-        ops += [sort, Code(Piping(combiner, conf.after_combiner, last_joint, keys), lines, keyed)]
-    ops += [Exchange(keyed, by_hash([name(key) for key in keys.partition_columns])), sort]
-    if reducer:
-        ops.append(Code(Piping(reducer, conf.after_reducer, conf.output_joint), lines, lines))
-    return ops
+def _counter(declared: str) -> tuple[str, str]:
+    """A script's counter is declared as `until` names it: group.name."""
+    group, _, name = declared.rpartition(".")
+    return group or "user", name

@@ -4,7 +4,7 @@ from engine.sql.text import literal, name
 from engine.steps._base import Link, Scope, Step
 from engine.steps._patterns import capturing, check_pattern
 from engine.steps._settings import setting
-from engine.steps.explode import unnesting
+from engine.steps.explode import Unnest
 
 # Marks count as letters, or words in scripts such as Devanagari would fall apart.
 _WORD = r"[\pL\pN\pM]+"
@@ -38,4 +38,4 @@ class Tokenize(Step):
         words = Expression(sql, frozenset({column}))
         with at("into"):
             columns = scope.replacing(column, {self.into: "VARCHAR"})
-        return Link(columns, lambda needed: unnesting(self.share, words, self.into, needed))
+        return Link(columns, [Unnest(words, self.into)])

@@ -1,4 +1,5 @@
-from engine.ops import Columns, Exchange, Op, Partitioning
+from engine.ops import Exchange, Partitioning, Prunable
+from engine.sql.expressions import Expression
 from engine.steps._base import Link, Scope, Step
 from engine.steps._settings import Names, Number, setting
 from engine.steps._shuffling import Ordering, ascending, by_range
@@ -17,18 +18,15 @@ class Top(Step):
 
     def bind(self, scope: Scope) -> Link:
         count = scope.number(self.n, "n", least=0)
-        terms = scope.order(self.order)
-        keys = scope.keys(self.by)
-
-        def ops(needed: Columns) -> list[Op]:
-            order = Ordering.of(terms, scope, needed, keys)
-            if keys:
-                first = order.query(f"{order.first(count, keys)} {order.clause(keys)}")
-                ranges = by_range(ascending(keys), order.columns)
-                before = first if scope.combine else order.query(order.clause(keys))
-                return [order.prepare, before, Exchange(order.columns, ranges), first]
-            first = order.query(f"{order.clause()} LIMIT {count}")
-            exchange = Exchange(order.columns, Partitioning(single=True))
-            return [order.prepare, *[first] * scope.combine, exchange, first]
-
+        order = Ordering.of(scope.order(self.order), scope, scope.keys(self.by))
+        sort = order.clause(by_keys=True)
+        if order.keys:
+            first = order.select(order.first(count), sort)
+            partitioning = by_range(ascending(order.keys), order.columns)
+            before = [first if scope.combine else order.select(sort)]
+        else:
+            first = order.select(sort, Expression(f"LIMIT {count}"))
+            partitioning = Partitioning(single=True)
+            before = [first] if scope.combine else []
+        ops: list[Prunable] = [order.prepare, *before, Exchange(order.columns, partitioning), first]
         return Link(scope.columns, ops, ordered=True)

@@ -1,14 +1,16 @@
 import re
+from dataclasses import replace
 
 from engine.errors import Invalid, at
-from engine.ops import Columns, Exchange, Op, Query, uses
+from engine.ops import Exchange, Select, uses
 from engine.sql import syntax
-from engine.sql.expressions import Expression, function_kinds, lift, scalar, windowed
+from engine.sql.expressions import Calls, Expression, effects_of, scalar, windowed
+from engine.sql.functions import ORDER_SENSITIVE, function_kinds
+from engine.sql.sums import ExactSums
 from engine.sql.syntax import Node
-from engine.sql.text import name, names
 from engine.steps._base import Link, Scope, Step, require_distinct, types_of
 from engine.steps._settings import Names, Sql, setting
-from engine.steps._shuffling import Ordering, aliased, by_hash
+from engine.steps._shuffling import Ordering, by_hash
 
 _FRAME = re.compile(
     r"(rows|range|groups)( (between|and|unbounded|preceding|following|current|row|exclude|group"
@@ -37,44 +39,28 @@ class Window(Step):
 
     def bind(self, scope: Scope) -> Link:
         keys, terms, frame = scope.keys(self.by), scope.order(self.order), self._frame(scope)
-        partition = f"PARTITION BY {names(keys)}" if keys else ""
-        listed = ", ".join(f"{term.expression.sql} {term.direction}" for term in terms)
-        window = f"{partition} {f'ORDER BY {listed}' if terms else ''} {frame}"
+        order = Ordering.of(terms, scope, keys)
+        window = replace(order.over(ties=False), sql=f"{order.over(ties=False).sql} {frame}")
         with at("frame"):
-            windowed(syntax.parse("count(*)"), scope.columns, window)
-        nodes: dict[str, Node] = {}
+            windowed(syntax.parse("count(*)"), order.columns, window)
+        require_distinct([*scope.columns, *self.values], "values")
+        sums, lifted, known = ExactSums(dict(order.columns)), Calls(), dict(scope.columns)
         calls: dict[str, Expression] = {}
         values: dict[str, Expression] = {}
         for column, text in self.values.items():
             with at("values", column):
-                require_distinct([*scope.columns, *values, column])
-                rest = lift(scope.compiler.parse(text, scope.columns), _takes_a_window, nodes)
-                calls = {c: windowed(node, scope.columns, window) for c, node in nodes.items()}
-                values[column] = scalar(rest, scope.columns | types_of(calls))
-
-        def ops(needed: Columns) -> list[Op]:
-            wanted = {column: value for column, value in values.items() if column in needed}
-            used = uses(wanted.values())
-            made = {column: call for column, call in calls.items() if column in used}
-            order = Ordering.of(terms, scope, needed | used | uses(made.values()), keys)
-            selected = {column: name(column) for column in order.columns}
-            for column, call in made.items():
-                function = syntax.function_name(nodes[column])
-                if function in _BY_POSITION or (function == "first_value" and not frame):
-                    over = order.clause()
-                else:
-                    ties = frame.startswith("rows") and function not in _BY_RANK
-                    over = f"{order.clause(ties=ties)} {frame}"
-                selected[column] = f"{call.sql} OVER ({partition} {over})"
-            finished = {column: name(column) for column in scope.only(needed)}
-            finished |= {column: value.sql for column, value in wanted.items()}
-            return [
-                order.prepare,
-                Exchange(order.columns, by_hash([name(key) for key in keys])),
-                order.query("", aliased(selected)),
-                Query(f"SELECT {aliased(finished)} FROM ", "", frozenset(selected)),
-            ]
-
+                node = scope.compiler.parse(text, scope.columns)
+                rest, new = lifted.lift(sums.rewrite(node), _takes_a_window)
+                for helper, call in new.items():
+                    typed = windowed(call, sums.columns, window)
+                    calls[helper], known[helper] = _over(call, typed, order, frame), typed.type
+                values[column] = replace(scalar(rest, known), effects=effects_of(node))
+        ops = (
+            order.prepare,
+            Exchange(order.columns, by_hash(keys)),
+            order.select(columns=calls, helpers=sums.helpers),
+            Select(values),
+        )
         return Link(scope.columns | types_of(values), ops, ordered=False)
 
     def _frame(self, scope: Scope) -> str:
@@ -87,6 +73,23 @@ class Window(Step):
                 "frame",
             )
         return frame
+
+
+def _over(call: Node, typed: Expression, order: Ordering, frame: str) -> Expression:
+    """The call with its window, in which ties are settled wherever they could show."""
+    function = syntax.function_name(call)
+    if function in _BY_POSITION or (function == "first_value" and not frame):
+        ties, frame = True, ""
+    else:
+        ties = frame.startswith("rows") and function not in _BY_RANK
+    sql, window, within = typed.sql, order.over(ties), None
+    if not ties and function in ORDER_SENSITIVE and not call["order_bys"].get("orders"):
+        # The frame takes tied rows together, so the function must order them itself.
+        within = order.clause()
+        orders = syntax.parse(f"f(1 {within.sql})")["order_bys"]
+        sql = sql if call["distinct"] else syntax.render(call | {"order_bys": orders})
+    sql = f"{sql} OVER ({window.sql} {frame})"
+    return replace(typed, sql=sql, uses=uses((typed, window, within)))
 
 
 def _takes_a_window(call: Node) -> bool:

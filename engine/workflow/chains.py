@@ -7,16 +7,28 @@ from pathlib import Path
 from engine import limits
 from engine.errors import Invalid, at, choices
 from engine.sql import syntax
-from engine.sql.expressions import Compiler, Expression
+from engine.sql.compiler import Compiler
+from engine.sql.expressions import Expression
 from engine.sql.types import Schema, common_type, is_decimal, lookup
 from engine.steps._base import RecordType, Scope
 from engine.steps._settings import Number, whole_number
 from engine.workflow.document import LoopSpec
 from engine.workflow.graph import Draft, noting
-from engine.workflow.model import Checked, CheckedJob, CheckedLoop, CheckedStep, Ref, Stack
+from engine.workflow.model import (
+    Checked,
+    CheckedJob,
+    CheckedLoop,
+    CheckedStep,
+    Ref,
+    Stack,
+    counter_name,
+)
 
 #: A decimal that is multiplied gains digits each round. After this many, it becomes a double.
 _WIDENINGS = 4
+#: By job and input: the guessed types of columns that have since widened, but that the job doesn't
+#: read. It keeps them, as it would if it ran alone.
+Unwidened = Mapping[tuple[str, str], Schema]
 
 
 class _Blocked(Exception):
@@ -31,6 +43,7 @@ class Chains:
     #: For each input, the job and step that watch for lines which no job takes.
     watchers: Mapping[tuple[str, int], frozenset[int]]
     folder: Path | None
+    unwidened: Unwidened
 
     def check(self, draft: Draft, visible: dict[str, CheckedJob], previous: Schema) -> None:
         """Adds the job to `visible` if it is valid."""
@@ -47,7 +60,7 @@ class Chains:
     def _job(self, draft: Draft, visible: dict[str, CheckedJob], previous: Schema) -> CheckedJob:
         spec = draft.spec
         with at("from"):
-            source = self._stack(draft.sources, visible, previous)
+            source = self._stack(draft, draft.sources, visible, previous)
         reducers = spec.reducers
         if reducers is not None:
             reducers = self._number("reducers", reducers, 1, limits.PARTITIONS)
@@ -83,7 +96,7 @@ class Chains:
             try:
                 with noting(self.checked.problems, (*draft.path, "steps", index), step.kind):
                     with at("with"):
-                        side = self._stack(refs, visible, previous) if refs else None
+                        side = self._stack(draft, refs, visible, previous) if refs else None
                     counts = self.watchers.get((draft.id, index))
                     link = step.bind(
                         replace(scope, side=side.columns if side else None, field_counts=counts)
@@ -115,9 +128,16 @@ class Chains:
         return ordered
 
     def _stack(
-        self, refs: Sequence[Ref], visible: Mapping[str, CheckedJob], previous: Schema
+        self, draft: Draft, refs: Sequence[Ref], visible: Mapping[str, CheckedJob], previous: Schema
     ) -> Stack:
-        parts = tuple((ref, self._columns(ref, visible, previous)) for ref in refs)
+        parts = tuple(
+            (
+                ref,
+                self._columns(ref, visible, previous)
+                | self.unwidened.get((draft.id, ref.name), {}),
+            )
+            for ref in refs
+        )
         columns: Schema = {}
         for ref, part in parts:
             for name, type_ in part.items():
@@ -188,8 +208,8 @@ class Chains:
     ) -> tuple[Expression | None, frozenset[str]]:
         if spec.until is None:
             return None, frozenset()
-        counters = [s.link.counter for job in jobs.values() for s in job.steps if s.link.counter]
-        known = {name.lower(): "DOUBLE" for name in counters} | {"round": "BIGINT"}
+        counters = [c for job in jobs.values() for step in job.steps for c in step.link.counters]
+        known = {counter_name(*c).lower(): "DOUBLE" for c in counters} | {"round": "BIGINT"}
         assumed: set[str] = set()
         if any(step and step[0].is_code for job in draft.inner.values() for step in job.steps):
             names = syntax.free_names(self.compiler.parse(spec.until, known))

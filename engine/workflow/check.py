@@ -9,11 +9,12 @@ from typing import Any
 from engine import limits, steps
 from engine.errors import DocumentPath, Invalid, Problem, WorkflowError, choices
 from engine.inputs import InputError, InputSpec, Location, Source, open_input
-from engine.sql.expressions import Compiler
+from engine.sql.compiler import Compiler
+from engine.sql.expressions import Effects
 from engine.sql.types import lookup
 from engine.steps._base import require_distinct
 from engine.workflow import params
-from engine.workflow.chains import Chains, watchers
+from engine.workflow.chains import Chains, Unwidened, watchers
 from engine.workflow.document import FORMAT, WorkflowSpec, validate
 from engine.workflow.graph import Draft, Names, drafts, noting
 from engine.workflow.model import Checked, Ref
@@ -67,7 +68,10 @@ def check(request: Request, combine: bool = True) -> Checked:
 
 
 def examine(
-    request: Request, combine: bool = True, sources: Mapping[str, Source] | None = None
+    request: Request,
+    combine: bool = True,
+    sources: Mapping[str, Source] | None = None,
+    unwidened: Unwidened | None = None,
 ) -> Checked:
     """Finds the problems, and checks what is free of them. `sources` are inputs already open."""
     checked = Checked()
@@ -89,7 +93,9 @@ def examine(
         found = drafts(spec.jobs or {}, names, ("jobs",), checked.problems, "")
         _check_output_names(found, checked.problems)
         compiler = Compiler(checked.params, request.now)
-        chains = Chains(checked, compiler, combine, watchers(found, compiler), request.folder)
+        chains = Chains(
+            checked, compiler, combine, watchers(found, compiler), request.folder, unwidened or {}
+        )
         for draft in found.values():
             chains.check(draft, checked.jobs, previous={})
         checked.warnings = list(_warnings(checked))
@@ -153,7 +159,10 @@ def _warnings(checked: Checked) -> Iterator[str]:
     for job in checked.jobs.values():
         family = list(job.family())
         effects = (
-            step.link.output or step.link.counter or steps.is_code(step.kind)
+            step.link.output
+            or step.link.counters
+            or steps.is_code(step.kind)
+            or Effects.RAISES in step.effects
             for member in family
             for step in member.steps
         )

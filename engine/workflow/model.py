@@ -1,17 +1,24 @@
 """A workflow after its checks: what the planner starts from."""
 
+import functools
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from engine.errors import DocumentPath, Problem
 from engine.inputs import Source
-from engine.ops import Write
-from engine.sql.expressions import Expression
+from engine.ops import Write, prune
+from engine.sql.expressions import Effects, Expression
 from engine.sql.types import Schema
 from engine.steps._base import Link
 
 PREVIOUS = "previous"
+
+
+def counter_name(group: str, name: str) -> str:
+    """What a loop's `until` calls a counter."""
+    return name if group == "user" else f"{group}.{name}"
 
 
 @dataclass(frozen=True)
@@ -44,12 +51,17 @@ class CheckedStep:
     link: Link
     side: Stack | None
 
+    @property
+    def effects(self) -> Effects:
+        ops, _ = prune(self.link.ops, frozenset(self.link.columns))
+        return functools.reduce(operator.or_, (op.effects for op in ops), Effects.NONE)
+
 
 @dataclass(frozen=True)
 class CheckedLoop:
     max_rounds: int
     until: Expression | None
-    #: The counters that `until` names but no counter step does, so that only code can set them.
+    #: The counters that `until` names but no step declares, which code must count.
     assumed_counters: frozenset[str]
     next: str
     keep_rounds: bool
@@ -62,8 +74,8 @@ class CheckedLoop:
 class CheckedJob:
     #: Its name, or "loop/name" inside a loop.
     id: str
-    path: DocumentPath
-    definition: dict[str, Any]
+    path: DocumentPath = field(compare=False)
+    definition: dict[str, Any] = field(compare=False)
     source: Stack
     after: tuple[str, ...]
     loop: CheckedLoop | None
@@ -71,7 +83,7 @@ class CheckedJob:
     columns: Schema
     ordered: bool
     reducers: int | None
-    merge: bool
+    merge: bool = field(compare=False)
     bad_records: int
     keep: bool
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from tests.engine.random_workflows.values import SQL_TYPES, rank, total
 
-PARAMS = {"limit": 2, "big": 2**53 + 1, "half": 0.5, "word": "it's"}
+PARAMS = {"limit": 2, "big": 2**53 + 1, "größe": 0.5, "wört": "it's"}
 SCALARS = [kind for kind in SQL_TYPES if kind != "list"]
 
 
@@ -65,8 +65,8 @@ def either(first, second):
 
 CONSTANTS = {
     "int": {"1": 1, "(-3)": -3, "$limit": PARAMS["limit"], "$big": PARAMS["big"]},
-    "float": {"$half": PARAMS["half"], "0::double": 0.0, "'nan'::double": math.nan},
-    "text": {"''": "", "'a'": "a", "'日本'": "日本", "$word": PARAMS["word"]},
+    "float": {"$größe": PARAMS["größe"], "0::double": 0.0, "'nan'::double": math.nan},
+    "text": {"''": "", "'a'": "a", "'日本'": "日本", "$wört": PARAMS["wört"]},
     "bool": {"true": True, "null::boolean": None},
     "date": {"date '2024-02-29'": datetime.date(2024, 2, 29)},
     "decimal": {"null::decimal(38,2)": None},

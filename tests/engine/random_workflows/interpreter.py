@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass, field, replace
 
 from tests.engine.random_workflows.meanings import MEANINGS
-from tests.engine.random_workflows.values import Table, Undefined, common_kind, convert
+from tests.engine.random_workflows.values import Table, Undefined, common_kind, convert, total
 
 MOST_ROWS = 120
 
@@ -28,7 +28,7 @@ class Job:
     def count(self, name, amount=1):
         if not math.isfinite(amount):
             raise Undefined("what a report says of a count that is no number")
-        self.counters[name] = self.counters.get(name, 0) + amount
+        self.counters[name] = total([self.counters.get(name, 0), amount])
 
     def reject(self, text):
         if self.rejects is None:

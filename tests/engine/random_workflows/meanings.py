@@ -1,7 +1,6 @@
 """What each step means: a plain function from all of its rows to all of its rows."""
 
 import copy
-import itertools
 import re
 from dataclasses import replace
 from types import SimpleNamespace
@@ -207,17 +206,15 @@ def sort_key(row, order):
 
 
 def in_order(table, order):
-    """Nulls are last either way, and ties keep the incoming order."""
+    """Nulls are last either way. Ties keep the incoming order, or go by the columns in turn."""
     rows = table.rows
+    if not table.ordered:
+        rows = sorted(rows, key=lambda row: key_of(row, table.columns))
     for entry in reversed(order):
         nulls = [row for row in rows if entry.value.of(row) is None]
         rows = [row for row in rows if entry.value.of(row) is not None]
         rows.sort(key=lambda row, of=entry.value.of: rank(of(row)), reverse=entry.descending)
         rows += nulls
-    for first, second in [] if table.ordered else itertools.pairwise(rows):
-        tied = sort_key(first, order) == sort_key(second, order)
-        if tied and key_of(first, table.columns) != key_of(second, table.columns):
-            raise Undefined("which of two tied rows is first")
     return rows
 
 

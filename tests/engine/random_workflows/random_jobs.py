@@ -4,6 +4,7 @@ import contextlib
 import copy
 import itertools
 import json
+import re
 from dataclasses import dataclass, replace
 
 from tests.engine.random_workflows.expressions import PARAMS, Expression, column, scalar
@@ -31,6 +32,14 @@ class Workflow:
 
     def files(self):
         return {path: data for i in self.inputs.values() for path, data in i.files.items()}
+
+    def leading_to(self, job):
+        """The workflow without the jobs that this one doesn't need."""
+        kept = {job}
+        for name, document in reversed(self.document()["jobs"].items()):
+            if name in kept:
+                kept.update(re.findall(r"job\d+", json.dumps(document)))
+        return replace(self, jobs={name: job for name, job in self.jobs.items() if name in kept})
 
     def interpret(self):
         return run_jobs(self.jobs, {name: input_.table for name, input_ in self.inputs.items()})

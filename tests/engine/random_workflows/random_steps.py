@@ -96,7 +96,7 @@ class Steps:
             values = [expressions.duration(self.random, self.table)]
         if values[0].constant:
             raise Undefined("a constant is no order")
-        if not self.table.ordered or self.chance(0.3):
+        if self.chance(0.2):
             everything = len(self.table.columns)
             values += [column(self.table, name) for name in self.some(everything, everything)]
         return [Ordering(value, self.chance(0.4)) for value in values]
@@ -188,7 +188,12 @@ class Steps:
         kept = self.some(1, 5)
         (new,) = self.unused(1, kept)
         config = {"kept": kept, "new": new, "tuples": self.chance(0.5)}
-        return {"code": MAPPER, "columns": self.types(kept) | {new: "integer"}, "config": config}
+        return {
+            "code": MAPPER,
+            "columns": self.types(kept) | {new: "integer"},
+            "config": config,
+            "pure": self.chance(0.5),
+        }
 
     def reduce(self):
         by = self.some(0, 2)

@@ -5,10 +5,9 @@ import math
 from dataclasses import dataclass
 from decimal import Decimal
 
-# Floats are multiples of a power of two, so their sums are the same in any order.
 AWKWARD = {
     "int": [None, 0, 1, 2, 3, -1, -7, 2**53, 2**53 + 1, -(2**53) - 1, 2**62 - 5],
-    "float": [None, 0.0, -0.0, 1.0, 2.0, -1.0, 0.5, -2.25, math.nan, math.inf, -math.inf],
+    "float": [None, 0.0, -0.0, 1.0, 2.0, -1.0, 0.1, -2.25, 19.99, math.nan, math.inf, -math.inf],
     "text": [
         *(None, "", " ", "a", "A", "b", "NULL", "007", "it's", 'a,"b"', "x\ny", "a/b=%41"),
         *("日本", "中国 日本", "Привет мир", "é", "😀", "The cats and the running cat"),
@@ -70,9 +69,13 @@ def groups(rows, by):
 
 
 def total(numbers):
-    if any(isinstance(n, float) and 2**40 < abs(n) < math.inf for n in numbers):
-        raise Undefined("a rounded sum depends on the order of its terms")
-    return sum(numbers)
+    """Doubles add up as they are written."""
+    if not any(isinstance(n, float) for n in numbers) or not all(map(math.isfinite, numbers)):
+        return sum(numbers)
+    written = [Decimal(repr(n)) for n in numbers]
+    if any(abs(n) > 10**6 or n != round(n, 9) for n in written):
+        raise Undefined("the last digit of a sum of long numbers")
+    return float(sum(written))
 
 
 def common_kind(first, second):

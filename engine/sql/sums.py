@@ -1,0 +1,91 @@
+"""Sums of doubles that are exact for amounts, however the rows are divided among tasks.
+
+Adding doubles rounds at every step, so a thousand times 19.99 is not 19990. Here each value is
+split into a whole number of billionths, which are summed as integers, and a rest:
+
+- A value that is a decimal of at most 9 places and 15 digits is all billionths. So the total of
+  such values is exact until it is rounded, once, to the nearest double.
+- Any other value gives its nearest multiple of 1/512, which is a whole number of billionths too.
+  Its rest is below 1/1024, so adding the rests up loses next to nothing.
+- NaN, the infinities and values from 1e19 up are all rest.
+"""
+
+import hashlib
+from dataclasses import dataclass, field
+
+from engine.errors import Invalid
+from engine.sql import syntax
+from engine.sql.expressions import Expression, scalar
+from engine.sql.syntax import Node
+from engine.sql.types import FLOATS, Schema
+
+SUMS = frozenset(("sum", "fsum", "kahan_sum", "sumkahan"))
+AVERAGES = frozenset(("avg", "mean", "favg"))
+
+#: Below 2e15, a double times a power of ten rounds to the right integer.
+_PLACES = " ".join(f"WHEN abs({{value}}) < 2e{15 - n} THEN 1e{n}" for n in range(9, 0, -1))
+#: The helper columns, in layers. Each is named for its role and for the value that it splits.
+_LAYERS = (
+    {"power": f"CASE {_PLACES} ELSE 1e0 END"},
+    {"scale": "CASE WHEN round({value} * {power}) / {power} = {value} THEN {power} ELSE 512e0 END"},
+    {"whole": "CASE WHEN abs({value}) < 1e19 THEN round({value} * {scale}) ELSE 0e0 END"},
+    {
+        # A product of hugeints is slow, and few values need one.
+        "billionths": "CASE WHEN abs({value}) < 2e9 "
+        "THEN CAST(CAST({whole} AS BIGINT) * CAST(1e9 / {scale} AS BIGINT) AS HUGEINT) "
+        "ELSE CAST({whole} AS HUGEINT) * CAST(1e9 / {scale} AS HUGEINT) END",
+        "rest": "{value} - {whole} / {scale}",
+    },
+)
+_ROLES = ("value", *(role for layer in _LAYERS for role in layer))
+#: One division rounds correctly while its dividend is exact. Reading digits always does.
+_TOTAL = """CASE
+    WHEN sum($rest) <> 0 THEN CAST(sum($billionths) // 1000000000 AS DOUBLE)
+        + (CAST(sum($billionths) % 1000000000 AS DOUBLE) / 1e9 + sum($rest))
+    WHEN sum($rest) IS NULL THEN NULL
+    WHEN abs(sum($billionths)) < 9007199254740992 THEN CAST(sum($billionths) AS DOUBLE) / 1e9
+    ELSE CAST(CAST(sum($billionths) AS VARCHAR) || 'e-9' AS DOUBLE) END"""
+
+
+@dataclass
+class ExactSums:
+    """Rewrites the sums and averages in a step's expressions, and collects their helper columns."""
+
+    #: The incoming columns, to which the helpers are added.
+    columns: Schema
+    helpers: tuple[dict[str, Expression], ...] = field(
+        default_factory=lambda: tuple({} for _ in range(len(_LAYERS) + 1))
+    )
+
+    def rewrite(self, node: Node) -> Node:
+        rewritten: Node = syntax.rewrite(node, self._sum)
+        return rewritten
+
+    def _sum(self, call: Node) -> Node | None:
+        function, arguments = syntax.function_name(call), syntax.arguments(call)
+        if function not in SUMS | AVERAGES or len(arguments) != 1 or call["export_state"]:
+            return None
+        value = arguments[0]
+        if call["filter"]:
+            value = syntax.fill("CASE WHEN $test THEN $x END", test=call["filter"], x=value)
+        try:
+            type_ = scalar(value, self.columns).type
+        except Invalid:
+            return None  # checking the whole expression reports it
+        if type_ not in FLOATS or call["distinct"]:
+            return None
+        if type_ == "FLOAT":  # the double that is written the same
+            value = syntax.fill("CAST(CAST($x AS VARCHAR) AS DOUBLE)", x=value)
+        total = _TOTAL if function in SUMS else f"({_TOTAL}) / count($rest)"
+        return syntax.fill(total, **self._split(scalar(value, self.columns)))
+
+    def _split(self, value: Expression) -> dict[str, Node]:
+        digest = hashlib.blake2s(value.sql.encode(), digest_size=8).hexdigest()
+        named = {role: f"__{role}_{digest}" for role in _ROLES}
+        self.helpers[0][named["value"]] = value
+        for helpers, layer in zip(self.helpers[1:], _LAYERS, strict=True):
+            for role, template in layer.items():
+                used = frozenset(named[other] for other in _ROLES if f"{{{other}}}" in template)
+                helpers[named[role]] = Expression(template.format(**named), used)
+        self.columns.update({named["billionths"]: "HUGEINT", named["rest"]: "DOUBLE"})
+        return {role: syntax.column_node(named[role]) for role in ("billionths", "rest")}
