@@ -47,9 +47,8 @@ def _step(step: dict[str, Any]) -> str:
 
 def _setting(key: str, setting: dict[str, Any], step: dict[str, Any]) -> str:
     default = setting.get("default")
-    shown = (
-        f"`{default if isinstance(default, str) else json.dumps(default)}`" if default else "none"
-    )
+    shown = f"`{default if isinstance(default, str) else json.dumps(default)}`"
+    shown = shown if default or default is False else "none"
     options = f" One of: {', '.join(setting['enum'])}." if "enum" in setting else ""
     meaning = (setting["description"] + options).replace("|", r"\|").replace("<", r"\<")
     label = f"**`{key}`**" if key == step["shorthand"] else f"`{key}`"

@@ -25,7 +25,7 @@ connection = duckdb.connect(config={{"threads": 1, "enable_external_access": Fal
 memory = psutil.Process().memory_info().vms + {limits.CONSTANT_BYTES} * 8
 resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
+resource.setrlimit(resource.RLIMIT_CPU, (3, 3))
 try:
     query = "SELECT strlen(CAST(" + sys.stdin.buffer.read().decode() + " AS VARCHAR))"
     sys.exit((connection.execute(query).fetchall()[0][0] or 0) > {limits.CONSTANT_BYTES})

@@ -11,7 +11,7 @@ split into a whole number of billionths, which are summed as integers, and a res
 """
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from engine.errors import Invalid
 from engine.sql import syntax
@@ -69,15 +69,15 @@ class ExactSums:
         if call["filter"]:
             value = syntax.fill("CASE WHEN $test THEN $x END", test=call["filter"], x=value)
         try:
-            type_ = scalar(value, self.columns).type
+            typed = scalar(value, self.columns)
         except Invalid:
             return None  # checking the whole expression reports it
-        if type_ not in FLOATS or call["distinct"]:
+        if typed.type not in FLOATS or call["distinct"]:
             return None
-        if type_ == "FLOAT":  # the double that is written the same
-            value = syntax.fill("CAST(CAST($x AS VARCHAR) AS DOUBLE)", x=value)
+        if typed.type == "FLOAT":  # the double that is written the same
+            typed = replace(typed, sql=f"CAST(CAST({typed.sql} AS VARCHAR) AS DOUBLE)")
         total = _TOTAL if function in SUMS else f"({_TOTAL}) / count($rest)"
-        return syntax.fill(total, **self._split(scalar(value, self.columns)))
+        return syntax.fill(total, **self._split(typed))
 
     def _split(self, value: Expression) -> dict[str, Node]:
         digest = hashlib.blake2s(value.sql.encode(), digest_size=8).hexdigest()

@@ -87,7 +87,11 @@ def _template() -> Node:
 
 def render(node: Node) -> str:
     select = _template() | {"select_list": [node]}
-    tree = json.dumps({"error": False, "statements": [{"node": select}]})
+    return _rendered(json.dumps({"error": False, "statements": [{"node": select}]}))
+
+
+@functools.lru_cache(maxsize=64)
+def _rendered(tree: str) -> str:
     try:
         (text,) = binder().execute("SELECT json_deserialize_sql(?)", [tree]).fetchall()[0]
     except duckdb.Error as error:

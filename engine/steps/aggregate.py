@@ -40,13 +40,8 @@ class Aggregate(Step):
                         raise Invalid(
                             f"{earlier} is made by this step. Use it in a derive step after."
                         )
-                value = grouped(node, scope.columns, keys)
+                values[column] = grouped(node, scope.columns, keys)
                 nodes[column] = sums.rewrite(node)
-                if nodes[column] != node:
-                    value = replace(
-                        grouped(nodes[column], sums.columns, keys), effects=value.effects
-                    )
-                values[column] = value
         columns = {key: scope.columns[key] for key in keys} | types_of(values)
         grouping = Select(group_keys(keys, columns), helpers=sums.helpers, clauses=group_by(keys))
         combined = combiner(nodes, sums.columns, keys) if scope.combine else None
@@ -60,7 +55,11 @@ class Aggregate(Step):
         if not scope.ordered and ORDER_SENSITIVE.intersection(called):
             order = Ordering.of([], scope, keys)
             ops.append(order.select(order.clause()))
-        ops.append(replace(grouping, columns={**grouping.columns, **values}))
+        exact = {
+            column: replace(grouped(node, sums.columns, keys), effects=values[column].effects)
+            for column, node in nodes.items()
+        }
+        ops.append(replace(grouping, columns={**grouping.columns, **exact}))
         why_not = (False, f"{combined} needs all the rows of a group") if combined else None
         return Link(columns, ops, ordered=False, combiner=why_not)
 

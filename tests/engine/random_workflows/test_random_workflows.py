@@ -1,18 +1,20 @@
 """Properties of random workflows. `scripts/search` tries them for as long as you like.
 
 Each workflow comes from a seed, which is in its test's name. The first is RANDOM_SEED, or else one
-that follows from the commit, so that every commit tries new workflows and a rerun tries the same.
+that follows from the engine's source: every change tries new workflows, and a rerun the same ones.
 """
 
 import copy
 import os
 import random
-import subprocess
+import zlib
 from collections import Counter
+from pathlib import Path
 
 import duckdb
 import pytest
 
+import engine
 from engine import steps
 from engine.design import preview
 from engine.inputs import Location
@@ -28,8 +30,8 @@ PASSES = list(vars(Passes()))
 
 
 def seeds(count):
-    commit = subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, text=True).stdout
-    first = int(os.environ.get("RANDOM_SEED") or int(commit[:7] or "0", 16))
+    source = b"".join(map(Path.read_bytes, sorted(Path(engine.__file__).parent.rglob("*.py"))))
+    first = int(os.environ.get("RANDOM_SEED") or zlib.crc32(source))
     count = int(os.environ.get("RANDOM_WORKFLOWS") or count)
     return pytest.mark.parametrize("seed", range(first, first + count), ids="seed={}".format)
 

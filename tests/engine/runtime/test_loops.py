@@ -185,10 +185,24 @@ def mapper(row, ctx):
     yield row | {{"n": row["n"] - 1}}
 """
     jobs = {"smaller": {"from": "previous", "steps": [{"python": {"code": code}}]}}
-    result = run(halving(jobs=jobs, until='"left" = 0 or typo > 0'), FILES, out=tmp_path / "out")
+    result = run(halving(jobs=jobs, until='"left" = 0'), FILES, out=tmp_path / "out")
     assert result.rows("result") == [("a", 4)]
     assert (result.folder / "run.log").read_text().splitlines()[-1] == "halve/smaller: ['3', '4']"
-    assert result.report["warnings"] == ["job halve: nothing counted typo, so until took it as 0."]
+
+
+@pytest.mark.parametrize(
+    ("counting", "declared", "rounds"),
+    [("ctx.count('big')", [], None), ("ctx.count('bigg', 0)", [], 1), ("pass", ["BIGG"], 1)],
+)
+def test_until_takes_only_counters_that_are_declared_or_counted(run, counting, declared, rounds):
+    step = {"code": f"def mapper(row, ctx):\n    {counting}\n    yield row", "counters": declared}
+    jobs = {"smaller": {"from": "previous", "steps": [{"python": step}]}}
+    job = run(halving(jobs=jobs, until="bigg = 0"), FILES).job("halve")
+    if rounds:
+        assert (job["status"], job["rounds"]) == ("succeeded", rounds)
+    else:
+        assert (job["status"], job["outputs"]) == ("failed", {})
+        assert "the counter bigg, and no code has counted it. Did you mean big?" in job["error"]
 
 
 def test_a_failure_inside_names_the_round_and_publishes_nothing(run):

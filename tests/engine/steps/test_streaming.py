@@ -309,7 +309,7 @@ def test_files_beside_a_workflow_file_are_copied_or_linked(run, tmp_path):
 def test_resuming_notices_a_changed_script(run, tmp_path, listed):
     script = tmp_path / "m.sh"
     step = {"mapper": "sh m.sh", "files": ["m.sh"]} if listed else {"mapper": f"sh {script}"}
-    path = saved(tmp_path, workflow(step))
+    path = saved(tmp_path, workflow(step | {"pure": True}))
     first = run(path, {"m.sh": "echo old", "data/a": "x\n"})
     assert run(path, resume=first.folder).job("a")["reused"]
     before = script.stat()
