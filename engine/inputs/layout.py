@@ -16,7 +16,7 @@ import duckdb
 
 from engine.inputs import limits, spelling, streams
 from engine.inputs.errors import shown
-from engine.inputs.records import OVERRUN, Dialect, records
+from engine.inputs.records import OVERRUN, TOO_WIDE, Dialect, record_at, records
 from engine.inputs.source import Layout
 from engine.sql.connection import connect, one_row
 from engine.sql.text import literal
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from engine.inputs.spec import InputSpec
 
 ROWS = 60
+_FAULTY_BYTES = 2**12
 _SEPARATORS = (b",", b"\t", b";", b"|", b"\x01")
 _HINT = re.compile(rb'"?sep=([^\w\r\n])"?[ ,;]*(?:\r\n?|\n)')
 _EMPTY = ("", *spelling.NULLS)
@@ -68,6 +69,8 @@ def choose(
         return None
     top = _first_row(rows, titles=spec.skip is None)
     titles, first = [row for row in rows[:top] if row.filled], rows[top]
+    if first.faulty and record_at(text, first.start, dialect).fault == TOO_WIDE:
+        limits.check_columns(limits.FIELDS + 1)
     body = [row for row in rows[top + 1 :] if row.filled]
     header = _has_header(first, body, spec, known)
     names = _names(first, body, header, spec, known)
@@ -124,7 +127,9 @@ def _rows(text: bytes, dialect: Dialect, start: int = 0) -> list[Row]:
     """The first rows, up to a number that are not blank. A faulty one has a single cell."""
     rows, count = [], 0
     for record in records(text, dialect, start):
-        fields = [text[record.start : record.end]] if record.fault else record.fields
+        fields = (
+            [text[record.start : record.end][:_FAULTY_BYTES]] if record.fault else record.fields
+        )
         cells = [(field or b"").decode(errors="replace").strip() for field in fields]
         rows.append(Row(record.start, record.end, cells, bool(record.fault)))
         count += any(cells)

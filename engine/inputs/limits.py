@@ -4,10 +4,19 @@ from engine.inputs.errors import InputError
 
 LINE_BYTES = 32 * 2**20
 COLUMNS = 2_000
+#: More than a sheet has columns. Past it, a record is not taken apart.
+FIELDS = 20_000
 JSON_DEPTH = 100
-#: A sheet is loaded whole.
+#: Arrays and objects in one record, each of which takes about 100 bytes to look at.
+JSON_CONTAINERS = 2_000_000
 WORKBOOK_BYTES = 2**30
-SHEET_CELLS = 50_000_000
+#: A sample stops at this size, however few rows it has.
+SAMPLE_BYTES = 32 * 2**20
+
+
+def unpacking_memory(size: int) -> int:
+    """What unpacking a file may take. Real tables are well below this ratio."""
+    return max(640 * 2**20, 64 * size)
 
 
 def long_line(file: str, line: int | None, relative: bool = False) -> InputError:
@@ -20,10 +29,21 @@ def long_line(file: str, line: int | None, relative: bool = False) -> InputError
     )
 
 
+def check_containers(record: str, file: str, line: int) -> None:
+    if record.count("[") + record.count("{") > JSON_CONTAINERS:
+        raise InputError(
+            f"this JSON value has more arrays and objects than the limit of {JSON_CONTAINERS:,}. "
+            "Save it as many smaller records.",
+            file,
+            line,
+        )
+
+
 def check_columns(count: int, file: str | None = None) -> None:
     if count > COLUMNS:
+        counted = f"over {FIELDS:,}" if count > FIELDS else f"{count:,}"
         raise InputError(
-            f"there are {count:,} columns, and the limit is {COLUMNS:,}. "
+            f"there are {counted} columns, and the limit is {COLUMNS:,}. "
             "Set format: lines, and pick the fields that you need in a step.",
             file,
         )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.inputs import formats, spelling
+from engine.inputs import formats, limits, spelling
 from engine.inputs.converting import typed_rows
 from engine.inputs.cutting import join, splits
 from engine.inputs.errors import CutInsideRecord, Place, Reject, Widen, shown
@@ -20,7 +20,7 @@ from engine.sql.types import a_type
 #: How many values that don't fit are looked at to choose a wider type.
 _MISFITS = 1000
 _SAMPLE_SPLIT_BYTES = 2**16
-_MOST_SAMPLE_BYTES = 2**26
+_MOST_SAMPLE_LINES = 100_000
 
 
 class _Misfit(NamedTuple):
@@ -171,21 +171,20 @@ def sample(connection: Connection, source: Source, rows: int, scratch: Path) -> 
         split, more = next(upcoming), 1
         try:
             while True:
-                following = list(itertools.islice(upcoming, more))
-                for neighbour in following:
-                    split = join(split, neighbour)
+                is_last = False
+                for _ in range(more):
+                    neighbour = next(upcoming, None)
+                    split = join(split, neighbour) if neighbour else split
+                    size = sum(piece.end - piece.start for piece in split.pieces)
+                    if is_last := not neighbour or size > limits.SAMPLE_BYTES:
+                        break
                 columns = list(source.recipe.columns)
                 request = Request(
                     connection, source.recipe, split.pieces, columns, scratch, 0, rows
                 )
-                size = sum(piece.end - piece.start for piece in split.pieces)
                 with contextlib.suppress(CutInsideRecord):
                     reading = _read(request, numbered=False)
-                    if (
-                        reading.records >= rows
-                        or len(following) < more
-                        or size > _MOST_SAMPLE_BYTES
-                    ):
+                    if reading.records >= rows or reading.lines > _MOST_SAMPLE_LINES or is_last:
                         request.cleanup.callback(split.release)
                         return reading
                     reading.close()

@@ -16,6 +16,7 @@ from engine.inputs import limits
 
 UNCLOSED = "a quote opens a field and never closes. Close it, or set quote: none"
 OVERRUN = "a quoted field has text after its closing quote. Mend it, or set quote: none"
+TOO_WIDE = f"it has over {limits.FIELDS:,} fields"
 
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n|\Z)")
 
@@ -68,12 +69,16 @@ def record_at(data: bytes, start: int, dialect: Dialect) -> Record:
     line = _line_at(data, start)
     if not dialect.quote or dialect.quote not in line[1]:
         blanks = dialect.blanks
-        texts = line[1].split(dialect.separator)
+        texts = line[1].split(dialect.separator, limits.FIELDS)
+        if len(texts) > limits.FIELDS:
+            return Record(start, line.end(), [], TOO_WIDE)
         return Record(start, line.end(), [text.strip(blanks) or None for text in texts])
     field, quoted, escaped = _grammar(dialect)
     fields: list[bytes | None] = []
     position = start
     while (match := field.match(data, position)) and match.end() - start <= limits.LINE_BYTES:
+        if len(fields) == limits.FIELDS:
+            return Record(start, _line_at(data, position).end(), [], TOO_WIDE)
         inside, bare, after = match.groups()
         if inside is None:
             fields.append(bare.rstrip(dialect.blanks) if bare else None)

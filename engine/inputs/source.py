@@ -1,5 +1,6 @@
 """The plain values that describe an opened input and its splits."""
 
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from engine.inputs.records import Dialect
 from engine.sql.types import Schema
 
 PACKINGS = (".gz", ".bz2", ".zst", ".xz")
+#: The entry in a Parquet file's metadata that has the columns' types as mrweb had them.
+PARQUET_TYPES_KEY = "mrweb.types"
 #: Roughly how many times larger packed data is once it is read.
 _EXPANSION = 5
 
@@ -37,6 +40,8 @@ class Layout:
     anchor: int = 0
     #: Every field is quoted, so "" means no value.
     quoted_nulls: bool = False
+    #: A record of empty fields is a row of nulls, not a spreadsheet's blank row.
+    null_rows: bool = False
     #: None while nothing settles it: a point then reads as the decimal mark, and a comma as text.
     decimal: str | None = None
     #: In a workbook, the sheet that was asked for, or else empty.
@@ -62,6 +67,12 @@ class InputFile:
     @property
     def packing(self) -> str | None:
         return next((end for end in PACKINGS if self.name.lower().endswith(end)), None)
+
+    @property
+    def is_part(self) -> bool:
+        """Whether it is named like a part of a CSV or TSV output, whose form is known."""
+        name = self.path.name.removesuffix(self.packing or "")
+        return bool(re.fullmatch(r"part-\d{5,}\.[ct]sv", name))
 
     @property
     def extension(self) -> str:

@@ -122,9 +122,13 @@ def guess_encoding(file: InputFile, size: int, candidates: tuple[str, ...]) -> s
 
 
 def head(file: InputFile, encoding: str, size: int, lines: int) -> tuple[bytes, bool]:
+    return head_of(text_blocks(file, encoding, size), file, size, lines)
+
+
+def head_of(blocks: Blocks, file: InputFile, size: int, lines: int) -> tuple[bytes, bool]:
     """Whole lines from the top, at least `lines` of them, and whether they are all there is."""
     text, seen = bytearray(), 0
-    with contextlib.closing(text_blocks(file, encoding, size)) as blocks:
+    with contextlib.closing(blocks):
         for data, _ in blocks:
             if (len(text) >= size and seen > lines) or len(text) > 2 * limits.LINE_BYTES:
                 check_lengths(text, file.name, 0, relative=False)

@@ -70,6 +70,8 @@ def _plain(text: str, decimal: str | None) -> str:
 
 
 def _declared(text: str, type_: str, decimal: str | None) -> str:
+    if type_ == "BIT":  # DuckDB reads empty text as the bit 0
+        text = f"nullif({text}, '')"
     if not is_numeric(type_):
         return exact_cast(text, type_)
     spelled = _matches(text, spelling.number_pattern(decimal, whole=False))
@@ -106,7 +108,7 @@ def _moment(text: str, column: Column) -> str:
     type_ = column.type
     if column.declared:
         # A plain cast would take the 01 of 01/02/26 for a year.
-        test = f"regexp_matches({text}, '^[0-9]{{4}}')"
+        test = f"regexp_matches({text}, '^[0-9]{{4}}|^-?infinity$')"
     else:
         test = _matches(text, spelling.ISO_DATE if type_ == "DATE" else spelling.ISO_TIMESTAMP)
     iso = f"CASE WHEN {test} THEN {exact_cast(text, type_)} END"

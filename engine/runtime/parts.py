@@ -1,24 +1,18 @@
 """Writes one task's part files of an output."""
 
-import re
+from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import quote
 
 from engine import limits
 from engine.errors import shorten
 from engine.ops import Write
+from engine.runtime.output_formats import copy, stored
 from engine.runtime.task import Part
 from engine.sql.arrow import joined_bytes
 from engine.sql.connection import Connection, one_row
-from engine.sql.text import literal, name, names
+from engine.sql.text import name, names
 
-_OPTIONS = {
-    "csv": "FORMAT csv, HEADER true",
-    "tsv": "FORMAT csv, HEADER true, DELIMITER '\t'",
-    "jsonl": "FORMAT json",
-    "parquet": "FORMAT parquet",
-    "lines": "FORMAT csv, HEADER false, QUOTE '', ESCAPE ''",
-}
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -30,31 +24,32 @@ def write(
     connection: Connection, rows: str, output: Write, path: Path, task_bytes: int
 ) -> list[Part]:
     """Gives at least one part, which is empty if there are no rows."""
-    columns = {c: _writable(e.sql, e.type, output.format) for c, e in output.columns.items()}
+    columns = {c: e.sql for c, e in output.columns.items()}
     columns |= {c: f"CAST({output.columns[c].sql} AS VARCHAR)" for c in output.partition_by}
     listed = ", ".join(f"{sql} AS {name(column)}" for column, sql in columns.items())
     query = f"SELECT {listed} FROM {rows}" + (f" WHERE {output.where.sql}" if output.where else "")
-    options = _OPTIONS[output.format]
-    if output.format == "parquet":  # a row group is held in memory, and can't spill
-        options += f", ROW_GROUP_SIZE_BYTES {task_bytes}"
-    if output.partition_by:
-        if parts := _write_folders(connection, query, output.partition_by, options, path):
-            return parts
-        query = f"SELECT * EXCLUDE ({names(output.partition_by)}) FROM ({query})"
-    elif output.format == "lines" and list(output.schema.values()) == ["BLOB"]:
-        return [Part(path, _write_bytes(connection, query, path))]
-    return [Part(path, one_row(connection, f"COPY ({query}) TO {literal(path)} ({options})")[0])]
+    in_files = {c: e.type for c, e in output.columns.items() if c not in output.partition_by}
+    # A row group is held in memory, and can't spill.
+    options = [f"ROW_GROUP_SIZE_BYTES {task_bytes}"] if output.format == "parquet" else []
 
+    def to_file(query: str, path: Path) -> int:
+        if output.format == "lines" and list(in_files.values()) == ["BLOB"]:
+            return _write_bytes(connection, query, next(iter(in_files)), path)
+        statement = copy(f"({query})", in_files, output.format, path, *options)
+        return int(one_row(connection, statement)[0])
 
-def _writable(sql: str, type_: str, format_: str) -> str:
-    if format_ == "parquet" and "HUGEINT" in type_:  # DuckDB would write a double
-        exact = re.sub(r'("[^"]*")|\bU?HUGEINT\b', lambda m: m[1] or "DECIMAL(38,0)", type_)
-        return f"CAST({sql} AS {exact})"
-    return sql
+    parts = output.partition_by and _write_folders(
+        connection, query, output.partition_by, to_file, path
+    )
+    return parts or [Part(path, to_file(query, path))]
 
 
 def _write_folders(
-    connection: Connection, query: str, columns: tuple[str, ...], options: str, path: Path
+    connection: Connection,
+    query: str,
+    columns: tuple[str, ...],
+    to_file: Callable[[str, Path], int],
+    path: Path,
 ) -> list[Part]:
     """One file at a time, because DuckDB's own PARTITION_BY doesn't keep the rows in order."""
     keys = names(columns)
@@ -74,8 +69,7 @@ def _write_folders(
                 path.with_suffix(f".{start}"), count, "/".join(map(_folder, columns, values))
             )
             within = f"__position BETWEEN {start + 1} AND {start + count}"
-            rows = f"SELECT * EXCLUDE ({keys}, __position) FROM partitioned WHERE {within}"
-            connection.execute(f"COPY ({rows}) TO {literal(part.path)} ({options})")
+            to_file(f"FROM partitioned WHERE {within}", part.path)
             parts.append(part)
             start += count
         return parts
@@ -96,8 +90,9 @@ def _folder(column: str, value: str | None) -> str:
     return folder
 
 
-def _write_bytes(connection: Connection, query: str, path: Path) -> int:
-    lines = f"SELECT coalesce(line, ''::BLOB) || '\\x0A'::BLOB FROM ({query}) AS lines(line)"
+def _write_bytes(connection: Connection, query: str, column: str, path: Path) -> int:
+    line = stored(column, "BLOB", "lines")
+    lines = f"SELECT coalesce({line}, ''::BLOB) || '\\x0A'::BLOB FROM ({query})"
     count = 0
     with connection.sql(lines).to_arrow_reader(32_768) as reader, path.open("wb") as file:
         for batch in reader:

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from typing import Literal
 
@@ -52,6 +53,13 @@ class Output(Step):
             )
         if self.format == "lines" and folders and in_files == ["BLOB"]:
             raise Invalid("lines of bytes can't be partitioned. Decode them.", "partition_by")
+        for column, expression in columns.items():
+            unquoted = re.sub(r"\"[^\"]*\"|'[^']*'", "", expression.type)
+            if mixed := re.search(r"\b(UNION|VARIANT)\b", unquoted):
+                raise Invalid(
+                    f"{column} holds a {mixed[0].lower()}, and a file wouldn't say which type each "
+                    "value has. Cast it to json or varchar."
+                )
         write = Write(self.name, self.format, columns, scope.condition(self.where), folders)
         if write.effects:
             return _drawn_once(write, scope)

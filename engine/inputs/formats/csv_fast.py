@@ -70,6 +70,7 @@ def _parsed(text: bytes, layout: Layout, fields: Iterable[int], proof: csv_proof
             delimiter=layout.dialect.separator.decode(),
             quote_char=layout.dialect.quote.decode() or False,
             newlines_in_values=not proof.line_a_record,
+            ignore_empty_lines=not layout.null_rows,
         ),
         csv.ConvertOptions(
             check_utf8=False,

@@ -19,8 +19,9 @@ from engine.sql.text import literal
 
 #: Below this, the fast path saves less than importing Arrow costs.
 FAST_BYTES = 2**20
-#: Stands for a line break inside a sheet's cell, so that lines and rows count alike.
-CELL_BREAK = "\ufdd0"
+#: Stand for the line ends inside a sheet's cell, so that lines and rows count alike.
+_FEED, _RETURN = "\ufdd0", "\ufdd1"
+_BLANK_LINES = re.compile(rb"[\r\n]+")
 _RUN = 200
 
 
@@ -66,7 +67,8 @@ def parse(request: Request) -> Parsed:
 def _cells(request: Request, layout: Layout, typed: set[int]) -> dict[str, Cell]:
     """Field n is named fn, and is text unless n is in `typed`."""
     wanted = {column.name for column in request.columns}
-    text = "f{}" if layout.sheet is None else f"replace(f{{}}, {literal(CELL_BREAK)}, chr(10))"
+    in_cell = f"replace(replace(f{{}}, '{_FEED}', chr(10)), '{_RETURN}', chr(13))"
+    text = "f{}" if layout.sheet is None else in_cell
     return {
         name: Cell(f"f{n}") if n in typed else Cell(text=text.format(n))
         for n, name in enumerate(layout.names)
@@ -143,6 +145,9 @@ def _stretches(piece: Piece, text: bytes, most: int, valid: bool) -> Iterator[St
             yield Stretch(position, run.end(), tidy, records=count)
             position = run.end()
             continue
+        if not layout.null_rows and (run := _BLANK_LINES.match(text, position)):
+            position = run.end()
+            continue
         record = record_at(text, position, layout.dialect)
         position = record.end
         may_close = not piece.last and len(text) - record.start <= limits.LINE_BYTES
@@ -159,6 +164,8 @@ def _stretches(piece: Piece, text: bytes, most: int, valid: bool) -> Iterator[St
 def _is_blank(record: Record, layout: Layout) -> bool:
     if record.fields == [b"\x1a"]:
         return True
+    if layout.null_rows and len(record.fields) == len(layout.names):
+        return False
     return not any(record.fields) and (layout.quoted_nulls or b"" not in record.fields)
 
 
@@ -189,7 +196,7 @@ def _read_csv(path: str, layout: Layout, longest: int) -> str:
 
 def _text(text: bytes, stretch: Stretch) -> str:
     record = text[stretch.start : stretch.end].rstrip(b"\r\n")
-    return record.decode(errors="backslashreplace").replace(CELL_BREAK, "\n")
+    return record.decode(errors="backslashreplace").replace(_FEED, "\n").replace(_RETURN, "\r")
 
 
 def _find(pieces: Sequence[Piece], index: int, records: list[int]) -> list[Found]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -64,6 +65,8 @@ class Tables:
             chosen = replace(file.layout, start=len(text))
         else:
             chosen = replace(table.layout, encoding=file.layout.encoding, sheet=file.layout.sheet)
+            if file.is_part or file.layout.null_rows:
+                chosen = replace(chosen, null_rows=True, quoted_nulls=False)
             self.found.options.append(_options(table, chosen, sheet))
         file = replace(file, layout=chosen)
         if table and (is_new or self._sampled < _TOTAL_SAMPLE_BYTES):
@@ -87,6 +90,10 @@ class Tables:
         spec = self.spec
         if self.found.options and not self.found.options[0]["header"] and not spec.columns:
             spec = spec.model_copy(update={"header": False})
+        if file.is_part:
+            spec = _as_written(spec, file, text)
+        elif file.layout.null_rows and spec.skip is None:
+            spec = spec.model_copy(update={"skip": 0})
         try:
             table = layout.choose(
                 text, spec, list(self._names.values()), tabs=file.extension in ("tsv", "tab")
@@ -183,6 +190,16 @@ class Tables:
                 f"value among numbers and dates. Set nulls: ['{null}'] if it does everywhere."
             )
         return [] if taken & kept.keys() else sorted(taken)
+
+
+def _as_written(spec: InputSpec, file: InputFile, text: bytes) -> InputSpec:
+    """The spec with the options that an output is written with, so that no row sways a guess."""
+    separator = "\t" if file.extension == "tsv" else ","
+    header = text.partition(b"\n")[0]
+    if separator.encode() not in header and re.search(rb"[,;|\t\x01]", header):
+        return spec  # another program's file
+    written = {"separator": separator, "quote": '"', "escape": "", "skip": 0}
+    return spec.model_copy(update={k: v for k, v in written.items() if getattr(spec, k) is None})
 
 
 def _options(table: Table, chosen: Layout, sheet: str | None) -> dict[str, object]:

@@ -83,6 +83,8 @@ class _Text:
             raise InputError(f"{TOO_DEEP}. Flatten it.", self._file.name, line) from None
         except json.JSONDecodeError as error:
             at_edge = len(self._text) - error.pos < 16 or error.msg.startswith("Unterminated")
+            line = self._line_at(self.position)
+            limits.check_containers(self._text[self.position : error.pos], self._file.name, line)
             if at_edge and self._more():
                 return None
             raise self.invalid(error.msg.lower().removesuffix(" at"), error.pos) from None

@@ -23,10 +23,12 @@ from engine.sql.types import a_type, is_nested
 def parse(request: Request) -> Parsed:
     lines = _Lines(request)
     lines.drop_too_deep()
+    if request.limit is not None:
+        lines.drop_huge()
     spellings = _check_keys(request, lines)
     good = lines.good()
     fields = _extracted(request, request.view(pa.Table.from_arrays([good], ["line"])), spellings)
-    cells = {column.name: _cell(f"j{n}", column) for n, column in enumerate(request.columns)}
+    cells = {column.name: _cell(n, column) for n, column in enumerate(request.columns)}
     batch = Batch(request.pieces, fields, cells, lines.good_counts(), lines.find, stored=False)
     if request.limit is None:
         _check_nested(request, fields, lines)
@@ -73,6 +75,11 @@ class _Lines:
         for number in pc.indices_nonzero(suspects).to_pylist():
             if json_shapes.is_too_deep(self.all[number].as_py()):
                 self.dropped[number] = json_shapes.TOO_DEEP
+
+    def drop_huge(self) -> None:
+        """A record of millions of values takes too long to show."""
+        huge = pc.greater(pc.count_substring(self.all, ","), limits.JSON_CONTAINERS)
+        self.dropped |= dict.fromkeys(pc.indices_nonzero(huge).to_pylist(), "it is too large")
 
     def numbers(self) -> Any:
         """The numbers of the lines that are kept."""
@@ -168,39 +175,56 @@ def _new_columns(request: Request, lines: _Lines, late: dict[str, tuple[str, int
 
 
 def _extracted(request: Request, view: str, spellings: dict[str, list[str]]) -> str:
-    """A table with column n as jn: its JSON where the type is nested, and else its text."""
+    """A table with column n as jn: its JSON where the type is nested, and else its text.
+
+    A fraction in those has passed through a double, so a column with decimals is in dn as well.
+    """
     paths: dict[bool, list[str]] = {True: [], False: []}
     selected = []
     for n, column in enumerate(request.columns):
         as_json = is_nested(column.type) or column.type == "JSON"
-        found = []
+        found, exact = [], ["NULL"]
         for key in spellings.get(column.name, ()):
             paths[as_json].append("/" + key.replace("~", "~0").replace("/", "~1"))
+            exact.append(_decimals(key, paths[as_json][-1], column.type))
             found.append(f"{'nested' if as_json else 'texts'}[{len(paths[as_json])}]")
         selected.append(
             f"coalesce({', '.join([*found, 'NULL::JSON' if as_json else 'NULL::VARCHAR'])}) AS j{n}"
         )
+        if "DECIMAL(" in column.type:
+            selected.append(f"CAST(coalesce({', '.join(exact)}) AS {column.type}) AS d{n}")
     # Asking for all the paths at once parses a line once.
     lists = [f"json_extract(line, {literal(paths[True])}) AS nested"] if paths[True] else []
     lists += (
         [f"json_extract_string(line, {literal(paths[False])}) AS texts"] if paths[False] else []
     )
-    source = f"(SELECT {', '.join(lists) or 'NULL'} FROM {view})"
+    source = f"(SELECT {', '.join(['line', *lists])} FROM {view})"
     query = f"(SELECT {', '.join(selected) or 'NULL'} FROM {source})"
     return request.table(query) if any(is_nested(c.type) for c in request.columns) else query
 
 
-def _cell(field: str, column: Column) -> Cell:
+def _decimals(key: str, path: str, type_: str) -> str:
+    structure = literal(json.dumps({key: json_shapes.readable(type_)}))
+    value = f"struct_extract_at(json_transform(line, {structure}), 1)"
+    return f"CASE WHEN json_type(line, {literal(path)}) <> 'VARCHAR' THEN {value} END"
+
+
+def _cell(n: int, column: Column) -> Cell:
+    field, has_decimals = f"j{n}", "DECIMAL(" in column.type
     text = f"nullif(CAST({field} AS VARCHAR), 'null')"
     if column.type == "JSON":
         return Cell(f"CAST({text} AS JSON)")
     if not is_nested(column.type):
-        return Cell(text=field)
+        same = f"CAST(CAST(d{n} AS VARCHAR) AS DOUBLE) = TRY_CAST({field} AS DOUBLE)"
+        digits = f"CASE WHEN {same} THEN CAST(d{n} AS VARCHAR) ELSE {field} END"
+        return Cell(text=digits if has_decimals else field)
     if not column.declared:
         return Cell(f"json_transform({field}, {literal(json.dumps(column.type))})")
-    wide = json_shapes.type_of(json_shapes.unrounded(json_shapes.shape_of(column.type)))
-    value, exact = (f"TRY(CAST({field} AS {type_}))" for type_ in (column.type, wide))
-    return Cell(f"CASE WHEN CAST({value} AS {wide}) = {exact} THEN {value} END", text)
+    type_ = json_shapes.readable(column.type)
+    wide = json_shapes.type_of(json_shapes.unrounded(json_shapes.shape_of(type_)))
+    value, exact = (f"TRY(CAST({field} AS {each}))" for each in (type_, wide))
+    kept = f"d{n}" if has_decimals else f"TRY(CAST({value} AS {column.type}))"
+    return Cell(f"CASE WHEN CAST({value} AS {wide}) = {exact} THEN {kept} END", text)
 
 
 def _check_nested(request: Request, table: str, lines: _Lines) -> None:

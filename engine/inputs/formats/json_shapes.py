@@ -27,21 +27,21 @@ def is_too_deep(text: str) -> bool:
     return any(depth > limits.JSON_DEPTH for depth in itertools.accumulate(steps))
 
 
-def holding(shape: Shape, value: object, level: int = 0) -> Shape:
-    """The shape, widened until it holds the value too."""
+def holding(shape: Shape, value: object, level: int = 0, items: int | None = None) -> Shape:
+    """The shape, widened until it holds the value too, or the first `items` of each list."""
     if value is None or shape == "VARCHAR":
         return shape
     if isinstance(value, list | dict) and level == _MOST_LEVELS:
         return "VARCHAR"
     if isinstance(value, list) and isinstance(shape, list | None):
         element = shape[0] if shape else None
-        for item in value:
-            element = holding(element, item, level + 1)
+        for item in value[:items]:
+            element = holding(element, item, level + 1, items)
         return [element]
     if isinstance(value, dict) and isinstance(shape, dict | None):
         fields = dict(shape or {})
         for key, item in value.items():
-            fields[key] = holding(fields.get(key), item, level + 1)
+            fields[key] = holding(fields.get(key), item, level + 1, items)
         distinct = len({key.lower() for key in fields if key.isprintable() and key}) == len(fields)
         return fields if distinct and len(fields) <= _MOST_FIELDS else "VARCHAR"
     if isinstance(value, int | float) and isinstance(shape, str | None):
@@ -60,6 +60,12 @@ def _spelled(shape: Shape) -> str:
     if isinstance(shape, dict) and shape:
         return f"STRUCT({', '.join(f'{name(k)} {_spelled(v)}' for k, v in shape.items())})"
     return shape if isinstance(shape, str) else "VARCHAR"
+
+
+def readable(type_: str) -> str:
+    """The type with text in place of those that DuckDB can't take from JSON."""
+    unreadable = r"""("[^"]*"|'[^']*')|\b(?:BIT|BIGNUM)(?=[,)\[]|$)"""
+    return re.sub(unreadable, lambda found: found[1] or "VARCHAR", type_)
 
 
 def shape_of(type_: str) -> Shape:

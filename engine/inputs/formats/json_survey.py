@@ -88,7 +88,12 @@ def _first_records(file: InputFile) -> Iterator[tuple[int, dict[str, Any]]]:
     else:
         text, _ = streams.head(file, layout.encoding, _SAMPLE_BYTES, 10)
         lines = list(enumerate(text[layout.start :].splitlines(), 1))
+    looked_at = 0
     for number, line in lines:
+        if looked_at > _TOTAL_SAMPLE_BYTES * 4:
+            break
+        looked_at += len(line)
+        limits.check_containers(line.decode(errors="replace"), file.name, number)
         if (record := _object(line)) is not None:
             yield number, record
 
@@ -137,7 +142,7 @@ def _column(name: str, values: Values, declared: str | None, guesser: Guesser) -
     if any(isinstance(value, list | dict) for value, _ in values):
         shape = None
         for value, _ in values:
-            shape = json_shapes.holding(shape, value)
+            shape = json_shapes.holding(shape, value, items=_SAMPLE_BYTES)
         return Column(name, declared or json_shapes.type_of(shape), bool(declared))
     texts = {str(v): place for v, place in reversed(values) if v is not None and v != ""}
     texts = dict(sorted(texts.items(), key=lambda item: item[1]))

@@ -5,22 +5,27 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
+import json
+import struct
+import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from engine.errors import Invalid
 from engine.inputs import limits, streams
 from engine.inputs.errors import InputError, Place
 from engine.inputs.formats.shared import Batch, Cell, Found, Parsed, Request, Survey
 from engine.inputs.guessing import declared_types
 from engine.inputs.layout import distinct_names
-from engine.inputs.source import Column, InputFile, Layout, Piece
+from engine.inputs.source import PARQUET_TYPES_KEY, Column, InputFile, Layout, Piece
+from engine.inputs.unpackers import unpack
 from engine.sql.connection import binder, explain, scan
-from engine.sql.types import common_type, is_nested
+from engine.sql.types import common_type, is_nested, parse_type
 
 if TYPE_CHECKING:
     from engine.inputs.spec import InputSpec
@@ -33,17 +38,19 @@ def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
     found = Survey()
     names: dict[str, str] = {}
     types: dict[str, str] = {}
+    written: dict[str, str] = {}
     schema, layout = None, Layout()
     for file in files:
         if not file.size:
             found.files.append(file)
             continue
         with _opened(file) as parquet:
-            metadata, previous, schema = parquet.metadata, schema, parquet.schema_arrow
-        if previous is None or not schema.equals(previous):
+            metadata, previous, schema = parquet.metadata, (schema, written), parquet.schema_arrow
+            written = _written_types(parquet)
+        if (schema, written) != previous:
             limits.check_columns(len(schema), file.name)
             own = tuple(names.setdefault(n.lower(), n) for n in distinct_names(schema.names))
-            layout = Layout(names=own, types=_types(schema, file))
+            layout = Layout(names=own, types=_types(schema, written, file))
             for name, type_ in zip(layout.names, layout.types, strict=True):
                 types[name] = _holding_both(types.get(name, _NULL), type_)
         groups = tuple(
@@ -80,25 +87,59 @@ def _opened(file: InputFile) -> Iterator[Any]:
             ) from None
 
 
-def _types(schema: Any, file: InputFile) -> tuple[str, ...]:
-    empty = schema.empty_table().rename_columns([f"f{n}" for n in range(len(schema))])
+def _written_types(parquet: Any) -> dict[str, str]:
+    """The types that Arrow's schema doesn't show: Parquet's own interval, and an output's types."""
+    types = dict.fromkeys(_intervals(parquet), "INTERVAL")
+    # Arrow, unlike DuckDB, passes the entry on to files with other contents.
+    if (parquet.metadata.created_by or "").startswith("DuckDB"):
+        with contextlib.suppress(KeyError, TypeError, ValueError, AttributeError, Invalid):
+            entry = json.loads(parquet.metadata.metadata[PARQUET_TYPES_KEY.encode()])
+            types |= {column: parse_type(type_) for column, type_ in entry.items()}
+    return types
+
+
+def _intervals(parquet: Any) -> list[str]:
+    twelve_bytes = {field.name for field in parquet.schema_arrow if field.type == pa.binary(12)}
+    leaves = parquet.schema if twelve_bytes else ()
+    return [c.path for c in leaves if c.path in twelve_bytes and c.converted_type == "INTERVAL"]
+
+
+def _as_intervals(stored: Any) -> Any:
+    """Parquet's intervals are months, days and milliseconds."""
+    parts = (value and struct.unpack("<III", value) for value in stored.to_pylist())
+    return pa.array([p and (p[0], p[1], p[2] * 10**6) for p in parts], pa.month_day_nano_interval())
+
+
+def _types(schema: Any, written: dict[str, str], file: InputFile) -> tuple[str, ...]:
+    empty = pa.Table.from_batches([], schema).rename_columns([f"f{n}" for n in range(len(schema))])
     with binder().cursor() as cursor:
         try:
             types = cursor.sql(f"FROM {scan(cursor, empty)}").types
         except duckdb.Error as error:
             raise InputError(f"a column can't be read: {explain(error)}", file.name) from None
-    nulls = [pa.types.is_null(field.type) for field in schema]
-    return tuple(_NULL if null else str(t) for t, null in zip(types, nulls, strict=True))
+    return tuple(
+        _NULL if pa.types.is_null(field.type) else written.get(field.name, str(type_))
+        for field, type_ in zip(schema, types, strict=True)
+    )
+
+
+@dataclass
+class _Room:
+    """What a sample may still take."""
+
+    rows: int
+    size: int
 
 
 def parse(request: Request) -> Parsed:
     parsed = Parsed()
     filled = (piece for piece in request.pieces if piece.end > piece.start)
+    room = None if request.limit is None else _Room(request.limit, limits.SAMPLE_BYTES)
     for _, group in itertools.groupby(filled, lambda p: replace(p.file.layout, groups=())):
         pieces = list(group)
         layout = pieces[0].file.layout
         wanted = {layout.names.index(c.name): c for c in request.columns if c.name in layout.names}
-        tables = [_table(piece, list(wanted), request.limit) for piece in pieces]
+        tables = [_table(piece, list(wanted), room) for piece in pieces]
         view = request.view(pa.concat_tables(tables, promote_options="permissive"))
         cells = {c.name: _cell(f"f{n}", layout.types[n], c) for n, c in wanted.items()}
         find = functools.partial(_find, pieces)
@@ -106,7 +147,7 @@ def parse(request: Request) -> Parsed:
     return parsed
 
 
-def _table(piece: Piece, fields: list[int], limit: int | None) -> Any:
+def _table(piece: Piece, fields: list[int], room: _Room | None) -> Any:
     """The piece's rows, with field n named fn."""
     groups = range(piece.start, piece.end)
     with _opened(piece.file) as parquet:
@@ -116,17 +157,59 @@ def _table(piece: Piece, fields: list[int], limit: int | None) -> Any:
         names = parquet.schema_arrow.names
         # Arrow picks columns by name, which some files repeat.
         columns = [names[n] for n in fields] if len(set(names)) == len(names) else None
-        if limit is None:
+        if room is None:
             table = parquet.read_row_groups(groups, columns, use_threads=False)
         else:
-            batches = parquet.iter_batches(max(1, limit), groups, columns, use_threads=False)
-            first = list(itertools.islice(batches, 1))
-            table = pa.Table.from_batches(first) if first else parquet.schema_arrow.empty_table()
-    table = table.select(columns or fields)
-    return pa.Table.from_arrays(table.columns, [f"f{n}" for n in fields])
+            table = _first_rows(parquet, piece, columns, room)
+            room.rows, room.size = room.rows - len(table), room.size - table.nbytes
+        intervals = _intervals(parquet)
+    arrays = [
+        _as_intervals(array) if names[n] in intervals else array
+        for n, array in zip(fields, table.select(columns or fields).columns, strict=True)
+    ]
+    return pa.Table.from_arrays(arrays, [f"f{n}" for n in fields])
+
+
+def _first_rows(parquet: Any, piece: Piece, columns: list[str] | None, room: _Room) -> Any:
+    """Rows that might be huge once decoded are read in a process with a cap on its memory."""
+    groups, file = list(range(piece.start, piece.end)), piece.file
+    if min(room.rows, room.size) <= 0:
+        return pa.Table.from_batches([], parquet.schema_arrow)
+    if _most_bytes(parquet, groups, room.rows) <= 2 * limits.SAMPLE_BYTES:
+        batches = parquet.iter_batches(room.rows, groups, columns, use_threads=False)
+        first = list(itertools.islice(batches, 1))
+        return pa.Table.from_batches(first, None if first else parquet.schema_arrow)
+    with streams.opened(file) as stored, tempfile.TemporaryFile() as rows:
+        try:
+            unpack("row_groups", file, stored, rows, groups=groups, columns=columns, **vars(room))
+            if rows.tell() <= 3 * limits.SAMPLE_BYTES:
+                rows.seek(0)
+                return pa.ipc.open_stream(rows).read_all()
+        except MemoryError:
+            pass
+    raise InputError(
+        "its first rows are too large to preview once they are decoded. Run the workflow instead, "
+        "or write the file with smaller values.",
+        file.name,
+    )
+
+
+def _most_bytes(parquet: Any, groups: list[int], rows: int) -> int:
+    """A bound on the first rows' decoded size: one stored text may stand for every value."""
+    total = 0
+    for group in map(parquet.metadata.row_group, groups):
+        for n in range(group.num_columns if rows > 0 else 0):
+            chunk = group.column(n)
+            values = chunk.num_values - max(0, group.num_rows - rows)
+            is_text = chunk.physical_type == "BYTE_ARRAY"
+            each = chunk.total_uncompressed_size if is_text else parquet.schema.column(n).length
+            total += chunk.total_uncompressed_size + values * max(each, 16)
+        rows -= group.num_rows
+    return total
 
 
 def _cell(field: str, stored: str, column: Column) -> Cell:
+    field = field if stored == _NULL else f"CAST({field} AS {stored})"
     if stored == column.type:
         return Cell(field)
     text = f"CAST({field} AS VARCHAR)"

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-import datetime
 import functools
+import os
 import re
+import tempfile
+import weakref
 import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, BinaryIO
-
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from engine.errors import choices
-from engine.inputs import limits, streams
+from engine.inputs import layout, limits, streams
 from engine.inputs.errors import InputError
-from engine.inputs.formats.csv_parse import CELL_BREAK, parse
+from engine.inputs.formats.csv_parse import parse
 from engine.inputs.formats.csv_survey import SAMPLE_BYTES, Tables
 from engine.inputs.formats.shared import Survey
 from engine.inputs.source import InputFile, Layout
 from engine.inputs.totals import totals_warning
-from engine.sql.types import lookup
+from engine.inputs.unpackers import unpack
 
 if TYPE_CHECKING:
     from engine.inputs.spec import InputSpec
@@ -28,9 +29,7 @@ if TYPE_CHECKING:
 __all__ = ["blocks", "parse", "survey"]
 
 #: Marks the point of a cell that is stored as a number, until the decimal mark is known.
-_POINT = "\ufdd1"
-_BREAK = re.compile(r"\r\n?|\n")
-_CORNER = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
+_POINT = b"\xff"
 _EMPTIED = {
     "error cells, such as #N/A or #DIV/0!, are read as null.": re.compile(rb' t="e"'),
     "formulas that were saved without a result are read as null. "
@@ -38,111 +37,119 @@ _EMPTIED = {
 }
 
 
+class _Sheet:
+    """A sheet's text, in a temporary file that lasts as long as this does."""
+
+    def __init__(self) -> None:
+        self.file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
+        self.name = ""
+        #: The workbook is a download, so every row is data.
+        self.exact = False
+        #: What the user should know of the workbook.
+        self.remarks: list[str] = []
+
+    @property
+    def size(self) -> int:
+        return os.fstat(self.file.fileno()).st_size
+
+    def read(self, start: int, count: int, decimal: str | None) -> bytes:
+        text = os.pread(self.file.fileno(), count, max(0, start))
+        return text.replace(_POINT, (decimal or ".").encode())
+
+    def blocks(self, decimal: str | None, stored: int, block: int) -> streams.Blocks:
+        for start in range(0, size := self.size, block):
+            yield self.read(start, block, decimal), stored * start // size
+
+
 def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
     tables = Tables(spec.model_copy(update={"separator": "\t", "quote": '"', "escape": ""}))
     warnings = tables.found.warnings
     texts: list[bytes] = []
     for file in files:
-        sheet, text, remarks = _sheet_text(file, spec.sheet) if file.size else ("", b"", ())
-        text = _pointed(text, spec.decimal)
-        warnings += [f"{file.name}: {remark}" for remark in remarks]
-        end = text.find(b"\n", streams.after_lines(text, spec.skip or 0) + SAMPLE_BYTES) + 1
-        top = text[: end or None]
-        file = replace(file, layout=Layout(sheet=spec.sheet or ""))
-        file = tables.add(file, top, len(top) == len(text), sheet)
-        warnings += totals_warning(text, file.name, file.layout.dialect)
-        texts += [text[: 2**21]] if len(texts) < 8 else []
+        sheet = _sheet(file, spec.sheet)
+        warnings += [f"{file.name}: {remark}" for remark in sheet.remarks]
+        text = sheet.blocks(spec.decimal, file.size, SAMPLE_BYTES)
+        top, whole = streams.head_of(text, file, SAMPLE_BYTES, layout.ROWS + (spec.skip or 0))
+        file = replace(file, layout=Layout(sheet=spec.sheet or "", null_rows=sheet.exact))
+        file = tables.add(file, top, whole, sheet.name)
+        tail = sheet.read(sheet.size - SAMPLE_BYTES, SAMPLE_BYTES, spec.decimal)
+        warnings += totals_warning(tail, file.name, file.layout.dialect)
+        texts += [sheet.read(0, 2**21, spec.decimal)] if len(texts) < 8 else []
     return tables.finish(lambda: texts)
 
 
 def blocks(file: InputFile) -> streams.Blocks:
-    if not file.size:
-        return
     as_listed = replace(file, layout=Layout(), constants=())
     with streams.opened(file):
-        _, text, _ = _sheet_text(as_listed, file.layout.sheet or None)
-    text = _pointed(text, file.layout.decimal)
-    for start in range(0, len(text), streams.BLOCK):
-        yield text[start : start + streams.BLOCK], file.size * start // len(text)
-
-
-def _pointed(text: bytes, decimal: str | None) -> bytes:
-    return text.replace(_POINT.encode(), (decimal or ".").encode())
+        sheet = _sheet(as_listed, file.layout.sheet or None)
+    yield from sheet.blocks(file.layout.decimal, file.size, streams.BLOCK)
 
 
 @functools.lru_cache(maxsize=2)
-def _sheet_text(file: InputFile, wanted: str | None) -> tuple[str, bytes, tuple[str, ...]]:
-    """A sheet's name and text, and what the user should know of the workbook."""
-    workbook, remarks = _workbook(file)
-    if wanted is None:
-        sheet, others = _first_table(workbook, file)
-    else:
-        sheet, others = _sheet(workbook, _named(workbook, wanted, file), file), []
-    if sheet is None:
-        return "", b"", remarks
-    if listed := ", ".join(others):
-        remarks += (f"the sheet {sheet.name} is read, and not {listed}. Set sheet to choose.",)
-    if tall := [top for top, bottom in sheet.merged_cell_ranges or () if bottom[0] > top[0]]:
-        remarks += (
-            f"a cell that is merged over several rows, as from row {max(tall)[0] + 1:,}, is null "
-            "in all but the first. Unmerge such cells and fill them in.",
-        )
-    return sheet.name, _text(sheet), remarks
-
-
-def _first_table(
-    workbook: CalamineWorkbook, file: InputFile
-) -> tuple[CalamineSheet | None, list[str]]:
-    """The sheet to read, and the names of the others that hold something."""
-    visible = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    chosen, filled = None, []
-    for name in visible or workbook.sheet_names:
-        sheet = _sheet(workbook, name, file)
-        if sheet.start is not None:
-            filled.append(name)
-            # A sheet of notes has one column.
-            chosen = sheet if chosen is None or chosen.width == 1 < sheet.width else chosen
-    return chosen, [name for name in filled if chosen and name != chosen.name]
-
-
-def _named(workbook: CalamineWorkbook, wanted: str, file: InputFile) -> str:
-    names = workbook.sheet_names
-    numbered = {str(number): name for number, name in enumerate(names, 1)}
-    if name := lookup(wanted, names) or numbered.get(wanted):
-        return name
-    raise InputError(f"there is no sheet {wanted}.{choices(wanted, names, 'sheets')}", file.name)
-
-
-def _workbook(file: InputFile) -> tuple[CalamineWorkbook, tuple[str, ...]]:
+def _sheet(file: InputFile, wanted: str | None) -> _Sheet:
+    sheet = _Sheet()
+    if not file.size:
+        return sheet
     with streams.opened(file) as stored:
         try:
-            remarks = _inspect(stored, file)
-            stored.seek(0)
-            return CalamineWorkbook.from_filelike(stored), remarks
-        except (CalamineError, zipfile.BadZipFile) as error:
+            sheet.remarks = _inspect(stored, file)
+        except (zipfile.BadZipFile, zlib.error) as error:
             raise _unreadable(file, error) from None
+        found = _unpacked(file, stored, sheet, wanted)
+    if "error" in found:
+        raise _unreadable(file, found["error"])
+    if "too_long" in found:
+        raise _too_large(file)
+    if wanted and "choices" in found:
+        hint = choices(wanted, found["choices"], "sheets")
+        raise InputError(f"there is no sheet {wanted}.{hint}", file.name)
+    sheet.name, sheet.exact = found["name"], found["exact"]
+    if listed := ", ".join(found["others"]):
+        sheet.remarks += [f"the sheet {sheet.name} is read, and not {listed}. Set sheet to choose."]
+    if found["merged"]:
+        sheet.remarks += [
+            f"a cell that is merged over several rows, as from row {found['merged']:,}, is null "
+            "in all but the first. Unmerge such cells and fill them in."
+        ]
+    return sheet
 
 
-def _unreadable(file: InputFile, error: Exception) -> InputError:
+def _unpacked(file: InputFile, stored: BinaryIO, sheet: _Sheet, wanted: str | None) -> Any:
+    """Compacting is slow, so it is kept for a workbook that doesn't fit in memory as it is."""
+    most = {"most_columns": limits.COLUMNS, "most_bytes": limits.WORKBOOK_BYTES}
+    for compact in (False, True) if zipfile.is_zipfile(stored) else (False,):
+        sheet.file.seek(0)
+        sheet.file.truncate()
+        try:
+            return unpack("sheet", file, stored, sheet.file, wanted=wanted, compact=compact, **most)
+        except MemoryError as error:
+            allowed = str(error)
+    raise InputError(
+        f"its cells take more than {allowed}, the limit for a workbook of its size. "
+        "Save the sheet as .csv.",
+        file.name,
+    )
+
+
+def _unreadable(file: InputFile, error: object) -> InputError:
     return InputError(
         f"it is damaged, locked or not a workbook ({error}). Save it again as .xlsx or .csv.",
         file.name,
     )
 
 
-def _inspect(stored: BinaryIO, file: InputFile) -> tuple[str, ...]:
+def _inspect(stored: BinaryIO, file: InputFile) -> list[str]:
     """Refuse what is too large to load, and find the cells that calamine gives as empty."""
     if not zipfile.is_zipfile(stored):
-        return ()
+        return []
     remarks: set[str] = set()
     with zipfile.ZipFile(stored) as archive:
         if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
-            raise _too_large(file, f"{limits.WORKBOOK_BYTES // 2**30} GB when unpacked")
+            raise _too_large(file)
         for xml in _sheets_xml(archive):
-            if (corner := _CORNER.search(xml)) and _cells(*corner.groups()) > limits.SHEET_CELLS:
-                raise _too_large(file, f"{limits.SHEET_CELLS:,} cells a sheet, empty ones included")
             remarks |= {remark for remark, sign in _EMPTIED.items() if sign.search(xml)}
-    return tuple(sorted(remarks))
+    return sorted(remarks)
 
 
 def _sheets_xml(archive: zipfile.ZipFile) -> Iterator[bytes]:
@@ -155,42 +162,6 @@ def _sheets_xml(archive: zipfile.ZipFile) -> Iterator[bytes]:
                     yield block
 
 
-def _cells(letters: bytes, row: bytes) -> int:
-    return functools.reduce(lambda total, letter: total * 26 + letter - 64, letters, 0) * int(row)
-
-
-def _too_large(file: InputFile, limit: str) -> InputError:
+def _too_large(file: InputFile) -> InputError:
+    limit = f"{limits.WORKBOOK_BYTES // 2**30} GB when unpacked"
     return InputError(f"it is over the limit of {limit}. Save the sheet as .csv.", file.name)
-
-
-def _sheet(workbook: CalamineWorkbook, name: str, file: InputFile) -> CalamineSheet:
-    try:
-        return workbook.get_sheet_by_name(name)
-    except CalamineError as error:
-        raise _unreadable(file, error) from None
-
-
-def _text(sheet: CalamineSheet) -> bytes:
-    if sheet.start is None:
-        return b""
-    # The rows start at the sheet's first, and the columns at the first that is used.
-    return b"".join(("\t".join(map(_cell, row)) + "\n").encode() for row in sheet.iter_rows())
-
-
-def _cell(value: object) -> str:
-    match value:
-        case str():
-            text = value.strip()
-            if "\n" in text or "\r" in text:
-                text = _BREAK.sub(CELL_BREAK, text)
-            return '"' + text.replace('"', '""') + '"' if '"' in text or "\t" in text else text
-        case float():
-            # Past this, a double's last digits are not the ones that were typed.
-            whole = value.is_integer() and abs(value) < 2**53
-            return str(int(value)) if whole else repr(value).replace(".", _POINT)
-        case bool():
-            return str(value).lower()
-        case datetime.timedelta():
-            minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
-            return f"{'-' * (value.days < 0)}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
-    return str(value)

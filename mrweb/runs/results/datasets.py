@@ -19,6 +19,7 @@ def make_dataset(user: User, output: Output, name: str = "") -> Dataset:
             paths = [part.path for part in result.parts]
         else:
             paths = [scratch / f"{output.name}.parquet"]
+            downloads.check_fits(result, "parquet")
             downloads.write(connection, result, "parquet", paths[0])
         files = {path.name: path for path in paths}
         return create_from_files(name, files, description=description, user=user)

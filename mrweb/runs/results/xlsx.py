@@ -1,8 +1,8 @@
 """An output as a workbook. Text is always written as text, so none of it becomes a formula."""
 
 import datetime
+import sys
 from collections.abc import Callable
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +10,24 @@ import xlsxwriter
 from django.core.exceptions import ValidationError
 
 from engine.sql.connection import Connection, one_row
+from engine.sql.types import FLOATS, INTEGERS
 from mrweb.runs.results.parts import NUMBER, TIME, Result, opened, select
 
 MAX_ROWS = 1_048_575
 MAX_COLUMNS = 16_384
 MAX_TEXT = 32_767
 EXACT_DIGITS = 15
+LARGEST_NUMBER = 9.99999999999999e307
 OTHERS = "Download it as CSV or Parquet."
 
 CellWriter = Callable[[int, int, str], object]
+
+
+class _AllDigits(float):
+    """XlsxWriter formats a number with 16 digits, and a double may need 17."""
+
+    def __format__(self, _: str) -> str:
+        return repr(self).removesuffix(".0").upper()
 
 
 def check_fits(result: Result) -> None:
@@ -29,18 +38,21 @@ def check_fits(result: Result) -> None:
         )
     with opened(result) as (connection, _):
         rows = select(connection, result)
-        lengths = one_row(connection, f"SELECT max(length(COLUMNS(*)::VARCHAR)) FROM ({rows})")
+        # Excel counts UTF-16 units, of which a character past U+FFFF has two.
+        units = r"length(regexp_replace(COLUMNS(*)::VARCHAR, '[\x{10000}-\x{10FFFF}]', '..', 'g'))"
+        lengths = one_row(connection, f"SELECT max({units}) FROM ({rows})")
     for (column, _kind), length in zip(result.columns, lengths, strict=True):
         if length and length > MAX_TEXT:
             raise ValidationError(
-                f"A cell holds {MAX_TEXT:,} characters, and a value of {column} has {length:,}. "
-                + OTHERS
+                f"A cell holds {MAX_TEXT:,} characters, and a value of {column} has {length:,}, "
+                f"counting an emoji as two. {OTHERS}"
             )
 
 
 def write(connection: Connection, result: Result, target: Path) -> None:
     options = {"constant_memory": True, "tmpdir": str(target.parent), "use_zip64": True}
     with target.open("wb") as file, xlsxwriter.Workbook(file, options) as book:
+        book.set_properties({"author": "mrweb"})  # as an input, its blanks are then kept
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
         bold = book.add_format({"bold": True})
@@ -51,6 +63,8 @@ def write(connection: Connection, result: Result, target: Path) -> None:
         connection.execute(f"SELECT COLUMNS(*)::VARCHAR FROM ({select(connection, result)})")
         rows = (row for batch in iter(lambda: connection.fetchmany(2048), []) for row in batch)
         for number, row in enumerate(rows, 1):
+            if row.count(None) == len(row):  # with no cell, it wouldn't be in the sheet
+                sheet.write_string(number, 0, "")
             for index, text in enumerate(row):
                 if text is not None:
                     writers[index](number, index, text)
@@ -62,11 +76,18 @@ def _writer(book: Any, sheet: Any, kind: str) -> CellWriter:
         {"num_format": "yyyy-mm-dd" if kind == "DATE" else "yyyy-mm-dd hh:mm:ss"}
     )
 
+    # By default, a number of 12 digits is shown as 1.2E+11.
+    whole = book.add_format({"num_format": "0"}) if kind in INTEGERS else None
+
     def number(row: int, column: int, text: str) -> object:
-        value = Decimal(text)
-        digits = len(text.lstrip("-").replace(".", "").strip("0"))
-        if value.is_finite() and (kind in ("FLOAT", "DOUBLE") or digits <= EXACT_DIGITS):
-            return sheet.write_number(row, column, float(value))
+        value = _AllDigits(text)
+        if kind in FLOATS:
+            fits = not value or sys.float_info.min <= abs(value) <= LARGEST_NUMBER
+        else:
+            digits = text.replace(".", "").strip("-0")
+            fits = len(digits) <= EXACT_DIGITS and abs(value) < 10**EXACT_DIGITS
+        if fits:
+            return sheet.write_number(row, column, value, whole)
         return sheet.write_string(row, column, text)
 
     def time(row: int, column: int, text: str) -> object:

@@ -1,12 +1,14 @@
 import io
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from engine.inputs import InputError
+from engine.inputs import InputError, sample
+from engine.sql.connection import connect
 from tests.engine.inputs.scanning import open_at, scan_source
 
 
@@ -48,3 +50,19 @@ def test_far_dates_in_sparks_timestamps_are_kept(scan):
     options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
     pq.write_table(pa.table({"t": moments}), buffer := io.BytesIO(), **options)
     assert scan(buffer.getvalue(), "t.parquet").column("t") == moments
+
+
+def test_parquets_own_intervals_are_read(scan, tmp_path):
+    rows = "VALUES (INTERVAL '2 days 1.5 seconds'), (NULL)"
+    duckdb.connect().execute(f"COPY ({rows}) TO '{tmp_path}/own.parquet'")
+    result = scan((tmp_path / "own.parquet").read_bytes(), "t.parquet")
+    assert result.rows == [(timedelta(days=2, seconds=1.5),), (None,)]
+
+
+def test_a_sample_of_long_texts_has_the_first_rows(save, scratch):
+    texts = [f"{n:0500}" for n in range(3000)]
+    pq.write_table(pa.table({"t": texts}), buffer := io.BytesIO())
+    with connect() as connection:
+        reading = sample(connection, open_at(save(buffer.getvalue(), "t.parquet")), 50, scratch)
+        rows = connection.execute(f"FROM {reading.rows()}").fetchall()
+    assert rows == [(text,) for text in texts[:50]]

@@ -5,6 +5,7 @@ import pytest
 import xlsxwriter
 
 from engine.inputs import InputError
+from tests.engine.inputs.scanning import open_at, scan_source
 
 TABLE = [
     ["zip", "day", "amount", "note", "paid"],
@@ -65,13 +66,17 @@ def test_error_cells_get_a_warning(scan):
     assert result.warned("error cells")
 
 
-def test_a_stray_far_cell_is_refused_before_it_fills_the_memory(scan):
+@pytest.mark.parametrize("far", ["CV1000000", "XFD1048576"])
+def test_a_stray_far_cell_is_a_bad_record_below_a_table_that_is_read_whole(save, scratch, far):
     with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
         sheet = book.add_worksheet()
-        sheet.write("A1", "k")
-        sheet.write("XFD1048576", "x")
-    with pytest.raises(InputError, match="limit of 50,000,000 cells"):
-        scan(buffer.getvalue(), "t.xlsx")
+        sheet.write_column("B3", ["k", "a", None, "b"])
+        sheet.write_column("D3", ["v", 1.5, None, None])
+        sheet.write(far, "x")
+    result = scan_source(open_at(save(buffer.getvalue(), "t.xlsx")), scratch)
+    assert result.columns == {"k": "VARCHAR", "column2": "VARCHAR", "v": "DOUBLE"}
+    assert result.rows == [("a", None, 1.5), ("b", None, None)]
+    assert result.bad_lines == [int(far.lstrip("CVXFD"))]
 
 
 def test_a_broken_workbook_is_refused(scan):

@@ -1,4 +1,10 @@
+import csv
+import json
+
+import pytest
+
 from engine import limits
+from engine.errors import WorkflowError
 from tests.engine.faulting import strays
 
 CSV = 'k,n\n"a,""b""",9007199254740993\n,9007199254740993\n'
@@ -75,3 +81,43 @@ def test_partition_values_past_the_limits_are_refused(chain):
     assert (
         "too long for a folder" in outputs(chain, f"k,n\n{'é' * 50},1\n", partitioned).errors()["a"]
     )
+
+
+def read_back(run, result, output, split_size=2**20, **options):
+    source = {"path": str(result.folder / output)} | options
+    job = {"from": "t", "steps": [{"output": {"name": "o", "format": "parquet"}}]}
+    return run({"inputs": {"t": source}, "jobs": {"a": job}}, split_size=split_size).rows("o")
+
+
+@pytest.mark.parametrize("format", ["csv", "tsv"])
+@pytest.mark.parametrize("columns", [["k"], ["n"], ["k", "n"]])
+def test_rows_of_only_nulls_are_read_back(chain, run, format, columns):
+    rows = [{}, {"k": "", "n": 1}, {}, {}, {"k": " a;b ", "n": 2}, {}]
+    content = "".join(json.dumps(row) + "\n" for row in rows)
+    output = {"name": "c", "format": format, "select": columns}
+    result = outputs(chain, content, output, file="in.jsonl")
+    for split_size in (1, 2**20):
+        assert read_back(run, result, "c", split_size) == [tuple(map(r.get, columns)) for r in rows]
+
+
+def test_names_that_need_quotes_are_read_back(chain, run):
+    names = {'a,"b"': "n", "#c": "n", "d\te": "n"}
+    result = outputs(chain, "n\n1\n", {"name": "c", "select": names})
+    with (result.folder / "c/part-00000.csv").open(newline="") as file:
+        assert list(csv.reader(file, strict=True)) == [list(names), ["1"] * 3]
+    assert read_back(run, result, "c") == [(1, 1, 1)]
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl", "parquet"])
+def test_partition_values_are_read_back(chain, run, format):
+    texts = ["", " a/b=c%20 ", ".", "__HIVE_DEFAULT_PARTITION__", "é\n", None]
+    content = "".join(json.dumps({"n": n, "k": text}) + "\n" for n, text in enumerate(texts))
+    output = {"name": "p", "format": format, "select": {"n": "n", "_k": "k"}, "partition_by": "_k"}
+    result = outputs(chain, content, output, file="in.jsonl")
+    assert sorted(read_back(run, result, "p")) == list(enumerate(texts))
+
+
+@pytest.mark.parametrize("value", ["[union_value(a := n)]", "n::variant"])
+def test_a_value_of_no_one_type_is_refused(chain, value):
+    with pytest.raises(WorkflowError, match="Cast it to json or varchar"):
+        outputs(chain, "n\n1\n", {"name": "c", "select": {"v": value}})

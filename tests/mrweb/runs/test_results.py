@@ -200,3 +200,30 @@ def test_a_dataset_made_from_an_output_outlives_its_run(
 
     reader = save(editor, "{inputs: {odd: {dataset: odd}}, jobs: {again: {from: odd, keep: true}}}")
     assert rows(finish(submit(editor, reader)), "again") == ODD
+
+
+def test_a_cells_limit_counts_as_excel_does(result):
+    lines = result("as_lines")
+    lines.parts[0].path.write_text("😀" * 16_383 + "x\n")
+    book = CalamineWorkbook.from_filelike(io.BytesIO(download(lines, "xlsx")))
+    assert book.get_sheet_by_index(0).to_python()[1] == ["😀" * 16_383 + "x"]
+    lines.parts[0].path.write_text("😀" * 16_384 + "\n")
+    with pytest.raises(ValidationError, match="has 32,768"):
+        downloads.download(lines, "xlsx")
+
+
+def test_lines_that_are_not_text_are_downloaded_only_as_they_are(result):
+    lines = result("as_lines")
+    lines.parts[0].path.write_bytes(b"caf\xe9\n")
+    assert download(lines, "lines").startswith(b"caf\xe9\n")
+    with pytest.raises(ValidationError, match="Download them as lines"):
+        downloads.download(lines, "csv")
+
+
+def test_a_downloaded_row_of_only_nulls_is_not_blank(result, monkeypatch):
+    monkeypatch.setattr(downloads, "CHUNK", 1)
+    one = replace(result("many"), columns=(("k", "VARCHAR"), ("n", "BIGINT")))
+    one = replace(one, parts=one.parts[:1])
+    one.parts[0].path.write_text('k,n\n,\n,\n"a\n,\nb",1\n,\n')
+    assert download(one, "csv") == b'k,n\n,""\n,""\n"a\n,\nb",1\n,""\n'
+    assert download(one, "tsv") == b'k\tn\n\t""\n\t""\n"a\n,\nb"\t1\n\t""\n'
