@@ -110,7 +110,9 @@ def _chunks(file: InputFile, blocks: streams.Blocks, size: int, scratch: Path) -
     for block, position in blocks:  # noqa: B007
         text += block[skip:]
         skip = max(0, skip - len(block))
-        while (end := _cut(read, size, len(text), file)) < len(text):
+        # Searching a long line anew for each of its blocks would take quadratic time.
+        may_cut = b"\n" in block or b"\r" in block or len(text) > size + limits.LINE_BYTES
+        while may_cut and (end := _cut(read, size, len(text), file)) < len(text):
             yield take(end, last=False)
     yield take(len(text), last=True)
 
