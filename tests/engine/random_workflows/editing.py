@@ -13,9 +13,8 @@ def edited(document, folder, random):
 
 
 def parameters(document, folder, random):
-    changes = {"limit": random.randint(1, 3), "größe": random.choice([0.25, 4.5]), "wört": "a"}
-    name = random.choice(list(changes))
-    document["params"][name] = changes[name]
+    changes = {"limit": [1, 3], "größe": [0.25, 4.5], "wört": ["a", "b"], "big": [0, 5]}
+    document["params"] |= {name: random.choice(values) for name, values in changes.items()}
 
 
 def step(document, folder, random):

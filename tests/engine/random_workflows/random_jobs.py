@@ -98,6 +98,9 @@ class Builder:
         job, steps = Job(tables), document["steps"]
         for _ in range(self.random.randint(0, 3 if inner or "loop" in document else 5)):
             table = self.extend(table, job, steps)
+        if self.chance(0.3):  # ties among rows without an order, and then fewer columns
+            for kinds in (["distinct", "join"], ["top", "distinct", "window"], ["select"]):
+                table = self.extend(table, job, steps, kinds)
         if not inner and self.chance(0.15):
             document["keep"] = True
         elif self.chance(0.3 if inner else 0.8):

@@ -222,7 +222,7 @@ class Steps:
         return self.order()
 
     def top(self):
-        n = self.random.choice([1, "$limit", 3, 7, 1000])
+        n = self.random.choice([1, 1, "$limit", 3, 7, 1000])
         return {"n": n, "by": self.some(0, 1), "order": self.order()}
 
     def window(self):

@@ -5,6 +5,7 @@ that follows from the engine's source: every change tries new workflows, and a r
 """
 
 import copy
+import json
 import os
 import random
 import zlib
@@ -124,6 +125,8 @@ def as_shown(rows):
 def test_a_resumed_run_is_a_fresh_one_after_any_edit(run, workflow, draw):
     document = workflow.document()
     earlier = run(document)
+    if '"code"' not in json.dumps(document):
+        assert run(document, resume=earlier.folder).report["bytes_read"] == 0
     for _ in range(2):
         document = edited(document, run.folder, draw)
         earlier = run(document, resume=earlier.folder, out=draw.choice([earlier.folder, None]))
