@@ -73,7 +73,10 @@ class Builder:
 
     def job(self, tables, earlier, inner=False):
         """A new job by its name. Its rows are added to `tables`."""
-        document, leading = {"from": random_source(self.random, tables)}, []
+        # Inputs come up more often, so that more jobs are merged.
+        inputs = {name: table for name, table in tables.items() if name.endswith("_in")}
+        sources = inputs if not inner and self.chance(0.4) else tables
+        document, leading = {"from": random_source(self.random, sources)}, []
         if (plain := [job for job in earlier.values() if "loop" not in job]) and self.chance(0.4):
             twin = self.random.choice(plain)
             document["from"] = twin["from"]
@@ -98,9 +101,13 @@ class Builder:
         job, steps = Job(tables), document["steps"]
         for _ in range(self.random.randint(0, 3 if inner or "loop" in document else 5)):
             table = self.extend(table, job, steps)
-        if self.chance(0.3):  # ties among rows without an order, and then fewer columns
-            for kinds in (["distinct", "join"], ["top", "distinct", "window"], ["select"]):
-                table = self.extend(table, job, steps, kinds)
+        if len(table.columns) > 2 and self.chance(0.3):
+            # Ties among rows that have no order, and then fewer columns than settled them.
+            key, *_, kept = table.columns
+            picking = [{"distinct": {"by": [key]}}, {"top": {"n": 1, "by": [key], "order": []}}]
+            for step in ({"distinct": {}}, self.random.choice(picking), {"select": [kept]}):
+                table = job.apply(table, step)
+                steps.append(step)
         if not inner and self.chance(0.15):
             document["keep"] = True
         elif self.chance(0.3 if inner else 0.8):
