@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from engine.errors import WorkflowError
 
 if TYPE_CHECKING:
-    from engine.runtime.run import run
+    from engine.coordinator.run import run
 
 __all__ = ["WorkflowError", "run"]
 
@@ -13,7 +13,7 @@ __all__ = ["WorkflowError", "run"]
 def __getattr__(name: str) -> object:
     # Lazy, because workers import this package too and need little of it.
     if name == "run":
-        from engine.runtime.run import run
+        from engine.coordinator.run import run
 
         return run
     raise AttributeError(name)

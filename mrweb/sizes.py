@@ -3,7 +3,7 @@
 from django import template
 from django.template.defaultfilters import pluralize
 
-from engine.runtime.sizes import show_size
+from engine.sizes import show_size
 
 register = template.Library()
 

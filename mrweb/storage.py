@@ -11,7 +11,7 @@ from typing import Any
 import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
-from engine import durable
+from engine.storage import durable
 
 DATABASE = "mrweb.sqlite3"
 SECRET_KEY = "secret-key"

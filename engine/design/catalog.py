@@ -6,7 +6,7 @@ from typing import Any
 from engine import steps
 from engine.sql.functions import function_kinds
 from engine.sql.types import USUAL_TYPES
-from engine.steps._base import Step
+from engine.steps.base import Step
 
 _PHASES = ("map", "shuffle", "output")
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from engine.errors import WorkflowError
 from engine.inputs import Location
+from engine.planner.explain import summary
 from engine.planner.passes import plan
 from engine.planner.plan import Passes
-from engine.planner.summary import summary
 from engine.sql.types import Schema
 from engine.workflow.check import Request, examine
 from engine.workflow.model import Checked, CheckedJob

@@ -5,7 +5,7 @@ import textwrap
 from typing import Any
 
 from engine.design.catalog import catalog
-from engine.steps._presets import PRESETS
+from engine.steps.lowering.log_formats import PRESETS
 from engine.workflow.text import dump
 
 _INTRODUCTION = """\

@@ -18,11 +18,11 @@ from engine.digest import digest
 from engine.errors import step_label
 from engine.inputs import InputError
 from engine.ops import RECORD, Code, CodeContext, CodeError, Exchange, Join, Screen, Select, prune
-from engine.planner.cut import cast_columns
-from engine.runtime.code import Batches, through_code
+from engine.planner.stages import cast_columns
 from engine.sql.connection import Connection, explain, one_row
 from engine.sql.text import names
 from engine.sql.types import Schema
+from engine.task.code import Batches, through_code
 from engine.workflow.model import Checked, CheckedJob, CheckedStep, Ref, Stack
 
 #: A step can multiply rows, and a preview must stay quick.

@@ -8,11 +8,11 @@ import stat
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from engine.commits import UnfinishedCommit, recover
 from engine.errors import choices, nearest
 from engine.inputs.errors import InputError
 from engine.inputs.source import InputFile, Location
 from engine.inputs.spec import InputSpec
+from engine.storage.commits import UnfinishedCommit, recover
 
 _PARAMETER = re.compile(r"\$\{(\w+)\}")
 _WILDCARD = re.compile(r"[*?\[]")

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from engine.ops import Store
-from engine.planner.cut import Branch
 from engine.planner.plan import Read
+from engine.planner.stages import Branch
 
 
 def copying(branches: Sequence[Branch]) -> dict[Branch, Store]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from engine.planner.cut import Branch
 from engine.planner.plan import Reason
+from engine.planner.stages import Branch
 
 
 def merge(

@@ -5,11 +5,11 @@ import itertools
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from engine.planner import emit, forward
-from engine.planner.cut import Branch, Cutter, LoopStart
+from engine.planner import forward, share
 from engine.planner.hoist import Hoister
 from engine.planner.merge import merge, waits_for
 from engine.planner.plan import Gather, LoopStage, Passes, Plan, Reason, Stage
+from engine.planner.stages import Branch, Cutter, LoopStart
 from engine.workflow.model import PREVIOUS, Checked, CheckedJob
 
 _Group = list[Branch] | list[LoopStart]
@@ -97,9 +97,9 @@ class _Planner:
     def _stage(self, number: int, group: list[Branch], after: frozenset[int]) -> Stage:
         jobs = tuple(dict.fromkeys(branch.job.id for branch in group))
         alone = {
-            job: emit.program([b for b in group if b.job.id == job], self._passes) for job in jobs
+            job: share.program([b for b in group if b.job.id == job], self._passes) for job in jobs
         }
-        whole = emit.program(group, self._passes) if len(jobs) > 1 else alone[jobs[0]]
+        whole = share.program(group, self._passes) if len(jobs) > 1 else alone[jobs[0]]
         feeds = tuple(branch.job.id for branch in group if branch.ref and not branch.is_side)
         waits = self._waits(group[0])
         return Stage(number, group[0].source, jobs, waits, after, whole, alone, feeds)

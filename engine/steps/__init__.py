@@ -6,8 +6,10 @@ import pkgutil
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from engine.steps import builtin
+
 if TYPE_CHECKING:
-    from engine.steps._base import Step
+    from engine.steps.base import Step
 
 
 class _Kinds(Mapping[str, "type[Step]"]):
@@ -15,14 +17,14 @@ class _Kinds(Mapping[str, "type[Step]"]):
 
     @functools.cached_property
     def _names(self) -> list[str]:
-        return [m.name for m in pkgutil.iter_modules(__path__) if not m.name.startswith("_")]
+        return [module.name for module in pkgutil.iter_modules(builtin.__path__)]
 
     def __getitem__(self, kind: str) -> "type[Step]":
-        from engine.steps._base import Step
+        from engine.steps.base import Step
 
         if kind not in self._names:
             raise KeyError(kind)
-        module = importlib.import_module(f"{__name__}.{kind}")
+        module = importlib.import_module(f"{builtin.__name__}.{kind}")
         return next(step for step in Step.__subclasses__() if step.__module__ == module.__name__)
 
     def __iter__(self) -> Iterator[str]:

@@ -12,12 +12,12 @@ from engine.inputs import InputError, InputSpec, Location, Source, open_input
 from engine.sql.compiler import Compiler
 from engine.sql.expressions import Effects
 from engine.sql.types import lookup
-from engine.steps._base import require_distinct
+from engine.steps.base import require_distinct
 from engine.workflow import params
-from engine.workflow.chains import Chains, Unwidened, watchers
-from engine.workflow.document import FORMAT, WorkflowSpec, validate
-from engine.workflow.graph import Draft, Names, drafts, noting
+from engine.workflow.bind import Chains, Unwidened, watchers
 from engine.workflow.model import Checked, Ref
+from engine.workflow.names import Draft, Names, drafts, noting
+from engine.workflow.spec import FORMAT, WorkflowSpec, validate
 from engine.workflow.text import normalize, read
 
 

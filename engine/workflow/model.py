@@ -11,7 +11,7 @@ from engine.inputs import Source
 from engine.ops import Write, prune
 from engine.sql.expressions import Effects, Expression
 from engine.sql.types import Schema
-from engine.steps._base import Link
+from engine.steps.base import Link
 
 PREVIOUS = "previous"
 

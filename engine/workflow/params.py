@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from engine.errors import Invalid, Problem, WorkflowError, choices, shorten
 from engine.sql.types import lookup
-from engine.steps._settings import check_name
+from engine.steps.settings import check_name
 
 _DATE = r"\d{4}-\d\d-\d\d"
 _KINDS = {

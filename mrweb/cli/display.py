@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from engine.runtime.events import Event, JobChanged, Progress
-from engine.runtime.folder import LOG
-from engine.runtime.sizes import show_size
+from engine.events import Event, JobChanged, Progress
+from engine.results.folder import LOG
+from engine.sizes import show_size
 
 _COLOURS = {"succeeded": "green", "failed": "red", "running": "cyan"}
 

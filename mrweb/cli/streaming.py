@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from engine import durable
 from engine.errors import WorkflowError
+from engine.storage import durable
 from mrweb.cli import workflows
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _run_in(hidden: Path, job: "Translation", args: argparse.Namespace) -> dict[str, Any]:
-    from engine.runtime.folder import LOG
+    from engine.results.folder import LOG
     from mrweb.cli import display, hadoop_flags
 
     workflow, out = hidden / "workflow.json", hidden / "run"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import WorkflowError
-from engine.runtime import process
+from engine.executors import process
 
 INTERRUPTED = 130
 EXIT_STATUS = {"succeeded": 0, "failed": 1, "cancelled": INTERRUPTED}
@@ -108,9 +108,9 @@ def run_watched(workflow: Path | Mapping[str, Any], out: Path, **options: Any) -
 
 
 def _plan(args: argparse.Namespace) -> int:
+    from engine.planner.explain import summary
     from engine.planner.passes import plan
     from engine.planner.plan import Passes
-    from engine.planner.summary import summary
     from engine.workflow.check import Request, check
     from mrweb.cli import display
 

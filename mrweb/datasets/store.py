@@ -17,8 +17,8 @@ from django.db import IntegrityError, transaction
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
-from engine import durable
 from engine.inputs import InputError, InputFile
+from engine.storage import durable
 from mrweb.accounts.models import User
 from mrweb.datasets.models import Dataset
 

@@ -15,10 +15,10 @@ from django.db.models import Q
 from django.utils import timezone
 
 import engine
-from engine import durable
 from engine.errors import WorkflowError
-from engine.runtime import process
-from engine.runtime.folder import read_report
+from engine.executors import process
+from engine.results.folder import read_report
+from engine.storage import durable
 from mrweb.datasets.resolving import resolve
 from mrweb.runs import states
 from mrweb.runs.models import Json, Run

@@ -6,7 +6,7 @@ import time
 
 from django.db import DatabaseError, connection, transaction
 
-from engine.runtime import events
+from engine import events
 from mrweb.runs import states
 from mrweb.runs.models import Json, LogEntry, Run, Task
 

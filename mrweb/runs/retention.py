@@ -11,7 +11,7 @@ from django.db.models.signals import post_delete
 from django.dispatch import receiver
 from django.utils import timezone
 
-from engine.runtime.folder import sweep
+from engine.results.folder import sweep
 from mrweb.runs.models import Run
 
 # The processes of a run that was killed may still write for a moment.

@@ -23,14 +23,14 @@ from rq.serializers import JSONSerializer
 
 from engine import steps
 from engine.inputs import InputSpec, formats
-from engine.workflow.document import JobSpec, WorkflowSpec
+from engine.workflow.spec import JobSpec, WorkflowSpec
 from mrweb.runs import execution, queue
 from mrweb.runs.models import Run
 
 logger = logging.getLogger(__name__)
 
 PRELOADED = (
-    "engine.runtime.run",
+    "engine.coordinator.run",
     "pyarrow.compute",
     "pyarrow.parquet",
     "psutil",

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import duckdb
 
+from engine.coordinator.run import Options, execute
 from engine.planner.plan import Passes
-from engine.runtime.run import Options, execute
 from engine.sql.text import literal, name
 from engine.workflow.check import Request
 from engine.workflow.text import parse

@@ -12,9 +12,9 @@ import duckdb
 from django.core.exceptions import ValidationError
 
 from engine.inputs.streams import is_utf8
-from engine.runtime.output_formats import SEPARATORS, copy, parquet_may_refuse, stored
 from engine.sql.connection import Connection, explain
 from engine.sql.text import literal, name, names
+from engine.task.output_formats import SEPARATORS, copy, parquet_may_refuse, stored
 from mrweb.runs.results import xlsx
 from mrweb.runs.results.parts import NUMBER, TIME, Result, opened, select
 

@@ -2,8 +2,8 @@ import pytest
 
 from engine import design
 from engine.inputs import Location
-from engine.workflow.chains import Chains
-from engine.workflow.document import parse_step
+from engine.workflow.bind import Chains
+from engine.workflow.spec import parse_step
 from engine.workflow.text import parse, read
 from tests.engine.running import EXAMPLES
 

@@ -3,10 +3,10 @@ import re
 import pytest
 
 import engine
+from engine.events import Planned
+from engine.planner.explain import summary
 from engine.planner.passes import plan
 from engine.planner.plan import Passes
-from engine.planner.summary import summary
-from engine.runtime.events import Planned
 from engine.workflow.check import Request, check
 from engine.workflow.text import parse
 from tests.engine.running import EXAMPLES, Result

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from engine.steps._streaming_keys import Cut, parse_parts
+from engine.code.streaming.keys import Cut, parse_parts
 from tests.engine.streaming_scripts import lines, parts, workflow
 
 FIELDS = "stream.num.map.output.key.fields"

@@ -9,7 +9,7 @@ import subprocess
 import psutil
 import pytest
 
-from engine.runtime.faults import VARIABLE
+from engine.faults import VARIABLE
 from mrweb.cli import main
 from tests.engine.faulting import Faults, alive, wait_for
 from tests.engine.running import EXAMPLES, MRWEB, mrweb

@@ -1,0 +1,1 @@
+"""Mappers, combiners and reducers in Python."""

@@ -1,0 +1,245 @@
+"""Runs a user's Python in a task: mappers, combiners and reducers."""
+
+import copy
+import itertools
+import re
+import sys
+import time
+import traceback
+import types
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from engine.code.python.modules import imported
+from engine.errors import Invalid, shorten
+from engine.ops import CodeContext, CodeError
+from engine.sql.types import Schema
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from engine.code.python.rows import Collector
+
+#: A hidden column whose values are equal within a group.
+GROUP = "__group"
+_NOT_IN_PYTHON = re.compile(r"TIME WITH TIME ZONE|\bBIT\b|UNION\(|.ENUM\(|^ENUM.*\]$")
+_modules = itertools.count()
+
+
+def defined_names(code: str) -> set[str]:
+    """The global names in some code, found without running it."""
+    try:
+        return set(compile(code, "<step>", "exec", dont_inherit=True).co_names)
+    except SyntaxError as error:
+        place = f"line {error.lineno} of the code" if error.lineno else "the code"
+        raise Invalid(f"{place} is not Python: {error.msg}.", "code") from None
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise Invalid(f"the code is not Python: {error}.", "code") from None
+
+
+def check_types(*schemas: Schema) -> None:
+    for column, type_ in (pair for schema in schemas for pair in schema.items()):
+        if _NOT_IN_PYTHON.search(re.sub(r"\"[^\"]*\"|'[^']*'", "", type_)):
+            raise Invalid(
+                f"{column} is {type_.lower()}, which Python has no exact type for. "
+                "Cast it to varchar, or leave it out with a select step."
+            )
+
+
+@dataclass(frozen=True)
+class Program:
+    code: str
+    config: Mapping[str, Any]
+    params: Mapping[str, Any]
+
+
+class Context:
+    """The `ctx` that a user's functions get. They may keep their own attributes on it."""
+
+    def __init__(self, program: Program, task: CodeContext) -> None:
+        self.config = copy.deepcopy(program.config)
+        self.params = dict(program.params)
+        self._count = task.count
+
+    def count(self, name: str, amount: float = 1) -> None:
+        self._count("user", name, amount)
+
+
+class _Session:
+    """A program that is loaded for one task."""
+
+    def __init__(self, program: Program, task: CodeContext, collector: "Collector") -> None:
+        self.code = program.code
+        self.ctx = Context(program, task)
+        self.collector = collector
+        self._task = task
+        self.module = types.ModuleType(f"step_{next(_modules)}")
+        self.file = f"<{self.module.__name__}>"
+        #: Describes what the code is working on, should it fail.
+        self.subject: Callable[[], str] = str
+
+    @contextmanager
+    def loaded(self) -> Iterator[dict[str, Any]]:
+        # Libraries such as dataclasses look a class's module up by name.
+        sys.modules[self.module.__name__] = self.module
+        started = time.time_ns()
+        try:
+            with self.guarded():
+                exec(compile(self.code, self.file, "exec", dont_inherit=True), vars(self.module))
+                if setup := vars(self.module).get("setup"):
+                    setup(self.ctx)
+            yield vars(self.module)
+            self._task.modules.update(imported(started))
+        finally:
+            del sys.modules[self.module.__name__]
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except _Upstream as upstream:
+            raise upstream.error from None
+        except Misfit:
+            raise
+        except CodeError as error:
+            raise CodeError(f"{error}{self.subject()}") from None
+        except (Exception, SystemExit) as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            numbers = [frame.lineno for frame in frames if frame.filename == self.file]
+            text = f"{type(error).__name__}: {shorten(str(error), 500)}".removesuffix(": ")
+            if numbers and numbers[-1]:
+                line = self.code.split("\n")[numbers[-1] - 1].strip()
+                text += f"\nAt line {numbers[-1]} of the code: {shorten(line)}"
+            raise CodeError(text + self.subject()) from None
+
+    def finish(self, with_rows: bool = True) -> "Iterator[pa.RecordBatch]":
+        self.subject = str
+        with self.guarded():
+            if cleanup := vars(self.module).get("cleanup"):
+                rows = cleanup(self.ctx)
+                if with_rows:
+                    yield from self.collector.take([rows])
+                else:
+                    for _ in rows or ():
+                        pass
+            yield from self.collector.flush()
+
+
+class Misfit(CodeError):
+    """A value that its column can't hold. It shows when a batch is full, some rows later."""
+
+
+class _Upstream(BaseException):
+    """Carries an earlier step's failure past the user's `except Exception`."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
+def _shielded(batches: "Iterator[pa.RecordBatch]") -> "Iterator[pa.RecordBatch]":
+    try:
+        yield from batches
+    except Exception as error:
+        raise _Upstream(error) from None
+
+
+def _show(noun: str, row: object) -> str:
+    return f"\nThe {noun}: {shorten(repr(row), 500)}"
+
+
+@dataclass(frozen=True)
+class _Function:
+    program: Program
+    incoming: Schema
+    outgoing: Schema
+    #: The step has `columns`, so other keys in a yielded row are left out on purpose.
+    declared: bool
+
+    def _session(self, task: CodeContext) -> _Session:
+        from engine.code.python.rows import Collector
+
+        collector = Collector(self.outgoing, task.template, self.declared, task.on_rows)
+        return _Session(self.program, task, collector)
+
+
+@dataclass(frozen=True)
+class Mapper(_Function):
+    def __call__(
+        self, batches: "Iterator[pa.RecordBatch]", context: CodeContext
+    ) -> "Iterator[pa.RecordBatch]":
+        session = self._session(context)
+        with session.loaded() as names:
+            with session.guarded():
+                if "mapper" not in names:
+                    yield from self._by_batch(names["batch"], _shielded(batches), session)
+                else:
+                    yield from self._by_row(names["mapper"], _shielded(batches), session)
+            yield from session.finish()
+
+    def _by_batch(
+        self, function: Callable[..., Any], batches: "Iterator[pa.RecordBatch]", session: _Session
+    ) -> "Iterator[pa.RecordBatch]":
+        import pyarrow as pa
+
+        for batch in batches:
+            result = function(pa.Table.from_batches([batch]), session.ctx)
+            yield from session.collector.take_table(result)
+
+    def _by_row(
+        self, function: Callable[..., Any], batches: "Iterator[pa.RecordBatch]", session: _Session
+    ) -> "Iterator[pa.RecordBatch]":
+        from engine.code.python.rows import dicts
+
+        def results(batch: "pa.RecordBatch") -> Iterator[Any]:
+            ctx, index = session.ctx, 0
+            # The row is read again, since the code may have changed the one that it got.
+            session.subject = lambda: _show("row", next(dicts(batch[index:][:1], self.incoming)))
+            for index, row in enumerate(dicts(batch, self.incoming)):  # noqa: B007
+                yield function(row, ctx)
+
+        for batch in batches:
+            yield from session.collector.take(results(batch))
+
+
+@dataclass(frozen=True)
+class Reducer(_Function):
+    keys: tuple[str, ...]
+    function: str
+    #: The rows come in their groups already, and have the `GROUP` column.
+    is_grouped: bool = True
+
+    def __call__(
+        self, batches: "Iterator[pa.RecordBatch]", context: CodeContext
+    ) -> "Iterator[pa.RecordBatch]":
+        from engine.code.python.groups import Groups, grouped, without_lone_rows
+
+        session, combining = self._session(context), self.function == "combiner"
+        batches = batches if self.is_grouped else grouped(batches, self.keys)
+        # A combiner can't shrink a group of one row, and most keys of a long tail are such.
+        lone: list[pa.RecordBatch] = []
+        batches = without_lone_rows(batches, lone) if combining else batches
+        groups = Groups(_shielded(batches), self.incoming, self.keys)
+        untaken = iter(groups)
+
+        def results(function: Callable[..., Any], ctx: Context) -> Iterator[Any]:
+            for key, rows in untaken:
+                yield function(key, rows, ctx)
+                if lone:
+                    return
+
+        def subject() -> str:
+            return _show("key", groups.key) + _show("last row read", groups.last_read)
+
+        with session.loaded() as names:
+            with session.guarded():
+                session.subject = subject
+                while True:
+                    yield from session.collector.take(results(names[self.function], session.ctx))
+                    if not lone:
+                        break
+                    while lone:
+                        yield from session.collector.take_table(lone.pop())
+            # What `cleanup` yields has the reducer's columns, so it has no place after a combiner.
+            yield from session.finish(with_rows=not combining)

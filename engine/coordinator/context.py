@@ -1,0 +1,54 @@
+"""What every part of the coordinator shares during a run."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from engine import limits
+from engine.events import Event, Logged, Warned
+from engine.executors.local import Executor
+from engine.inputs import Widen
+from engine.task.messages import Resources
+from engine.workflow.model import Checked
+
+
+class Replan(Exception):
+    """A late value doesn't fit an input's guessed type."""
+
+    def __init__(self, input_: str, widen: Widen, where: str) -> None:
+        self.input, self.widen, self.where = input_, widen, where
+
+
+@dataclass
+class Context:
+    checked: Checked
+    executor: Executor
+    resources: Resources
+    split_size: int | None
+    emit: Callable[[Event], None]
+    log_file: Path
+    warnings: list[str] = field(default_factory=list)
+    #: For each stage that has begun, the bytes that are done and the bytes in all.
+    progress: dict[int, tuple[int, int]] = field(default_factory=dict)
+    bytes_read: int = 0
+    bytes_unmerged: int = 0
+    _logged: int = 0
+
+    def __post_init__(self) -> None:
+        self.slots = asyncio.Semaphore(self.executor.slots)
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings and len(self.warnings) < limits.WARNINGS:
+            self.warnings.append(text)
+            self.emit(Warned(text))
+
+    def log(self, job: str, text: str) -> None:
+        if self._logged > limits.RUN_LOG_BYTES:
+            return
+        self._logged += len(text)
+        if self._logged > limits.RUN_LOG_BYTES:
+            text = f"[The rest is left out: a run's log holds {limits.RUN_LOG_BYTES:,} bytes.]"
+        self.emit(Logged(job, text))
+        with self.log_file.open("a", encoding="utf-8") as file:
+            file.writelines(f"{job}: {line}\n" for line in text.splitlines())

@@ -1,0 +1,225 @@
+"""Sees a run through: plans it, publishes each job, and plans again when a type widens."""
+
+import asyncio
+import datetime
+import itertools
+import shutil
+import time
+from pathlib import Path
+from typing import Any
+
+from engine.coordinator import reuse
+from engine.coordinator.context import Context, Replan
+from engine.coordinator.jobs import JobRun, grouped
+from engine.coordinator.loops import run_loop
+from engine.coordinator.scheduler import Scheduler
+from engine.events import JobChanged, Planned, Progress
+from engine.ops import only
+from engine.planner.explain import all_stages, summary
+from engine.planner.passes import plan
+from engine.planner.plan import Passes, Plan, Scan, Stage
+from engine.results.folder import EARLIER, RunFolder, assemble
+from engine.sql.types import Schema
+from engine.workflow.check import Request, examine
+
+_TICK_SECONDS = 0.2
+#: In a job's progress, a scan counts for this many other stages.
+_SCAN_WEIGHT = 4
+
+
+class Coordinator:
+    def __init__(
+        self, request: Request, context: Context, folder: RunFolder, passes: Passes, started: float
+    ) -> None:
+        self._request, self._context, self._folder = request, context, folder
+        self._passes, self._started = passes, started
+        self._fingerprints = reuse.fingerprints(context.checked, request.document["inputs"])
+        #: The reports of the jobs that have ended.
+        self._ended: dict[str, dict[str, Any]] = {}
+        self._jobs: dict[str, JobRun] = {}
+        self._channels: reuse.Channels = {}
+        self._plan = Plan((), (), ())
+        self._unwidened: dict[tuple[str, str], Schema] = {}
+
+    async def run(self, earlier: Path | None) -> None:
+        checked = self._context.checked
+        for warning in checked.warnings:
+            self._context.warn(warning)
+        if earlier:
+            staging = self._folder.new_staging()
+            self._ended = reuse.reuse(earlier, staging, checked, self._fingerprints)
+            self._folder.publish(staging, self.report("running"))
+            for job in self._ended:
+                self._channels |= reuse.load_rows(self._folder.target, checked.jobs[job])
+        ticker = asyncio.create_task(self._tick())
+        try:
+            for number in itertools.count(1):
+                try:
+                    return await self._run_plan(self._folder.scratch / f"plan-{number}")
+                except Replan as replan:
+                    self._widen(replan)
+        finally:
+            ticker.cancel()
+            self._context.emit(self._progress())
+
+    async def _run_plan(self, folder: Path) -> None:
+        context, checked = self._context, self._context.checked
+        self._plan = plan(checked, self._passes, self._ended)
+        self._jobs = {job: JobRun(checked.jobs[job], folder) for job in self._plan.jobs}
+        context.progress.clear()
+        context.emit(Planned(summary(self._plan, checked)))
+        for job, report in self._reports().items():
+            context.emit(JobChanged(job, report))
+        self._folder.write_report(self.report("running"))
+        folder.mkdir()
+        scheduler = Scheduler(
+            context, self._plan, self._jobs, self._channels, folder, run_loop,
+            finish=self._publish, announce=self._announce,
+        )  # fmt: skip
+        try:
+            await scheduler.run()
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _widen(self, replan: Replan) -> None:
+        context, old = self._context, self._context.checked
+        wider = old.inputs[replan.input].widened(replan.widen.types)
+        assert wider.columns != old.inputs[replan.input].columns
+        cause = f"{replan.where}: {replan.widen.message}"
+        context.warn(f"input {replan.input}: {cause}")
+        self._spare_other_jobs(replan)
+        sources = old.inputs | {replan.input: wider}
+        new = examine(self._request, self._passes.combine, sources, self._unwidened)
+        context.checked = new
+        for job in self._jobs.values():
+            if job.is_live and job.job.id not in new.jobs:
+                problem = next((p for p in new.problems if p.path[:2] == job.job.path), None)
+                if problem:
+                    remedy = "Declare the column's type in the input's types, and set bad_records."
+                    job.end("failed", f"{problem}\nThe type was widened by {cause}\n{remedy}")
+                else:
+                    job.call_off(next(j for j in job.job.upstream if j not in new.jobs))
+                self._announce(job)
+
+    def _spare_other_jobs(self, replan: Replan) -> None:
+        """A job that doesn't read a column keeps its narrow type, on which its checks passed."""
+        checked = self._context.checked
+        narrow = only(checked.inputs[replan.input].columns, frozenset(replan.widen.types))
+        scans = [stage for stage, _ in all_stages(self._plan) if stage.source == Scan(replan.input)]
+        for job in checked.every_job():
+            read = {column for scan in scans for column in scan.program.columns.get(job, ())}
+            unread = {column: type_ for column, type_ in narrow.items() if column not in read}
+            self._unwidened[job, replan.input] = unread | self._unwidened.get(
+                (job, replan.input), {}
+            )
+
+    def _publish(self, job: JobRun) -> None:
+        if own := {c: self._channels[c] for c in job.stored if "#" not in c}:
+            self._channels |= reuse.keep_rows(self._folder.target, job.job, own)
+        staging, report = self._folder.new_staging(), self.report("running")
+        outputs = {name: assemble(output, staging / name) for name, output in job.outputs.items()}
+        # The job succeeds by this commit, so its report is written as it is about to be.
+        report["jobs"][job.job.id] |= {
+            "status": "succeeded",
+            "seconds": round(time.monotonic() - (job.started or self._started), 3),
+            "outputs": outputs,
+        } | self._dependencies(job)
+        self._folder.publish(staging, report)
+        job.published = outputs
+
+    def _dependencies(self, job: JobRun) -> dict[str, object]:
+        """What a later run must find unchanged to reuse the job."""
+        fingerprint = self._fingerprints[job.job.id]
+        return {"fingerprint": fingerprint, "modules": job.modules if fingerprint else {}}
+
+    def _announce(self, job: JobRun) -> None:
+        name, report = job.job.id, job.report()
+        if job.status == "succeeded":
+            report |= self._dependencies(job)
+        if not job.is_live:
+            self._ended[name] = report
+        self._context.emit(JobChanged(name, report))
+        if job.status == "succeeded":
+            self._delete_read_rows(job)
+
+    def _delete_read_rows(self, job: JobRun) -> None:
+        waiting = {
+            ref.job
+            for other in self._context.checked.jobs.values()
+            if self._ended.get(other.id, {}).get("status") != "succeeded"
+            for member in other.family()
+            for ref in member.refs
+        }
+        for name in {job.job.id, *job.job.upstream} - waiting:
+            shutil.rmtree(reuse.rows_folder(self._folder.target, name), ignore_errors=True)
+
+    async def _tick(self) -> None:
+        while True:
+            self._context.emit(self._progress())
+            await asyncio.sleep(_TICK_SECONDS)
+
+    def _progress(self) -> Progress:
+        progress, inputs = self._context.progress, self._context.checked.inputs
+        scans = {s.id: s.source for s, _ in all_stages(self._plan) if isinstance(s.source, Scan)}
+        shares: dict[str, list[float]] = {job: [] for job in self._jobs}
+        for stage in self._plan.stages:
+            done, total = progress.get(stage.id, (0, 1))
+            weight = 1 if isinstance(stage, Stage) and stage.id not in scans else _SCAN_WEIGHT
+            for job in stage.jobs:
+                shares[job] += [done / total if total else 1.0] * weight
+        return Progress(
+            done=sum(progress.get(number, (0, 0))[0] for number in scans),
+            total=sum(inputs[scan.input].size for scan in scans.values()),
+            jobs={job: sum(own) / len(own) for job, own in shares.items()}
+            | {job: 1.0 for job, ended in self._ended.items() if ended["status"] == "succeeded"},
+            counters={name: grouped(job.counters) for name, job in self._jobs.items()},
+        )
+
+    def conclude(self) -> dict[str, Any]:
+        """Writes the last report. Jobs that have not ended were cancelled."""
+        for job in self._jobs.values():
+            if job.is_live:
+                job.end("cancelled")
+                self._announce(job)
+        statuses = {report["status"] for report in self._reports().values()}
+        status = "succeeded" if statuses == {"succeeded"} else "failed"
+        status = "cancelled" if "cancelled" in statuses or not statuses else status
+        if status == "failed" and (kept := self._folder.earlier_outputs()):
+            names = ", ".join(output.name for output in kept)
+            self._context.warn(f"The earlier run's {names} had no replacement: see {EARLIER}/.")
+        self._folder.clear_scratch()
+        self._folder.write_report(report := self.report(status))
+        if status != "cancelled":
+            self._folder.replace_earlier(report)
+        return report
+
+    def _reports(self) -> dict[str, dict[str, Any]]:
+        reports = {name: job.report() for name, job in self._jobs.items() if job.is_live}
+        reports |= self._ended
+        return {name: reports[name] for name in self._request.document["jobs"] if name in reports}
+
+    def report(self, status: str) -> dict[str, Any]:
+        context = self._context
+        return {
+            "status": status,
+            "name": context.checked.name,
+            "now": self._request.now.isoformat(),
+            "params": {
+                name: str(value) if isinstance(value, datetime.date) else value
+                for name, value in context.checked.params.items()
+            },
+            "seconds": round(time.monotonic() - self._started, 3),
+            "bytes_read": context.bytes_read,
+            "bytes_unmerged": context.bytes_unmerged,
+            "warnings": list(context.warnings),
+            "inputs": {
+                name: {
+                    "files": len(source.files),
+                    "bytes": source.size,
+                    "options": source.options,
+                    "columns": source.columns,
+                }
+                for name, source in context.checked.inputs.items()
+            },
+            "jobs": self._reports(),
+        }

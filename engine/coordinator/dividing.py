@@ -1,0 +1,164 @@
+"""Divides stored rows between tasks. Only sizes decide, never the number of workers."""
+
+import bisect
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from engine.planner.plan import Gather, Read
+from engine.sql.text import literal
+from engine.task.messages import Slice, Stored, StoredFile
+
+if TYPE_CHECKING:
+    from engine.inputs import Split
+
+#: Every task builds a hash table of a broadcast side, so it must be quick to build.
+BROADCAST_BYTES = 4 << 20
+_LEAST_BYTES = 2 << 20
+
+Files = Sequence[StoredFile]
+
+
+@dataclass(frozen=True)
+class Share:
+    """One task's share of a stage."""
+
+    rows: "Split | Stored"
+    bytes: int
+    side: Stored | None = None
+    #: The files that no later task reads.
+    spent: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class Sizing:
+    """Enough tasks to keep several workers busy, but none too small to be worth starting."""
+
+    most_bytes: int
+    #: Users' code is slow enough to repay small tasks. SQL does better in a few large ones, where
+    #: combiners shrink more.
+    runs_code: bool
+
+    def tasks(self, total: int) -> int:
+        small = math.ceil(total / _LEAST_BYTES)
+        wanted = min(small, 16) if self.runs_code else math.isqrt(small)
+        count = max(1, wanted, math.ceil(total / self.most_bytes))
+        return count + count % 2 if count > 1 else 1  # cores come in pairs
+
+    def task_bytes(self, total: int) -> int:
+        """For an input, whose unpacked size may be only a guess."""
+        return max(math.ceil(total / self.tasks(total)), min(self.most_bytes, _LEAST_BYTES))
+
+
+def size(files: Files) -> int:
+    return sum(sum(file.sections) for file in files)
+
+
+def by_size(
+    read: Read, files: Files, sizing: Sizing, side: Stored | None = None
+) -> Iterator[Share]:
+    """Runs of sections, in order."""
+    sections = [(f, i) for f in files for i, section in enumerate(f.sections) if section]
+    for start, stop, total in _runs([file.sections[i] for file, i in sections], sizing):
+        slices = []
+        for _, group in itertools.groupby(sections[start:stop], lambda pair: id(pair[0])):
+            (file, first), *rest = group
+            slices.append(_slice(file, first, (rest[-1][1] if rest else first) + 1))
+        yield Share(_stored(read, files, slices), total, side)
+
+
+def gathered(gather: Gather, files: Files, side_files: Files, sizing: Sizing) -> Iterator[Share]:
+    rows, side, how = gather.rows, gather.side, gather.partitioning
+    if side and (how.key is None or (gather.broadcast and size(side_files) <= BROADCAST_BYTES)):
+        yield from by_size(rows, files, sizing, _whole(side, side_files))
+    elif gather.partitions == 1 and not (how.by_range and not gather.exact):
+        yield Share(_whole(rows, files), size(files), _whole(side, side_files) if side else None)
+    elif how.by_range:
+        yield from _by_range(gather, files, sizing)
+    else:
+        totals = [sum(p) for p in zip(*(f.sections for f in (*files, *side_files)), strict=True)]
+        runs = _runs(totals, sizing)
+        if gather.exact:
+            runs = ((number, number + 1, total) for number, total in enumerate(totals))
+        for start, stop, total in runs:
+            theirs = _partitions(side, side_files, start, stop) if side else None
+            yield Share(_partitions(rows, files, start, stop), total, theirs)
+
+
+def _by_range(gather: Gather, files: Files, sizing: Sizing) -> Iterator[Share]:
+    """Each file is sorted, and its sections' first keys are an even sample of all the keys."""
+    sample = sorted(
+        pair for file in files for pair in zip(file.keys[:-1], file.sections, strict=True)
+    )
+    total = size(files)
+    # A task reads a section from each writer, so narrower ranges would only repeat the reading.
+    most = max(2, max(file.task_sections for file in files) // 2)
+    count = gather.partitions if gather.exact else min(most, sizing.tasks(total))
+    filled = list(itertools.accumulate(section for _, section in sample))
+    if not sample:
+        yield from [Share(_whole(gather.rows, files), 0)] * count
+        return
+    bounds = [sample[bisect.bisect(filled, total * n // count)][0] for n in range(1, count)]
+    bounds = bounds if gather.exact else sorted(set(bounds))
+    for low, high in itertools.pairwise([None, *bounds, None]):
+        slices, spent = [], []
+        for file in files:
+            if not file.keys or (low is not None and file.keys[-1] < low):
+                continue
+            # The first file stays, for tasks without rows to learn the types from.
+            if (high is None or file.keys[-1] < high) and file is not files[0]:
+                spent.append(file.path)
+            if high is None or file.keys[0] < high:
+                slices.append(_range(file, low, high))
+        key = gather.partitioning.key
+        tests = [
+            f"{key} {op} {literal(b)}" for op, b in ((">=", low), ("<", high)) if b is not None
+        ]
+        stored = _stored(gather.rows, files, slices, " AND ".join(tests) or None)
+        yield Share(stored, total // (len(bounds) + 1), spent=tuple(spent))
+
+
+def _range(file: StoredFile, low: Any, high: Any) -> Slice:
+    count = len(file.sections)
+    start = 0 if low is None else max(0, bisect.bisect_left(file.keys, low) - 1)
+    stop = count if high is None else bisect.bisect_left(file.keys, high, hi=count)
+    held, offset = sum(file.sections[start:stop]), sum(file.sections[:start])
+    return Slice(file.path, file.size, count, start, stop, held, offset)
+
+
+def _runs(sizes: Sequence[int], sizing: Sizing) -> Iterator[tuple[int, int, int]]:
+    """The start, stop and total of at least one run. A section goes to the run at its middle."""
+    whole = sum(sizes)
+    count = sizing.tasks(whole)
+    start = total = passed = current = 0
+    for index, section in enumerate(sizes):
+        if section:
+            run = (passed + section // 2) * count // whole
+            if total and run > current:
+                yield start, index, total
+                start, total = index, 0
+            current, total, passed = run, total + section, passed + section
+    yield start, len(sizes), total
+
+
+def _slice(file: StoredFile, start: int, stop: int) -> Slice:
+    held = sum(file.sections[start:stop])
+    return Slice(file.path, file.size, len(file.sections), start, stop, held)
+
+
+def _stored(read: Read, files: Files, slices: list[Slice], where: str | None = None) -> Stored:
+    # Even without rows, a task needs one file to learn their Arrow types from.
+    filled = [piece for piece in slices if piece.start < piece.stop] or [_slice(files[0], 0, 0)]
+    return Stored(read.columns, tuple(filled), where)
+
+
+def _whole(read: Read, files: Files) -> Stored:
+    return _stored(read, files, [_slice(file, 0, len(file.sections)) for file in files])
+
+
+def _partitions(read: Read, files: Files, start: int, stop: int) -> Stored:
+    slices = [_slice(file, start, stop) for file in files if any(file.sections[start:stop])]
+    return _stored(read, files, slices)

@@ -1,0 +1,205 @@
+"""A job's state in the coordinator: what its tasks have given so far."""
+
+import asyncio
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from engine import limits
+from engine.errors import shorten, step_label
+from engine.inputs import Place
+from engine.ops import Write
+from engine.sql.types import Schema
+from engine.task.messages import (
+    Amount,
+    BadRecord,
+    Counters,
+    Failure,
+    JobResult,
+    Part,
+    StoredFile,
+    add,
+)
+from engine.workflow.model import CheckedJob
+
+REJECT_COLUMNS = {"file": "VARCHAR", "line": "BIGINT", "text": "VARCHAR", "reason": "VARCHAR"}
+ENGINE_COUNTERS = ("input_records", "dropped_records", "bad_records", "output_records")
+
+
+@dataclass
+class Output:
+    """An output that is not published yet."""
+
+    format: str
+    columns: Schema
+    partition_by: tuple[str, ...] = ()
+    keep_empty_parts: bool = False
+    rejects: bool = False
+    #: Each with the number of its branch.
+    parts: list[tuple[int, Part]] = field(default_factory=list)
+    folders: set[str] = field(default_factory=set)
+
+    @staticmethod
+    def of(write: Write) -> "Output":
+        return Output(write.format, write.schema, write.partition_by, write.keep_empty_parts)
+
+
+class JobRun:
+    def __init__(self, job: CheckedJob, folder: Path) -> None:
+        self.job = job
+        self.status = "waiting"
+        self.ended = asyncio.Event()
+        self.error: str | None = None
+        self.error_at: dict[str, Any] | None = None
+        self.counters: Counters = {("engine", name): 0 for name in ENGINE_COUNTERS}
+        self.counters |= {counter: 0 for step in job.steps for counter in step.link.counters}
+        self.modules: dict[str, list[int] | None] = {}
+        self.outputs: dict[str, Output] = {}
+        self.published: dict[str, dict[str, Any]] = {}
+        self.stored: dict[str, list[tuple[int, StoredFile]]] = {}
+        self.round_counters: list[dict[str, Any]] | None = [] if job.loop else None
+        self.shuffled = {"records": 0, "bytes": 0}
+        self.started: float | None = None
+        self.seconds = 0.0
+        self._rejects = folder / f"{job.name}.rejects"
+
+    @property
+    def is_live(self) -> bool:
+        return not self.ended.is_set()
+
+    def end(self, status: str, error: str | None = None) -> None:
+        self.status, self.error = status, error
+        self.seconds = time.monotonic() - self.started if self.started else 0.0
+        self.ended.set()
+
+    def call_off(self, cause: str) -> None:
+        message = f"job {self.job.name} did not run, because it depends on {cause}, which failed."
+        self.end("dependency_failed", message)
+
+    def absorb(self, result: JobResult, reused: bool = False) -> Failure | None:
+        """Takes in a task's result, and gives the reason if that fails the job.
+
+        A result that is `reused` from a loop's first round shuffles nothing more.
+        """
+        if failure := self._set_aside(result.bad_records) or result.failure:
+            return failure
+        self.note_modules(result.modules)
+        for key, amount in result.counters.items():
+            add(self.counters, key, amount)
+        for channel, branch, file in result.stored:
+            self.stored.setdefault(channel, []).append((branch, file))
+            if "#" in channel and not reused:
+                self.shuffled["records"] += file.rows
+                self.shuffled["bytes"] += file.size
+        for name, branch, part in result.parts:
+            output = self.outputs[name]
+            output.parts.append((branch, part))
+            output.folders.add(part.within)
+            add(self.counters, ("engine", "output_records"), part.rows)
+            if len(output.folders - {""}) > limits.PARTITION_VALUES:
+                return Failure.of(self.job.id, limits.too_many_folders(output.partition_by))
+        if len(self.counters) - len(ENGINE_COUNTERS) > limits.COUNTERS_A_JOB:
+            return Failure.of(self.job.id, limits.TOO_MANY_COUNTERS)
+        return None
+
+    def note_modules(self, stamps: Mapping[str, list[int] | None]) -> None:
+        for path, stamp in stamps.items():
+            # Two tasks may have seen different versions.
+            self.modules[path] = stamp if self.modules.get(path, stamp) == stamp else None
+
+    def _set_aside(self, records: list[BadRecord]) -> Failure | None:
+        records = sorted(records, key=_position)
+        budget, before = self.job.bad_records, int(self.counters["engine", "bad_records"])
+        if before + len(records) > budget:
+            self.counters["engine", "bad_records"] = budget + 1
+            return _over_budget(records[budget - before], budget)
+        if records:
+            self.counters["engine", "bad_records"] = before + len(records)
+            self._write_rejects(records)
+        return None
+
+    def _write_rejects(self, records: list[BadRecord]) -> None:
+        with self._rejects.open("a", newline="", encoding="utf-8", errors="replace") as file:
+            if not file.tell():
+                file.write(",".join(REJECT_COLUMNS) + "\n")
+            for record in records:
+                place = record.place or Place("", None)
+                fields = (place.file or None, place.line, record.text, record.reason)
+                file.write(",".join(map(_csv_field, fields)) + "\n")
+
+    def gather_rejects(self) -> None:
+        if self.job.definition.get("bad_records"):
+            self._write_rejects([])
+            part = Part(self._rejects, int(self.counters["engine", "bad_records"]))
+            output = Output("csv", REJECT_COLUMNS, rejects=True, parts=[(0, part)])
+            self.outputs[f"{self.job.name}_rejects"] = output
+
+    def files(self, channel: str) -> list[StoredFile]:
+        return [file for _, file in sorted(self.stored[channel], key=lambda pair: pair[0])]
+
+    def describe(self, failure: Failure) -> None:
+        """Records where a failure is, and its message."""
+        loop, _, name = self.job.id.rpartition("/")
+        origin = failure.origin
+        where = f"job {name}"
+        where += f", {step_label(origin.step, origin.kind)}" if origin.step else ""
+        place = f"{failure.place}: " if failure.place else ""
+        self.error = f"{where}: {place}{failure.message}"
+        self.error_at = {"job": name, "loop": loop or None, "step": origin.step}
+
+    def report(self) -> dict[str, Any]:
+        rounds = self.round_counters
+        # What a job did before it was called off depends on what it was merged with.
+        counted = self.status not in ("dependency_failed", "cancelled")
+        return {
+            "status": self.status,
+            "error": self.error,
+            "error_at": self.error_at,
+            "reused": False,
+            "seconds": round(self.seconds, 3),
+            "rounds": None if rounds is None else len(rounds),
+            "round_counters": None if rounds is None else list(rounds),
+            "counters": grouped(self.counters if counted else dict.fromkeys(self.counters, 0)),
+            "shuffled": dict(self.shuffled),
+            "outputs": self.published,
+        }
+
+
+def grouped(counters: Counters) -> dict[str, dict[str, Any]]:
+    groups: dict[str, dict[str, Any]] = {"engine": {}, "user": {}}
+    for (group, name), amount in counters.items():
+        groups.setdefault(group, {})[name] = as_json(amount)
+    return groups
+
+
+def as_json(amount: Amount) -> int | float | str:
+    if isinstance(amount, Decimal):
+        return (
+            int(amount) if amount.is_finite() and amount == int(amount) else as_json(float(amount))
+        )
+    return amount if isinstance(amount, int) or math.isfinite(amount) else str(amount)
+
+
+def _csv_field(value: str | int | None) -> str:
+    """As DuckDB writes it: the csv module can't tell null from empty text."""
+    return '"' + value.replace('"', '""') + '"' if isinstance(value, str) else str(value or "")
+
+
+def _position(record: BadRecord) -> tuple[str, int]:
+    return (record.place.file, record.place.line or 0) if record.place else ("", 0)
+
+
+def _over_budget(record: BadRecord, budget: int) -> Failure:
+    remedy = "set bad_records to put such lines aside"
+    if budget:
+        remedy = f"raise bad_records: this is one more than the {budget:,} allowed"
+    advice = f"Correct it, or {remedy}."
+    if record.misfit:
+        advice = f"Declare it varchar, or {remedy}."
+    if not record.misfit or record.place is None:
+        advice += f"\nThe line: {shorten(record.text)}"
+    return Failure(record.origin, f"{record.reason}.\n{advice}", record.place)

@@ -1,0 +1,119 @@
+"""Tries a task until it gives a result. Only that one attempt counts."""
+
+import asyncio
+import contextlib
+import itertools
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine import limits
+from engine.coordinator.context import Context
+from engine.coordinator.dividing import Share
+from engine.coordinator.jobs import JobRun
+from engine.events import TaskEnded
+from engine.executors.slot import Loss, Outcome
+from engine.planner.plan import Origin, Stage
+from engine.task.messages import Failure, JobResult, Task, TaskResult
+
+_folders = itertools.count()
+
+
+@dataclass(frozen=True)
+class Attempts:
+    context: Context
+    stage: Stage
+    jobs: Mapping[str, JobRun]
+    folder: Path
+    round: int | None
+
+    async def run(
+        self, number: int, share: Share, jobs: Sequence[str], attempt: int = 1
+    ) -> TaskResult:
+        async with self.context.slots:
+            jobs = [job for job in jobs if self.jobs[job].is_live]
+            if not jobs:
+                return TaskResult()
+            task = self._task(number, share, jobs)
+            outcome = await self._execute(task)
+        self._announce(task, share, attempt, outcome)
+        if isinstance(outcome.result, TaskResult):
+            outcome.result.log = outcome.log
+            return outcome.result
+        shutil.rmtree(task.folder, ignore_errors=True)
+        return await self._recover(number, share, jobs, attempt, outcome.result, outcome.log)
+
+    async def _recover(
+        self,
+        number: int,
+        share: Share,
+        jobs: Sequence[str],
+        attempt: int,
+        loss: Loss,
+        log: list[tuple[str, str]],
+    ) -> TaskResult:
+        result = TaskResult()
+        if loss.origin or len(jobs) == 1:
+            origin = loss.origin or Origin(jobs[0], 0)
+            retries = [([job for job in jobs if job != origin.job], attempt)]
+            if loss.final or attempt >= limits.ATTEMPTS:
+                message = loss.message if loss.final else _given_up(loss)
+                result.jobs[origin.job] = JobResult(failure=Failure(origin, message))
+                result.log = [entry for entry in log if entry[0] == origin.job]
+            else:
+                retries.append(([origin.job], attempt + 1))
+        elif attempt == 1 and not loss.final:
+            retries = [(list(jobs), 2)]
+        else:
+            # It wasn't chance, so find out whose fault it is.
+            retries = [([job], attempt + 1) for job in jobs]
+        for some, next_attempt in retries:
+            result.include(await self.run(number, share, some, next_attempt))
+        return result
+
+    def _task(self, number: int, share: Share, jobs: Sequence[str]) -> Task:
+        return Task(
+            number=number,
+            rows=share.rows,
+            side=share.side,
+            jobs={job: self.jobs[job].job.bad_records for job in jobs},
+            program=self.stage.program,
+            alone=self.stage.alone,
+            folder=self.folder / f"stage-{self.stage.id}-task-{number}-{next(_folders)}",
+            resources=self.context.resources,
+        )
+
+    async def _execute(self, task: Task) -> Outcome:
+        future = self.context.executor.submit(task)
+        waiting = asyncio.wrap_future(future)
+        try:
+            return await asyncio.shield(waiting)
+        except asyncio.CancelledError:
+            self.context.executor.kill(future)
+            with contextlib.suppress(Exception):
+                await waiting
+            raise
+
+    def _announce(self, task: Task, share: Share, attempt: int, outcome: Outcome) -> None:
+        result = outcome.result
+        failed = isinstance(result, TaskResult) and any(r.failure for r in result.jobs.values())
+        self.context.emit(
+            TaskEnded(
+                stage=self.stage.id,
+                task=task.number,
+                jobs=tuple(task.jobs),
+                round=self.round,
+                attempt=attempt,
+                worker=outcome.worker,
+                started=outcome.started,
+                ended=outcome.ended,
+                bytes=share.bytes,
+                outcome="lost" if isinstance(result, Loss) else "failed" if failed else "succeeded",
+            )
+        )
+
+
+def _given_up(loss: Loss) -> str:
+    hint = "Look for os._exit or a library that crashes." if loss.origin else "Try more --memory."
+    return f"{loss.message}, in each of {limits.ATTEMPTS} attempts. {hint}"

@@ -1,0 +1,178 @@
+"""The engine's entry point."""
+
+import asyncio
+import contextlib
+import errno
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from engine.coordinator.context import Context
+from engine.coordinator.coordinator import Coordinator
+from engine.errors import WorkflowError
+from engine.events import Event
+from engine.executors.local import Executor, LocalPool
+from engine.inputs import Location
+from engine.planner.plan import Passes
+from engine.results.folder import LOG, RunFolder, require_outside
+from engine.sizes import parse_size
+from engine.storage.commits import UnfinishedCommit
+from engine.task.messages import Resources
+from engine.workflow.check import Request, check
+from engine.workflow.model import Checked
+
+MEMORY = 512 << 20
+TASK_SECONDS = 3600
+_LEAST_MEMORY = 32_000_000
+_CANCEL_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Options:
+    passes: Passes = field(default_factory=Passes)
+    memory: int = MEMORY
+    split_size: int | None = None
+    task_seconds: float = TASK_SECONDS
+    overwrite: bool = False
+    resume: Path | None = None
+    listener: Callable[[Event], None] | None = None
+    cancel: threading.Event | None = None
+
+
+def run(
+    workflow: str | Path | Mapping[str, Any],
+    out: str | Path,
+    *,
+    inputs: Mapping[str, str | Path | Location] | None = None,
+    params: Mapping[str, object] | None = None,
+    workers: int | None = None,
+    memory: int | str | None = None,
+    split_size: int | str | None = None,
+    merge: bool = True,
+    combine: bool = True,
+    overwrite: bool = False,
+    resume: str | Path | None = None,
+    task_seconds: float | None = None,
+    cluster: str | None = None,
+    listener: Callable[[Event], None] | None = None,
+    cancel: threading.Event | None = None,
+) -> dict[str, Any]:
+    """Runs a workflow file or document into the folder `out`, and returns its report.
+
+    Raises WorkflowError, before any work, if the workflow or the call is invalid. The arguments
+    are those of `mrweb run`. `resume` is an earlier run's folder, which may be `out` itself.
+    Setting `cancel` ends the run. `listener` and its events are private.
+    """
+    for flag, value in (("workers", workers), ("task-seconds", task_seconds)):
+        if value is not None and not value > 0:
+            raise WorkflowError(f"--{flag} must be above 0, and is {value}.")
+    options = Options(
+        passes=Passes(merge=merge, combine=combine),
+        memory=MEMORY if memory is None else parse_size(memory, "--memory", _LEAST_MEMORY),
+        split_size=None if split_size is None else parse_size(split_size, "--split-size", 1),
+        task_seconds=task_seconds or TASK_SECONDS,
+        overwrite=overwrite,
+        resume=None if resume is None else Path(resume).resolve(),
+        listener=listener,
+        cancel=cancel,
+    )
+    request = Request.of(workflow, inputs, params)
+    if not isinstance(workflow, Mapping):
+        what = f"The workflow {workflow}, which no run wrote,"
+        require_outside(Path(out).resolve(), Path(workflow), what)
+    with contextlib.closing(_executor(workers, cluster)) as executor:
+        return execute(request, Path(out), executor, options)
+
+
+def execute(request: Request, out: Path, executor: Executor, options: Options) -> dict[str, Any]:
+    try:
+        return _execute(request, out.resolve(), executor, options)
+    except UnfinishedCommit as error:
+        raise OSError(getattr(error.__cause__, "errno", errno.EIO), str(error)) from None
+
+
+def _execute(request: Request, out: Path, executor: Executor, options: Options) -> dict[str, Any]:
+    started, request = time.monotonic(), replace(request, out=out)
+    checked = check(replace(request, on_size=executor.expect), options.passes.combine)
+    _require_step_files_outside(out, checked)
+    overwrite = options.overwrite or options.resume == out
+    with contextlib.closing(RunFolder(out, overwrite)) as folder:
+        executor.prepare(folder.scratch, [f.path for s in checked.inputs.values() for f in s.files])
+        events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+        context = Context(
+            checked,
+            executor,
+            Resources(folder.scratch, options.memory, options.task_seconds),
+            options.split_size,
+            events.put,
+            folder.target / LOG,
+        )
+        coordinator = Coordinator(request, context, folder, options.passes, started)
+
+        def coordinate(stop: threading.Event) -> dict[str, Any]:
+            asyncio.run(_until_stopped(coordinator, options.resume, stop))
+            return coordinator.conclude()
+
+        return _listen(coordinate, events, options.listener, options.cancel)
+
+
+def _require_step_files_outside(out: Path, checked: Checked) -> None:
+    for job in checked.every_job().values():
+        for step in job.steps:
+            for path in step.link.files:
+                where = f"job {job.name}, step {step.number} ({step.kind}): {path}"
+                require_outside(out, path, where)
+
+
+def _executor(workers: int | None, cluster: str | None) -> Executor:
+    if cluster:
+        try:
+            from engine.executors.dask import Cluster
+        except ModuleNotFoundError:
+            raise WorkflowError("A cluster needs Dask. Install mrweb's cluster extra.") from None
+        return Cluster(cluster, workers)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return LocalPool(workers or cores or 1)
+
+
+async def _until_stopped(
+    coordinator: Coordinator, earlier: Path | None, stop: threading.Event
+) -> None:
+    running = asyncio.create_task(coordinator.run(earlier))
+    while not running.done():
+        await asyncio.wait([running], timeout=_CANCEL_POLL_SECONDS)
+        if stop.is_set() and not running.cancelling():
+            running.cancel()
+    if not running.cancelled():
+        running.result()
+
+
+def _listen(
+    coordinate: Callable[[threading.Event], dict[str, Any]],
+    events: "queue.SimpleQueue[Event | None]",
+    listener: Callable[[Event], None] | None,
+    cancel: threading.Event | None,
+) -> dict[str, Any]:
+    """Coordinates in another thread, so that the caller's may block, or have an event loop."""
+    stop = threading.Event()
+    with ThreadPoolExecutor(1, "coordinator") as thread:
+        try:
+            report: Future[dict[str, Any]] = thread.submit(coordinate, stop)
+            report.add_done_callback(lambda _: events.put(None))
+            while not (report.done() and events.empty()):
+                try:
+                    if cancel and cancel.is_set():
+                        stop.set()
+                    if (event := events.get()) and listener:
+                        listener(event)
+                except KeyboardInterrupt:
+                    stop.set()
+        finally:
+            stop.set()
+    return report.result()

@@ -1,0 +1,227 @@
+"""Runs a plan once: the whole run's, or one round of a loop's.
+
+Each stage is a coroutine that waits for what it needs, so ready stages run side by side.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from engine import inputs
+from engine.coordinator import dividing
+from engine.coordinator.context import Context
+from engine.coordinator.dividing import Share
+from engine.coordinator.forwarding import forwarded
+from engine.coordinator.jobs import JobRun, Output
+from engine.coordinator.retries import Attempts
+from engine.coordinator.stage import StageRun
+from engine.ops import Code, Write
+from engine.planner.plan import Gather, LoopStage, Plan, Read, Scan, Stage
+from engine.task.messages import Failure, StoredFile, TaskResult, Untaken, add
+
+
+@dataclass
+class Once:
+    """The results of a loop's stages that are the same in every round."""
+
+    folder: Path
+    results: dict[int, list[TaskResult]] = field(default_factory=dict)
+
+
+@dataclass
+class Scheduler:
+    context: Context
+    plan: Plan
+    #: The plan's jobs. Any other job that they depend on has succeeded already.
+    jobs: Mapping[str, JobRun]
+    #: The rows of jobs that have succeeded.
+    channels: dict[str, list[StoredFile]]
+    folder: Path
+    run_loop: "Callable[[Scheduler, LoopStage], Awaitable[None]]"
+    #: Called when a job's last stage has ended, and when its status has changed.
+    finish: Callable[[JobRun], None] = lambda job: None
+    announce: Callable[[JobRun], None] = lambda job: None
+    round: int | None = None
+    once: Once | None = None
+
+    async def run(self) -> None:
+        self._left: dict[str, set[int]] = {job: set() for job in self.jobs}
+        for stage in self.plan.stages:
+            for job in stage.jobs:
+                self._left[job].add(stage.id)
+            for node in stage.program.walk() if isinstance(stage, Stage) else ():
+                if isinstance(node.op, Write):
+                    self.jobs[node.origins[0].job].outputs[node.op.output] = Output.of(node.op)
+        self._stages = {s.id: asyncio.create_task(self._run(s)) for s in self.plan.stages}
+        tasks = list(self._stages.values())
+        try:
+            # A stage is cancelled when all its jobs have failed, which is no fault of the run's.
+            while pending := [task for task in tasks if not task.done()]:
+                done, _ = await asyncio.wait(pending, return_when=asyncio.FIRST_EXCEPTION)
+                for task in done:
+                    if not task.cancelled():
+                        task.result()
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    def fail(self, job: JobRun, failure: Failure | None = None) -> None:
+        """Ends a job, and all that depend on it. Without `failure`, its error is set already."""
+        if failure:
+            job.describe(failure)
+        job.end("failed", job.error)
+        self.announce(job)
+        # Jobs come after those that they depend on, so one pass reaches them all.
+        stopped = {job.job.id}
+        for other in self.jobs.values():
+            if other.is_live and not stopped.isdisjoint(other.job.upstream):
+                stopped.add(other.job.id)
+                other.call_off(job.job.name)
+                self.announce(other)
+        for stage in self.plan.stages:
+            task = self._stages[stage.id]
+            if not self._live(stage) and task is not asyncio.current_task():
+                task.cancel()
+
+    def _live(self, stage: Stage | LoopStage) -> list[JobRun]:
+        return [self.jobs[job] for job in stage.jobs if self.jobs[job].is_live]
+
+    def _set_status(self, stage: Stage | LoopStage, old: str, new: str) -> None:
+        for job in self._live(stage):
+            if job.status == old:
+                job.status, job.started = new, time.monotonic()
+                self.announce(job)
+
+    async def _run(self, stage: Stage | LoopStage) -> None:
+        for name in stage.after_jobs & self.jobs.keys():
+            await self.jobs[name].ended.wait()
+        if stage.after_stages:
+            await asyncio.wait([self._stages[number] for number in stage.after_stages])
+        if not self._live(stage) or any(self._crashed(n) for n in stage.after_stages):
+            return
+        self._set_status(stage, "waiting", "ready")
+        self._set_status(stage, "ready", "running")
+        try:
+            if isinstance(stage, LoopStage):
+                await self.run_loop(self, stage)
+            else:
+                await self._run_tasks(stage)
+            for job in self._live(stage):
+                self._left[job.job.id].discard(stage.id)
+                if not self._left[job.job.id]:
+                    self._succeed(job)
+        except OSError as error:
+            for job in self._live(stage):
+                self.fail(job, Failure.of(job.job.id, f"can't write to the run's folder: {error}."))
+
+    def _crashed(self, number: int) -> bool:
+        task = self._stages[number]
+        return task.cancelled() or task.exception() is not None
+
+    def _succeed(self, job: JobRun) -> None:
+        job.gather_rejects()
+        self.channels |= {
+            channel: job.files(channel) for channel in job.stored if "#" not in channel
+        }
+        self.finish(job)
+        job.end("succeeded")
+        self.announce(job)
+
+    async def _run_tasks(self, stage: Stage) -> None:
+        once = self.once if stage.once else None
+        if once and stage.id in once.results:
+            for result in once.results[stage.id]:
+                self._take(stage, result, reused=True)
+        else:
+            taken = await self._run_afresh(stage, once.folder if once else self.folder)
+            if once:
+                once.results[stage.id] = taken
+        if isinstance(stage.source, Read):
+            rows = sum(file.rows for file in self._files(stage, stage.source))
+            for job in stage.feeds:
+                add(self.jobs[job].counters, ("engine", "input_records"), rows)
+        if isinstance(stage.source, Gather):
+            for read in filter(None, (stage.source.rows, stage.source.side)):
+                for file in self._files(stage, read):
+                    if once or not (self.once and file.path.is_relative_to(self.once.folder)):
+                        file.path.unlink(missing_ok=True)
+
+    async def _run_afresh(self, stage: Stage, folder: Path) -> list[TaskResult]:
+        context, taken, done = self.context, [], 0
+        shares, total = self._shares(stage)
+        if stage.may_forward and (handed := self._forward(stage, folder)):
+            context.progress[stage.id] = (total, total)
+            self._take(stage, handed)
+            return [handed]
+        untaken: list[Untaken] = []
+        run = StageRun(Attempts(context, stage, self.jobs, folder, self.round), shares)
+        async with contextlib.aclosing(run.results()) as results:
+            async for size, result in results:
+                done += size
+                context.progress[stage.id] = (done, total)
+                for job, text in result.log:
+                    context.log(job, text)
+                for warning in result.warnings:
+                    context.warn(warning)
+                self._take(stage, result)
+                untaken += (job.untaken for job in result.jobs.values() if job.untaken)
+                taken += [result] * stage.once
+                if not self._live(stage):
+                    break
+            else:
+                context.progress[stage.id] = (total, total)
+        if isinstance(stage.source, Scan):
+            context.bytes_read += done
+            context.bytes_unmerged += done * len(stage.jobs)
+        if untaken and self._live(stage):
+            context.warn(_untaken(untaken))
+        return taken
+
+    def _forward(self, stage: Stage, folder: Path) -> TaskResult | None:
+        assert isinstance(stage.source, Read)
+        return forwarded(stage, self._files(stage, stage.source), folder)
+
+    def _take(self, stage: Stage, result: TaskResult, reused: bool = False) -> None:
+        for name in stage.feeds:
+            if self.jobs[name].is_live:
+                add(self.jobs[name].counters, ("engine", "input_records"), result.records)
+        for name, own in result.jobs.items():
+            if self.jobs[name].is_live and (failure := self.jobs[name].absorb(own, reused)):
+                self.fail(self.jobs[name], failure)
+
+    def _shares(self, stage: Stage) -> tuple[Iterator[Share], int]:
+        context, source = self.context, stage.source
+        code = [node.op for node in stage.program.walk() if isinstance(node.op, Code)]
+        sizing = dividing.Sizing(context.resources.task_bytes, runs_code=bool(code))
+        if isinstance(source, Scan):
+            opened = context.checked.inputs[source.input]
+            size = context.split_size or sizing.task_bytes(opened.estimated_size)
+            splits: Iterator[inputs.Split] = inputs.splits(opened, size, context.resources.scratch)
+            if any(op.file_by_file for op in code):
+                splits = (replace(s, pieces=(piece,)) for s in splits for piece in s.pieces)
+            return (Share(split, split.stored_bytes) for split in splits), opened.size
+        if isinstance(source, Read):
+            files = self._files(stage, source)
+            sizing = replace(sizing, most_bytes=context.split_size or sizing.most_bytes)
+            return dividing.by_size(source, files, sizing), dividing.size(files)
+        files = self._files(stage, source.rows)
+        side = self._files(stage, source.side) if source.side else []
+        shares = dividing.gathered(source, files, side, sizing)
+        if self.once:  # a later round may read the same files
+            shares = (replace(share, spent=()) for share in shares)
+        return shares, dividing.size(files) + dividing.size(side)
+
+    def _files(self, stage: Stage, read: Read) -> list[StoredFile]:
+        own = self.jobs[stage.jobs[0]]
+        return own.files(read.channel) if "#" in read.channel else self.channels[read.channel]
+
+
+def _untaken(found: list[Untaken]) -> str:
+    count, first = sum(untaken.count for untaken in found), found[0]
+    lines = "1 line was" if count == 1 else f"{count:,} lines were"
+    example = f"{first.place or 'The first'} has {first.fields}"
+    return f"{lines} left out, having a number of fields that no job takes. {example}."

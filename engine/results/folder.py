@@ -1,0 +1,251 @@
+"""A run's folder, in which nothing is ever half written.
+
+DIR/run.json              rewritten, by a rename, whenever a job succeeds
+DIR/run.log
+DIR/OUTPUT/part-00000.csv appears by one rename, in one commit with its job's report
+DIR/_earlier/OUTPUT/      what a failed --overwrite had nothing to replace with
+DIR/.mrweb/work/          scratch: attempts, shuffle files, spills, and a commit's marker
+DIR/.mrweb/rows/JOB/      intermediate rows, until their readers have succeeded
+DIR/.mrweb/next/          with --overwrite, the new run's folder, moved up by one commit at the end
+
+Whatever run.json lists is in place and synced. Only what a run wrote is ever deleted.
+"""
+
+import contextlib
+import fcntl
+import itertools
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from engine import faults
+from engine.coordinator.jobs import Output
+from engine.errors import WorkflowError
+from engine.storage import durable
+from engine.storage.commits import HIDDEN as HIDDEN
+from engine.storage.commits import SCRATCH, Move, UnfinishedCommit, commit, recover
+
+REPORT, LOG, EARLIER, SUCCESS = "run.json", "run.log", "_earlier", "_SUCCESS"
+_ROWS = Path(HIDDEN, "rows")
+_ENDINGS = {"lines": "txt"}
+#: The files of an output in _earlier, which no report lists any more.
+_EARLIER_FILE = re.compile(
+    rf"{EARLIER}/[^/]+/({SUCCESS}|([^/]+=[^/]*/)*part-\d{{5,}}\.(csv|tsv|jsonl|parquet|txt))"
+)
+#: Left by file managers, not by people.
+_LITTER = {".DS_Store", "Thumbs.db"}
+
+
+def read_report(folder: Path) -> dict[str, Any] | None:
+    """The report in a folder, if a run wrote it. A commit that was cut short is finished first."""
+    recover(folder)
+    try:
+        report = json.loads((folder / REPORT).read_bytes())
+    except (OSError, ValueError):
+        return None
+    is_ours = isinstance(report, dict) and {"status", "jobs", "bytes_read"} <= report.keys()
+    return report if is_ours else None
+
+
+def sweep(folder: Path) -> None:
+    """Deletes a run's scratch files, and keeps what resuming or an unfinished commit needs."""
+    with contextlib.suppress(UnfinishedCommit):
+        recover(folder)
+        for name in ("work", "next"):
+            shutil.rmtree(folder / HIDDEN / name, ignore_errors=True)
+        for empty in (_ROWS, HIDDEN, EARLIER):
+            with contextlib.suppress(OSError):
+                (folder / empty).rmdir()
+
+
+def require_outside(out: Path, path: Path, what: str) -> None:
+    """Refuses a run that would replace a file that it needs. `out` is a real path."""
+    if Path(os.path.realpath(path)).is_relative_to(out):
+        raise WorkflowError(
+            f"{what} is in the run's own folder, {out}, which the run would replace. "
+            "Move it away, or choose another --out."
+        )
+
+
+class RunFolder:
+    def __init__(self, path: Path, overwrite: bool) -> None:
+        self.path = path
+        try:
+            durable.make_folder(path)
+            self._lock = os.open(path, os.O_RDONLY)
+        except OSError as error:
+            raise WorkflowError(f"Can't use {path} as a folder: {error.strerror}.") from None
+        try:
+            self._replacing = self._claim(overwrite)
+            sweep(path)
+            if not self._replacing:  # no report says what they are
+                shutil.rmtree(path / _ROWS, ignore_errors=True)
+            self.scratch = path / SCRATCH
+            #: Where results are published.
+            self.target = path / HIDDEN / "next" if self._replacing else path
+            self.scratch.mkdir(parents=True)
+            self.target.mkdir(exist_ok=True)
+        except BaseException as error:
+            os.close(self._lock)
+            if isinstance(error, OSError):
+                raise WorkflowError(f"Can't write to {path}: {error.strerror}.") from None
+            raise
+
+    def _claim(self, overwrite: bool) -> bool:
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise WorkflowError(
+                f"Another run is using {self.path}. Choose another --out."
+            ) from None
+        recover(self.path)
+        entries = [entry for entry in self.path.iterdir() if entry.name not in {HIDDEN, *_LITTER}]
+        if entries and not overwrite:
+            raise WorkflowError(
+                f"{self.path} is not empty. Choose another --out, "
+                "or pass --overwrite to replace an earlier run."
+            )
+        if strangers := sorted(self._strangers()):
+            raise WorkflowError(
+                f"{self.path} holds {strangers[0].relative_to(self.path)}, which no run wrote, "
+                "so it won't be replaced. Move that away, or choose another --out."
+            )
+        return bool(entries)
+
+    def _strangers(self) -> Iterator[Path]:
+        """What is in the folder, though no run wrote it."""
+        report = read_report(self.path)
+        outputs = _outputs(report)
+        folders = {EARLIER, *outputs} if report else set()
+        files = {REPORT, LOG} if report else set()
+        for name, output in outputs.items():
+            files |= {f"{name}/{SUCCESS}", *(f"{name}/{part['path']}" for part in output["parts"])}
+        for entry in self.path.iterdir():
+            if entry.name in folders and _is_real_folder(entry):
+                found = [path for path in entry.rglob("*") if not _is_real_folder(path)]
+            else:
+                found = [] if entry.name == HIDDEN else [entry]
+            for path in found:
+                name = str(path.relative_to(self.path))
+                is_ours = name in files or path.name in _LITTER or _EARLIER_FILE.fullmatch(name)
+                if not is_ours or path.is_symlink() or path.is_dir():
+                    yield path
+
+    def new_staging(self) -> Path:
+        """An empty scratch folder, to lay out as the run's folder and then `publish`."""
+        return Path(tempfile.mkdtemp(prefix="staging-", dir=self.scratch))
+
+    def publish(self, staging: Path, report: Mapping[str, Any]) -> None:
+        """Commits the staged outputs and rows together with the report that lists them."""
+        for output in staging.glob("[!.]*"):
+            if os.path.lexists(taken := self.target / output.name):
+                raise FileExistsError(f"{taken} was made by someone else during the run")
+            durable.sync_tree(output)
+        _write_report(staging / REPORT, report)
+        faults.reach("publishing")
+        commit(self.path, _moves_in(staging, self.target))
+
+    def write_report(self, report: Mapping[str, Any]) -> None:
+        if (self.target / LOG).exists():
+            durable.sync(self.target / LOG)
+        _write_report(self.scratch / REPORT, report).replace(self.target / REPORT)
+        durable.sync(self.target)
+
+    def clear_scratch(self) -> None:
+        recover(self.path)
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.scratch.mkdir(exist_ok=True)
+
+    def earlier_outputs(self) -> list[Path]:
+        """The earlier run's outputs that this run has no replacement for."""
+        old = _outputs(read_report(self.path)) if self._replacing else {}
+        unreplaced = (self.path / name for name in old if not (self.target / name).exists())
+        return sorted(output for output in unreplaced if output.exists())
+
+    def replace_earlier(self, report: Mapping[str, Any]) -> None:
+        """Commits this run in place of the earlier one. Meanwhile run.json lists no outputs."""
+        if not self._replacing:
+            return
+        between = _write_report(self.scratch / REPORT, {**report, "status": "running", "jobs": {}})
+        moves = [Move(between, self.path / REPORT, replaces=True)]
+        moves += self._moves_out(keep_unreplaced=report["status"] == "failed")
+        commit(self.path, moves + _moves_in(self.target, self.path))
+
+    def _moves_out(self, keep_unreplaced: bool) -> Iterator[Move]:
+        """Clears the way. What someone added during the run stays, or else goes to _earlier."""
+        earlier, trash = self.path / EARLIER, self.scratch / "replaced"
+        new = {entry.name for entry in self.target.iterdir()} - {HIDDEN, REPORT}
+        kept = {path for stranger in self._strangers() for path in (stranger, *stranger.parents)}
+        unreplaced = self.earlier_outputs() if keep_unreplaced else []
+        superseded = new | {output.name for output in unreplaced}
+        taken = set()
+        for old in sorted(earlier.glob("*")) if _is_real_folder(earlier) else ():
+            if old in kept or (keep_unreplaced and old.is_dir() and old.name not in superseded):
+                taken.add(old.name)
+            else:
+                yield Move(old, trash / EARLIER / old.name)
+        for name in sorted({LOG, str(_ROWS), *new, *_outputs(read_report(self.path))}):
+            old = self.path / name
+            if old in kept or old in unreplaced:
+                names = itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
+                yield Move(old, earlier / next(n for n in names if n not in taken))
+            elif old.exists():
+                yield Move(old, trash / name)
+
+    def close(self) -> None:
+        sweep(self.path)
+        os.close(self._lock)
+
+
+def _is_real_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _outputs(report: Mapping[str, Any] | None) -> dict[str, Any]:
+    jobs = report["jobs"].values() if report else ()
+    return {name: output for job in jobs for name, output in job["outputs"].items()}
+
+
+def _write_report(path: Path, report: Mapping[str, Any]) -> Path:
+    path.write_text(json.dumps(report, indent=1, ensure_ascii=False) + "\n", "utf-8", "replace")
+    durable.sync(path)
+    return path
+
+
+def _moves_in(source: Path, target: Path) -> list[Move]:
+    """The report comes last, after all that it lists."""
+    names = sorted({entry.name for entry in source.iterdir()} - {HIDDEN, REPORT})
+    rows = [str(_ROWS)] if (source / _ROWS).exists() else []
+    return [Move(source / name, target / name, replaces=True) for name in (*names, *rows, REPORT)]
+
+
+def assemble(output: Output, folder: Path) -> dict[str, Any]:
+    """Gathers an output's parts in `folder`, and gives its report."""
+    parts = [part for _, part in sorted(output.parts, key=lambda pair: pair[0])]
+    if output.partition_by or not output.keep_empty_parts:
+        parts = [part for part in parts if part.rows] or parts[:1]
+    numbers: Counter[str] = Counter()
+    listed, size = [], 0
+    for part in parts:
+        ending = _ENDINGS.get(output.format, output.format)
+        path = folder / part.within / f"part-{numbers[part.within]:05}.{ending}"
+        numbers[part.within] += 1
+        path.parent.mkdir(parents=True, exist_ok=True)
+        size += part.path.rename(path).stat().st_size
+        listed.append({"path": str(path.relative_to(folder)), "rows": part.rows})
+    (folder / SUCCESS).touch()
+    return {
+        "rows": sum(part.rows for part in parts),
+        "bytes": size,
+        "format": output.format,
+        "columns": output.columns,
+        "partition_by": list(output.partition_by),
+        "rejects": output.rejects,
+        "parts": listed,
+    }

@@ -1,1 +1,0 @@
-"""Runs a plan: the coordinator schedules and publishes, and workers run tasks."""

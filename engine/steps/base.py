@@ -1,0 +1,168 @@
+"""What every step declares, and what it is told about its place in a chain."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from engine.errors import Invalid, at
+from engine.ops import Prunable, Write
+from engine.sql.compiler import Compiler
+from engine.sql.expressions import Expression, Term
+from engine.sql.types import Schema, find_column, lookup, parse_type
+from engine.steps.settings import Number, setting, whole_number
+
+_HIDDEN = re.compile(
+    r"__(record|position|partition|group|element|pieces|(order|call|drawn)\d+)", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class RecordType:
+    """The lines that a step takes from a file that mixes several kinds."""
+
+    column: str
+    separator: str
+    fields: Number
+
+
+@dataclass(frozen=True)
+class Scope:
+    columns: Schema
+    compiler: Compiler
+    #: The rows arrive in an order that the user can rely on.
+    ordered: bool = True
+    #: The rows can still be traced to their lines.
+    traced: bool = True
+    combine: bool = True
+    #: The columns of the step's `sources`.
+    side: Schema | None = None
+    #: Every number of fields that some job takes from this input, if this step is to watch them.
+    field_counts: frozenset[int] | None = None
+    #: The workflow file's folder. A document that came from no file can name no files.
+    folder: Path | None = None
+
+    def column(self, wanted: str, *path: str | int) -> str:
+        with at(*path):
+            return find_column(wanted, self.columns)
+
+    def text_column(self, wanted: str) -> str:
+        column = self.column(wanted, "column")
+        if self.columns[column] != "VARCHAR":
+            type_ = self.columns[column].lower()
+            raise Invalid(f"{column} is {type_}, not text. Cast it in a derive step.", "column")
+        return column
+
+    def keys(self, wanted: Sequence[str], setting_name: str = "by") -> list[str]:
+        if computed := [c for c in wanted if "(" in c and not lookup(c, self.columns)]:
+            raise Invalid(f"a key is a column, so derive {computed[0]} first.", setting_name)
+        found = [self.column(column, setting_name) for column in wanted]
+        with at(setting_name):
+            require_distinct(found)
+        return found
+
+    def scalar(self, text: str, *path: str | int) -> Expression:
+        with at(*path):
+            return self.compiler.scalar(text, self.columns)
+
+    def condition(self, text: str | None) -> Expression | None:
+        with at("where"):
+            return None if text is None else self.compiler.condition(text, self.columns)
+
+    def order(self, texts: Sequence[str]) -> list[Term]:
+        with at("order"):
+            return [term for text in texts for term in self.compiler.order(text, self.columns)]
+
+    def number(self, value: Number, *path: str | int, least: int = 1) -> int:
+        with at(*path):
+            return whole_number(value, self.compiler, least)
+
+    def replacing(self, column: str, new: Schema) -> Schema:
+        """These columns, with `new` where `column` stood."""
+        pairs = [
+            pair
+            for old, type_ in self.columns.items()
+            for pair in (new.items() if old == column else [(old, type_)])
+        ]
+        require_distinct(name for name, _ in pairs)
+        return dict(pairs)
+
+
+@dataclass(frozen=True)
+class Link:
+    """A step that was checked against the columns that reach it."""
+
+    columns: Schema
+    ops: Sequence[Prunable]
+    #: Whether it puts the rows in a defined order; None keeps things as they were.
+    ordered: bool | None = None
+    output: Write | None = None
+    #: The group and name of each counter that it declares.
+    counters: tuple[tuple[str, str], ...] = ()
+    #: Whether it has a combiner, and a sentence on why; None if the question doesn't arise.
+    combiner: tuple[bool, str] | None = None
+    #: The files and folders outside the document that it reads.
+    files: tuple[Path, ...] = ()
+
+
+class Step(BaseModel):
+    """A subclass's docstring is its help."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    kind: ClassVar[str]
+    phase: ClassVar[Literal["map", "shuffle", "output"]] = "map"
+    #: The setting that may be given alone.
+    shorthand: ClassVar[str | None] = None
+    #: The step is always written as its shorthand setting alone.
+    bare: ClassVar[bool] = False
+    is_code: ClassVar[bool] = False
+    example: ClassVar[Any]
+
+    description: str | None = setting("text", "A note for people who read the workflow.", None)
+
+    def bind(self, scope: Scope) -> Link:
+        raise NotImplementedError
+
+    def sources(self) -> Sequence[str]:
+        """Inputs and jobs that the step reads, besides its own chain."""
+        return ()
+
+    def output_name(self) -> str | None:
+        return None
+
+    def record_type(self) -> RecordType | None:
+        return None
+
+
+def types_of(expressions: Mapping[str, Expression]) -> Schema:
+    return {column: expression.type for column, expression in expressions.items()}
+
+
+def declared(types: Mapping[str, str], setting_name: str = "columns") -> Schema:
+    schema = {}
+    for column, text in types.items():
+        with at(setting_name, column):
+            schema[column] = parse_type(text)
+    with at(setting_name):
+        require_distinct(schema)
+    return schema
+
+
+def require_distinct(columns: Iterable[str], setting_name: str | None = None) -> None:
+    """With `setting_name`, a fault is placed at that setting's entry for the column."""
+    seen: set[str] = set()
+    for column in columns:
+        path = (setting_name, column) if setting_name else ()
+        if not column.strip() or "\0" in column:
+            raise Invalid("a column needs a name.", *path)
+        if _HIDDEN.fullmatch(column):
+            raise Invalid(
+                f"the engine uses the column name {column} itself. Choose another.", *path
+            )
+        if column.lower() in seen:
+            raise Invalid(f"there would be two columns named {column}. Rename or drop one.", *path)
+        seen.add(column.lower())

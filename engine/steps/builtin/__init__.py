@@ -1,0 +1,1 @@
+"""The steps that come with mrweb. Each module declares its namesake."""

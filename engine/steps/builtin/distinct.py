@@ -1,0 +1,34 @@
+from dataclasses import dataclass
+
+from engine.ops import Columns, Exchange, Prunable, Select
+from engine.steps.base import Link, Scope, Step
+from engine.steps.lowering.ordering import Ordering, by_hash, group_by, group_keys
+from engine.steps.settings import Names, setting
+
+
+@dataclass(frozen=True)
+class _FirstOfEachKey:
+    order: Ordering
+
+    def pruned(self, needed: Columns) -> list[Select]:
+        order, keys = self.order, group_keys(self.order.keys, self.order.columns)
+        if needed.issubset(order.keys):  # grouping is faster than numbering
+            return Select(keys, clauses=group_by(order.keys)).pruned(needed)
+        return order.select(order.first(1), columns=keys).pruned(needed)
+
+
+class Distinct(Step):
+    """Keeps one row for each key: the first, with all its columns."""
+
+    kind = "distinct"
+    phase = "shuffle"
+    example = {"by": ["client"]}
+
+    by: Names = setting("columns", "The key; by default, all columns.", [])
+
+    def bind(self, scope: Scope) -> Link:
+        keys = scope.keys(self.by) or list(scope.columns)
+        first = _FirstOfEachKey(Ordering.of([], scope, keys))
+        combiner = [first] if scope.combine else []
+        ops: list[Prunable] = [*combiner, Exchange(scope.columns, by_hash(keys)), first]
+        return Link(scope.columns, ops, ordered=False)

@@ -1,0 +1,16 @@
+from engine.ops import Select
+from engine.steps.base import Link, Scope, Step
+from engine.steps.settings import Sql, setting
+
+
+class Filter(Step):
+    """Keeps the rows for which a condition is true."""
+
+    kind = "filter"
+    shorthand = "where"
+    example = "status >= 500"
+
+    where: Sql = setting("expression", "Write a condition, such as status >= 500.")
+
+    def bind(self, scope: Scope) -> Link:
+        return Link(scope.columns, [Select(where=scope.condition(self.where))])

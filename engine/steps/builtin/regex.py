@@ -1,0 +1,133 @@
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from engine.errors import Invalid, at
+from engine.ops import Columns, Op
+from engine.sql.expressions import Expression
+from engine.sql.text import literal, name
+from engine.sql.types import find_column
+from engine.steps.base import Link, Scope, Step, declared, require_distinct
+from engine.steps.lowering.log_formats import PRESETS, Field, Format
+from engine.steps.lowering.parsing import PIECES, Parse, Piece, blank
+from engine.steps.lowering.patterns import capturing, check_pattern, group_names, up_to_next_group
+from engine.steps.settings import setting
+
+#: RE2 has a matcher for one-pass patterns that is several times as fast, but captures no more.
+_ONE_PASS_GROUPS = 4
+
+
+@dataclass(frozen=True)
+class _Captures(Expression):
+    """A match that captures only the groups in use, since each one slows it down.
+
+    Its first field comes from a match of the whole pattern. Others may be filled in for a miss.
+    """
+
+    column_name: str = ""
+    log: Format = field(kw_only=True)
+    groups: frozenset[str] = frozenset()
+
+    @staticmethod
+    def of(column: str, log: Format, groups: frozenset[str]) -> "_Captures":
+        fields = [group for group in group_names(log.pattern) if group in groups]
+        step = _ONE_PASS_GROUPS if log.one_pass else len(fields)
+        matches: list[str] = []
+        for end in range(len(fields), 0, -step):
+            some = fields[max(0, end - step) : end]
+            # One match checks the whole line, so those for earlier groups can stop short.
+            pattern = up_to_next_group(log.pattern, some[-1]) if matches else log.pattern
+            pattern = literal(capturing(pattern, some))
+            matches.append(f"regexp_extract({name(column)}, {pattern}, {literal(some)})")
+        sql = matches[0] if len(matches) == 1 else f"struct_concat({', '.join(matches)})"
+        return _Captures(sql, frozenset({column}), "", column, groups, log=log)
+
+    def shared_with(self, other: Expression) -> Expression:
+        assert isinstance(other, _Captures)
+        return _Captures.of(self.column_name, self.log, self.groups | other.groups)
+
+
+@dataclass(frozen=True)
+class _Matching:
+    parse: Parse
+    log: Format
+
+    def pruned(self, needed: Columns) -> list[Op]:
+        groups = [f.group for new, f in self.log.columns.items() if new in needed]
+        groups = groups or group_names(self.log.pattern)[:1]
+        captures = _Captures.of(self.parse.column, self.log, frozenset(groups))
+        return replace(self.parse, pieces=captures).pruned(needed)
+
+
+class Regex(Step):
+    """Makes a column of each named group in a pattern, or reads a well-known log format."""
+
+    kind = "regex"
+    shorthand = "pattern"
+    example = {"preset": "apache_combined"}
+
+    column: str = setting("column", "The text to match. The new columns replace it.", "line")
+    pattern: str | None = setting(
+        "text", r"An RE2 pattern with named groups, such as (?P<user>\w+).", None
+    )
+    preset: Literal["apache_common", "apache_combined", "syslog"] | None = setting(
+        "choice", "A log format, in place of a pattern.", None
+    )
+    types: dict[str, str] = setting("types", "Types for some of the new columns.", {})
+    unmatched: Literal["reject", "drop"] = setting(
+        "choice", "Whether a line that doesn't match is a bad record, or just dropped.", "reject"
+    )
+
+    def bind(self, scope: Scope) -> Link:
+        column = scope.text_column(self.column)
+        log = self._format()
+        fields = dict(log.columns)
+        for wanted, type_ in declared(self.types, "types").items():
+            with at("types", wanted):
+                new = find_column(wanted, dict.fromkeys(fields, ""))
+            if type_ != fields[new].type:
+                fields[new] = replace(fields[new], type=type_, reading=None)
+        pieces = {
+            new: Piece(new, f.text.format(f"{PIECES}.{name(f.group)}"), f.type, f.reading)
+            for new, f in fields.items()
+        }
+        columns = scope.replacing(column, {new: piece.type for new, piece in pieces.items()})
+        what = f"the {self.preset} format" if self.preset else "the pattern"
+        rejecting = self.unmatched == "reject"
+        # A miss captures nothing. So can a match, but rarely enough to be tested again.
+        matched = (
+            f"CASE WHEN struct_extract_at({PIECES}, 1) <> '' THEN true "
+            f"ELSE regexp_matches({name(column)}, {literal(capturing(log.pattern, ()))}) END"
+        )
+        mismatch = ("NOT {0}", literal(f"the line doesn't match {what}"))
+        parse = Parse(
+            share=f"regex {column!r} {log.pattern!r}",
+            column=column,
+            pieces=_Captures.of(column, log, frozenset(group_names(log.pattern))),
+            # True for a match, false for a miss, and null for a blank line.
+            shape=(
+                f"CASE WHEN {name(column)} IS NULL THEN {rejecting} WHEN {matched} THEN true "
+                f"WHEN {blank(column)} THEN NULL ELSE false END"
+            ),
+            shape_name=f"{column!r} {log.pattern!r} {rejecting}",
+            kept="{0} IS NOT NULL" if rejecting else "{0}",
+            untaken=None,
+            faults=[mismatch] if rejecting else [],
+            columns=pieces,
+            traced=scope.traced,
+        )
+        return Link(columns, [_Matching(parse, log)])
+
+    def _format(self) -> Format:
+        if self.preset and self.pattern:
+            raise Invalid("give a pattern or a preset, not both.", "pattern")
+        if self.preset:
+            return PRESETS[self.preset]
+        if not self.pattern:
+            raise Invalid("give a pattern or a preset.", "pattern")
+        with at("pattern"):
+            check_pattern(self.pattern)
+            groups = group_names(self.pattern)
+            if not groups:
+                raise Invalid(r"the pattern has no named group. Write one as (?P<name>\w+).")
+            require_distinct(groups)
+        return Format(self.pattern, {group: Field(group) for group in groups})

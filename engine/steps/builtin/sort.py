@@ -1,0 +1,24 @@
+from engine.ops import Exchange
+from engine.steps.base import Link, Scope, Step
+from engine.steps.lowering.ordering import Ordering, by_range
+from engine.steps.settings import Names, setting
+
+
+class Sort(Step):
+    """Puts all the rows in order, across the part files."""
+
+    kind = "sort"
+    phase = "shuffle"
+    shorthand = "order"
+    example = ["hits desc", "path"]
+
+    order: Names = setting(
+        "order", "Pick columns or write expressions. Nulls come last.", min_length=1
+    )
+
+    def bind(self, scope: Scope) -> Link:
+        order = Ordering.of(scope.order(self.order), scope)
+        # Each task's rows are sorted too, so that a range of keys is a range of its file.
+        sort = order.select(order.clause())
+        exchange = Exchange(order.columns, by_range(order.terms, order.columns))
+        return Link(scope.columns, [order.prepare, sort, exchange, sort], ordered=True)

@@ -1,0 +1,41 @@
+from engine.errors import at
+from engine.sql.expressions import Expression
+from engine.sql.text import literal, name
+from engine.steps.base import Link, Scope, Step
+from engine.steps.builtin.explode import Unnest
+from engine.steps.lowering.patterns import capturing, check_pattern
+from engine.steps.settings import setting
+
+# Marks count as letters, or words in scripts such as Devanagari would fall apart.
+_WORD = r"[\pL\pN\pM]+"
+
+
+class Tokenize(Step):
+    """Cuts text into words, and gives a row for each."""
+
+    kind = "tokenize"
+    example = {"column": "line"}
+
+    column: str = setting("column", "The text to cut. The words replace it.", "line")
+    into: str = setting("text", "The name of the column of words.", "word")
+    pattern: str | None = setting(
+        "text", "An RE2 pattern that matches a word; by default, letters and digits.", None
+    )
+    lowercase: bool = setting("boolean", "Put the words in lower case.", True)
+
+    def bind(self, scope: Scope) -> Link:
+        column = scope.text_column(self.column)
+        text = name(column)
+        if self.pattern:
+            with at("pattern"):
+                check_pattern(self.pattern)
+            found = f"regexp_extract_all({text}, {literal(capturing(self.pattern, ()))})"
+            word = "lower(w)" if self.lowercase else "w"
+            sql = f"list_transform(list_filter({found}, lambda w: w <> ''), lambda w: {word})"
+        else:
+            text = f"lower({text})" if self.lowercase else text
+            sql = f"regexp_extract_all({text}, {literal(_WORD)})"
+        words = Expression(sql, frozenset({column}))
+        with at("into"):
+            columns = scope.replacing(column, {self.into: "VARCHAR"})
+        return Link(columns, [Unnest(words, self.into)])

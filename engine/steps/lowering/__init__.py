@@ -1,0 +1,1 @@
+"""What several steps share in turning their settings into operations."""

@@ -1,0 +1,1 @@
+"""What runs in a task process: one split or partition, through its jobs' operations."""

@@ -1,0 +1,101 @@
+"""Writes one task's part files of an output."""
+
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import quote
+
+from engine import limits
+from engine.errors import shorten
+from engine.ops import Write
+from engine.sql.arrow import joined_bytes
+from engine.sql.connection import Connection, one_row
+from engine.sql.text import name, names
+from engine.task.messages import Part
+from engine.task.output_formats import copy, stored
+
+_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+
+
+class Unwritable(Exception):
+    pass
+
+
+def write(
+    connection: Connection, rows: str, output: Write, path: Path, task_bytes: int
+) -> list[Part]:
+    """Gives at least one part, which is empty if there are no rows."""
+    columns = {c: e.sql for c, e in output.columns.items()}
+    columns |= {c: f"CAST({output.columns[c].sql} AS VARCHAR)" for c in output.partition_by}
+    listed = ", ".join(f"{sql} AS {name(column)}" for column, sql in columns.items())
+    query = f"SELECT {listed} FROM {rows}" + (f" WHERE {output.where.sql}" if output.where else "")
+    in_files = {c: e.type for c, e in output.columns.items() if c not in output.partition_by}
+    # A row group is held in memory, and can't spill.
+    options = [f"ROW_GROUP_SIZE_BYTES {task_bytes}"] if output.format == "parquet" else []
+
+    def to_file(query: str, path: Path) -> int:
+        if output.format == "lines" and list(in_files.values()) == ["BLOB"]:
+            return _write_bytes(connection, query, next(iter(in_files)), path)
+        statement = copy(f"({query})", in_files, output.format, path, *options)
+        return int(one_row(connection, statement)[0])
+
+    parts = output.partition_by and _write_folders(
+        connection, query, output.partition_by, to_file, path
+    )
+    return parts or [Part(path, to_file(query, path))]
+
+
+def _write_folders(
+    connection: Connection,
+    query: str,
+    columns: tuple[str, ...],
+    to_file: Callable[[str, Path], int],
+    path: Path,
+) -> list[Part]:
+    """One file at a time, because DuckDB's own PARTITION_BY doesn't keep the rows in order."""
+    keys = names(columns)
+    numbered = "SELECT *, row_number() OVER () AS __position FROM"
+    ordered = (
+        f"SELECT * EXCLUDE (__position) FROM ({numbered} ({query})) ORDER BY {keys}, __position"
+    )
+    connection.execute(f"CREATE TEMP TABLE partitioned AS {numbered} ({ordered})")
+    try:
+        tally = f"SELECT {keys}, count(*) FROM partitioned GROUP BY {keys} ORDER BY {keys}"
+        found = connection.execute(f"{tally} LIMIT {limits.PARTITION_VALUES + 1}").fetchall()
+        if len(found) > limits.PARTITION_VALUES:
+            raise Unwritable(limits.too_many_folders(columns))
+        parts, start = [], 0
+        for *values, count in found:
+            part = Part(
+                path.with_suffix(f".{start}"), count, "/".join(map(_folder, columns, values))
+            )
+            within = f"__position BETWEEN {start + 1} AND {start + count}"
+            to_file(f"FROM partitioned WHERE {within}", part.path)
+            parts.append(part)
+            start += count
+        return parts
+    finally:
+        connection.execute("DROP TABLE partitioned")
+
+
+def _folder(column: str, value: str | None) -> str:
+    text = _NULL_FOLDER if value is None else quote(value, safe="")
+    if value == _NULL_FOLDER:
+        text = f"%5F{text[1:]}"
+    folder = f"{quote(column, safe='')}={text}"
+    if len(folder) > limits.FOLDER_NAME_BYTES:
+        raise Unwritable(
+            f'{column} is "{shorten(value or "", 40)}", too long for a folder\'s name of '
+            f"{limits.FOLDER_NAME_BYTES} bytes. Partition by a shorter value."
+        )
+    return folder
+
+
+def _write_bytes(connection: Connection, query: str, column: str, path: Path) -> int:
+    line = stored(column, "BLOB", "lines")
+    lines = f"SELECT coalesce({line}, ''::BLOB) || '\\x0A'::BLOB FROM ({query})"
+    count = 0
+    with connection.sql(lines).to_arrow_reader(32_768) as reader, path.open("wb") as file:
+        for batch in reader:
+            file.write(joined_bytes(batch[0]))
+            count += batch.num_rows
+    return count

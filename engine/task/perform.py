@@ -1,0 +1,115 @@
+"""Performs a task, in a worker."""
+
+import functools
+import uuid
+from collections.abc import Collection
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from engine import faults, inputs
+from engine.ops import RECORD
+from engine.planner.plan import Origin, Program
+from engine.sql.connection import Connection, connect, explain, hashing_right_sides
+from engine.task import shuffle
+from engine.task.evaluate import Evaluation, Marker, Rows
+from engine.task.messages import BadRecord, Failure, JobResult, Resources, Stored, Task, TaskResult
+
+#: DuckDB's share of a worker's memory. The rest is for the split, Arrow's buffers and Python.
+_DUCKDB_SHARE = 0.6
+_DUCKDB_LEAST = 96 << 20
+#: With a smaller split, loading Arrow's functions takes longer than they save.
+_ARROW_LEAST = 256 << 10
+_UNREAD = (inputs.CutInsideRecord, inputs.Widen, inputs.InputError)
+
+
+class _Unexpected(Exception):
+    """A fault that belongs to no one step, such as a damaged shuffle file."""
+
+
+@functools.lru_cache(maxsize=1)
+def _database(resources: Resources) -> Connection:
+    memory = max(_DUCKDB_LEAST, int(resources.memory * _DUCKDB_SHARE))
+    return connect([resources.scratch], memory, resources.scratch / f"spill-{uuid.uuid4().hex}")
+
+
+def perform(task: Task, mark: Marker) -> TaskResult:
+    faults.reach("task_start")
+    result = TaskResult()
+    try:
+        apart = list(task.jobs)
+        if len(apart) > 1:
+            # Whatever goes wrong here will again, for the jobs whose fault it is.
+            with suppress(_Unexpected):
+                apart = _attempt(task, task.program, apart, result, mark)
+        for job in apart:
+            try:
+                _attempt(task, task.alone[job], [job], result, mark)
+            except _Unexpected as error:
+                result.jobs[job] = JobResult(failure=Failure.of(job, str(error)))
+    except _UNREAD as error:
+        result.unread = error
+    faults.reach("before_report")
+    return result
+
+
+def _attempt(
+    task: Task, program: Program, jobs: Collection[str], result: TaskResult, mark: Marker
+) -> list[str]:
+    try:
+        return _perform(task, program, jobs, result, mark)
+    except _UNREAD:
+        raise
+    except shuffle.DamagedRows as error:
+        raise _Unexpected(str(error)) from None
+    except Exception as error:
+        raise _Unexpected(explain(error)) from None
+
+
+def _perform(
+    task: Task, program: Program, jobs: Collection[str], result: TaskResult, mark: Marker
+) -> list[str]:
+    """Fills in the jobs' results, and returns those that must be redone by themselves."""
+    task.folder.mkdir(exist_ok=True)
+    results = {job: JobResult() for job in jobs}
+    wanted = frozenset().union(*program.columns.values())
+    with ExitStack() as cleanup:
+        connection = cleanup.enter_context(_database(task.resources).cursor())
+        run = Evaluation(connection, task.folder, task.jobs, results, task.resources.task_bytes)
+        run.fuse, run.task, run.mark = program.fuse, task.number, mark
+        if task.side:
+            run.side = shuffle.read(connection, task.side, task.side.columns)
+        if isinstance(task.rows, Stored):
+            rows = Rows(shuffle.read(connection, task.rows, wanted))
+            if task.side and task.side.bytes <= task.rows.bytes:
+                cleanup.enter_context(hashing_right_sides(connection))
+        else:
+            reading = _read(connection, task.rows, wanted, task.folder, max(task.jobs.values()))
+            cleanup.callback(reading.close)
+            result.records, result.lines = reading.records, reading.lines
+            result.warnings += reading.warnings
+            lines = reading.arrow_lines if task.rows.stored_bytes >= _ARROW_LEAST else None
+            rows, run.locate = Rows(reading.rows(), lines=lines), reading.locate
+            piece, *others = task.rows.pieces
+            if not others:
+                run.file, run.span = str(piece.file.path), (piece.start, piece.end)
+            for job in jobs:
+                # A record that is bad only in another job's column was left out of the shared rows.
+                if {r.column for r in reading.rejects} - {None, *program.columns[job]}:
+                    run.to_redo.update([job] if len(program.columns) > 1 else [])
+                results[job].bad_records = [
+                    BadRecord(Origin(job, 0), r.place, r.text, r.reason, r.column is not None)
+                    for r in reading.rejects
+                ]
+        run.visit(program.nodes, rows)
+    result.jobs |= results
+    return [job for job in jobs if job in run.to_redo]
+
+
+def _read(
+    connection: Connection, split: inputs.Split, wanted: frozenset[str], folder: Path, budget: int
+) -> inputs.Reading:
+    columns = sorted(wanted - {RECORD})
+    numbered = RECORD in wanted
+    return inputs.read(
+        connection, split, columns, folder, numbered=numbered, max_rejects=budget + 1
+    )

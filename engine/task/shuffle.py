@@ -1,0 +1,177 @@
+"""Writes and reads the rows that pass between stages.
+
+A task writes one Arrow file for each shuffle, or a few for a sort, however many partitions there
+are. The file's footer locates each batch, so a reader touches only its own partitions.
+"""
+
+import itertools
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from engine import faults
+from engine.ops import Store
+from engine.sql.arrow import gathered
+from engine.sql.connection import Connection, scan
+from engine.sql.text import name
+from engine.task.messages import Slice, Stored, StoredFile
+
+_BATCH_ROWS = 32_768
+#: Sorted rows are cut finer, as a reader takes whole batches from the edges of its range.
+_SORTED_BATCH_ROWS = 4_096
+#: About how many files a task of full size writes for a sort.
+_SORTED_FILES = 4
+#: How much is gathered before it is dealt out to partitions.
+_BUFFER_BYTES = 16 << 20
+#: As many as Arrow sorts by counting.
+_MOST_BUCKETS = 4_096
+_BUCKET = "__bucket"
+
+
+class DamagedRows(Exception):
+    pass
+
+
+def write(
+    connection: Connection, rows: str, store: Store, path: Path, task_bytes: int
+) -> list[StoredFile]:
+    selected = [f"{e.sql} AS {name(column)}" for column, e in store.columns.items()]
+    selected = selected or ["true AS __row"]
+    key, by_range = store.hashed_by, store.partitioning.by_range
+    buckets = max(1, _MOST_BUCKETS // store.partitions) if store.clustered else 1
+    if key:
+        # Hashed twice, or a partition's keys would share the low bits that DuckDB's tables use.
+        bucket = f"hash(hash({key})) % {store.partitions}"
+        if buckets > 1:
+            bucket += f" * {buckets} + hash({key}) % {buckets}"
+        selected.append(f"CAST({bucket} AS SMALLINT) AS {_BUCKET}")
+    where = f" WHERE {store.where.sql}" if store.where else ""
+    query = connection.sql(f"SELECT {', '.join(selected)} FROM {rows}{where}")
+    with query.to_arrow_reader(_SORTED_BATCH_ROWS if by_range else _BATCH_ROWS) as reader:
+        if by_range:
+            return _write_sorted(connection, reader, store, path, task_bytes)
+        if not key:
+            return [_write(iter(reader), reader.schema, path)]
+        schema = reader.schema.remove(len(reader.schema) - 1)
+        file = _write(_dealt(iter(reader), store.partitions, buckets), schema, path)
+    sizes = tuple(sum(file.sections[p :: store.partitions]) for p in range(store.partitions))
+    return [replace(file, sections=sizes, hashed_by=key)]
+
+
+def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> StoredFile:
+    sizes, count, before = [], 0, 0
+    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+            sizes.append(file.tell() - before if batch.num_rows else 0)
+            count, before = count + batch.num_rows, file.tell()
+            faults.reach("mid_write")
+    return StoredFile(path, path.stat().st_size, count, tuple(sizes))
+
+
+def _write_sorted(
+    connection: Connection, reader: pa.RecordBatchReader, store: Store, path: Path, task_bytes: int
+) -> list[StoredFile]:
+    """In a few files, each of which can be deleted once the ranges that it spans are sorted."""
+    files, samples = [], []
+    batches = _finely_cut(iter(reader), task_bytes // store.partitions // 2)
+    for number, some in enumerate(gathered(batches, task_bytes // _SORTED_FILES)):
+        files.append(_write(some, reader.schema, path.with_suffix(f".{number}")))
+        samples.append(pa.concat_batches([*(batch[:1] for batch in some), some[-1][-1:]]))
+    if not files:
+        return [_write([], reader.schema, path)]
+    view = scan(connection, pa.Table.from_batches(samples))
+    columns = ", ".join(_cast(column, e.type) for column, e in store.columns.items())
+    query = f"SELECT {store.partitioning.key} FROM (SELECT {columns} FROM {view})"
+    found = [key for (key,) in connection.execute(query).fetchall()]
+    assert found == sorted(found), "the rows are not in the order of their keys"
+    keys, sections = iter(found), sum(len(file.sections) for file in files)
+    return [
+        replace(f, keys=tuple(itertools.islice(keys, len(f.sections) + 1)), task_sections=sections)
+        for f in files
+    ]
+
+
+def _dealt(
+    batches: Iterator[pa.RecordBatch], partitions: int, buckets: int
+) -> Iterator[pa.RecordBatch]:
+    """Rounds of one batch for each partition. Rows keep their order within each of its buckets."""
+    import pyarrow.compute as pc
+
+    for buffer in gathered(batches, _BUFFER_BYTES):
+        whole = pa.concat_batches(buffer)
+        buffer.clear()
+        numbers = whole[_BUCKET]
+        order = pc.sort_indices(numbers)
+        whole = pc.take(whole.drop_columns([_BUCKET]), order, boundscheck=False)
+        firsts = range(buckets, buckets * partitions + 1, buckets)
+        ends = numbers.to_numpy().searchsorted(firsts, sorter=order.view("int64"))
+        for start, end in itertools.pairwise([0, *ends.tolist()]):
+            yield whole.slice(start, end - start)
+
+
+def _finely_cut(batches: Iterator[pa.RecordBatch], most_bytes: int) -> Iterator[pa.RecordBatch]:
+    """Cuts up large batches, and a lone one, so that there are keys enough to divide rows at."""
+    first = list(itertools.islice(batches, 2))
+    for batch in itertools.chain(first, batches):
+        pieces = max(16 if len(first) == 1 else 1, round(batch.nbytes / most_bytes))
+        step = batch.num_rows // pieces + 1
+        yield from (batch.slice(start, step) for start in range(0, batch.num_rows, step))
+
+
+def read(connection: Connection, stored: Stored, wanted: Collection[str]) -> str:
+    """SQL for the rows, with exactly their planned types."""
+    for piece in stored.slices:
+        _verify(piece)
+    # A range's condition needs its key, whether or not the job does.
+    columns = {c: t for c, t in stored.columns.items() if stored.where or c in wanted}
+    with pa.OSFile(str(stored.slices[0].path)) as file:
+        whole = pa.ipc.open_file(file).schema
+    lowered = {column.lower() for column in columns}
+    fields = [i for i, column in enumerate(whole.names) if column.lower() in lowered] or [0]
+    schema = pa.schema([whole.field(index) for index in fields])
+    options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
+    has_dictionaries = any("dictionary<" in str(type_) for type_ in whole.types)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for piece in stored.slices:
+            with pa.OSFile(str(piece.path)) as file:
+                if piece.offset and not has_dictionaries:
+                    yield from (batch.select(fields) for batch in _stretch(file, piece, whole))
+                    continue
+                reader = pa.ipc.open_file(file, options=options)
+                for section in range(piece.start, piece.stop):
+                    for index in range(section, reader.num_record_batches, piece.sections):
+                        if (batch := reader.get_batch(index)).num_rows:
+                            yield batch
+
+    view = scan(connection, lambda: pa.RecordBatchReader.from_batches(schema, batches()))
+    selected = ", ".join(_cast(column, type_) for column, type_ in columns.items())
+    rows = f"(SELECT {selected or 'true AS __row'} FROM {view})"
+    return f"(SELECT * FROM {rows} WHERE {stored.where})" if stored.where else rows
+
+
+def _stretch(file: pa.OSFile, piece: Slice, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """In a large sort, a file's footer would take longer to read than the few rows wanted of it."""
+    file.seek(piece.offset)
+    for _ in range(piece.start, piece.stop):
+        yield pa.ipc.read_record_batch(pa.ipc.read_message(file), schema)
+
+
+def _cast(column: str, type_: str) -> str:
+    return f"CAST({name(column)} AS {type_}) AS {name(column)}" if type_ else name(column)
+
+
+def _verify(piece: Slice) -> None:
+    try:
+        size = piece.path.stat().st_size
+    except FileNotFoundError:
+        size = None
+    if size != piece.size:
+        state = "is missing" if size is None else f"has {size:,} bytes, not {piece.size:,}"
+        raise DamagedRows(
+            f"the shuffle file {piece.path} {state}. "
+            "Something else is changing the run's folder; stop that, and resume the run."
+        )

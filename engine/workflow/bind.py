@@ -1,0 +1,267 @@
+"""Checks jobs link by link: the columns and types that reach each step."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from engine import limits
+from engine.errors import Invalid, at, choices
+from engine.sql import syntax
+from engine.sql.compiler import Compiler
+from engine.sql.expressions import Expression
+from engine.sql.types import Schema, common_type, is_decimal, lookup
+from engine.steps.base import RecordType, Scope
+from engine.steps.settings import Number, whole_number
+from engine.workflow.model import (
+    Checked,
+    CheckedJob,
+    CheckedLoop,
+    CheckedStep,
+    Ref,
+    Stack,
+    counter_name,
+)
+from engine.workflow.names import Draft, noting
+from engine.workflow.spec import LoopSpec
+
+#: A decimal that is multiplied gains digits each round. After this many, it becomes a double.
+_WIDENINGS = 4
+#: By job and input: the guessed types of columns that have since widened, but that the job doesn't
+#: read. It keeps them, as it would if it ran alone.
+Unwidened = Mapping[tuple[str, str], Schema]
+
+
+class _Blocked(Exception):
+    """Something that the job reads has a problem, which is reported there."""
+
+
+@dataclass
+class Chains:
+    checked: Checked
+    compiler: Compiler
+    combine: bool
+    #: For each input, the job and step that watch for lines which no job takes.
+    watchers: Mapping[tuple[str, int], frozenset[int]]
+    folder: Path | None
+    unwidened: Unwidened
+
+    def check(self, draft: Draft, visible: dict[str, CheckedJob], previous: Schema) -> None:
+        """Adds the job to `visible` if it is valid."""
+        try:
+            with noting(self.checked.problems, draft.path):
+                if draft.sound:
+                    job = self._job(draft, visible, previous)
+                    whole = len(job.steps) == len(draft.steps)
+                    whole = whole and all(other in visible for other in draft.after)
+                    (visible if whole else self.checked.unfinished)[draft.id] = job
+        except _Blocked:
+            pass
+
+    def _job(self, draft: Draft, visible: dict[str, CheckedJob], previous: Schema) -> CheckedJob:
+        spec = draft.spec
+        with at("from"):
+            source = self._stack(draft, draft.sources, visible, previous)
+        reducers = spec.reducers
+        if reducers is not None:
+            reducers = self._number("reducers", reducers, 1, limits.PARTITIONS)
+        job = CheckedJob(
+            id=draft.id,
+            path=draft.path,
+            definition=draft.definition,
+            source=source,
+            after=tuple(draft.after),
+            loop=None,
+            steps=(),
+            columns=source.columns,
+            ordered=all(self._is_ordered(ref, visible) for ref in draft.sources),
+            reducers=reducers,
+            merge=spec.merge,
+            bad_records=self._number("bad_records", spec.bad_records, 0, 2**62),
+            keep=spec.keep,
+        )
+        if spec.loop:
+            self.checked.seeds[draft.id] = source
+            with at("loop"):
+                loop = self._loop(draft, spec.loop, source.columns, visible)
+            job = replace(
+                job, loop=loop, columns=loop.columns, ordered=loop.jobs[loop.next].ordered
+            )
+        scope = Scope(job.columns, self.compiler, job.ordered, not spec.loop, self.combine)
+        scope = replace(scope, folder=self.folder)
+        steps: list[CheckedStep] = []
+        for index, parsed in enumerate(draft.steps):
+            if parsed is None or len(steps) < index:
+                break
+            step, refs = parsed
+            try:
+                with noting(self.checked.problems, (*draft.path, "steps", index), step.kind):
+                    with at("with"):
+                        side = self._stack(draft, refs, visible, previous) if refs else None
+                    counts = self.watchers.get((draft.id, index))
+                    link = step.bind(
+                        replace(scope, side=side.columns if side else None, field_counts=counts)
+                    )
+                    steps.append(CheckedStep(index + 1, step.kind, link, side))
+                    scope = replace(
+                        scope,
+                        columns=link.columns,
+                        ordered=scope.ordered if link.ordered is None else link.ordered,
+                        traced=scope.traced and step.phase != "shuffle" and not step.is_code,
+                    )
+            except _Blocked:
+                break
+        return replace(job, steps=tuple(steps), columns=scope.columns, ordered=scope.ordered)
+
+    def _number(self, key: str, value: Number, least: int, most: int) -> int:
+        with at(key):
+            return whole_number(value, self.compiler, least, most)
+
+    def _is_ordered(self, ref: Ref, visible: Mapping[str, CheckedJob]) -> bool:
+        if ref.kind != "output":
+            return ref.kind == "input" or (ref.kind == "job" and visible[ref.name].ordered)
+        job = visible[str(ref.job)]
+        ordered = not job.loop and all(self._is_ordered(r, visible) for r in job.source.refs)
+        for step in job.steps:
+            ordered = ordered if step.link.ordered is None else step.link.ordered
+            if step.link.output and ref.name == f"{job.id}.{step.link.output.output.lower()}":
+                break
+        return ordered
+
+    def _stack(
+        self, draft: Draft, refs: Sequence[Ref], visible: Mapping[str, CheckedJob], previous: Schema
+    ) -> Stack:
+        parts = tuple(
+            (
+                ref,
+                self._columns(ref, visible, previous)
+                | self.unwidened.get((draft.id, ref.name), {}),
+            )
+            for ref in refs
+        )
+        columns: Schema = {}
+        for ref, part in parts:
+            for name, type_ in part.items():
+                column = lookup(name, columns) or name
+                earlier = columns.get(column, type_)
+                # Any value can be written as text without loss.
+                common = "VARCHAR" if "VARCHAR" in (earlier, type_) else common_type(earlier, type_)
+                if common is None:
+                    raise Invalid(
+                        f"{column} is {type_.lower()} in {ref.name}, but {earlier.lower()} "
+                        "in an earlier source. Cast one of them."
+                    )
+                columns[column] = common
+        return Stack(parts, columns)
+
+    def _columns(self, ref: Ref, visible: Mapping[str, CheckedJob], previous: Schema) -> Schema:
+        if ref.kind == "previous":
+            return previous
+        if ref.kind == "input" and ref.name in self.checked.inputs:
+            return dict(self.checked.inputs[ref.name].columns)
+        if ref.job is None or ref.job not in visible:
+            raise _Blocked
+        job = visible[ref.job]
+        if ref.kind == "job":
+            return job.columns
+        wanted = ref.name.rpartition(".")[2]
+        output = lookup(wanted, job.outputs)
+        if output is None:
+            hint = choices(wanted, job.outputs, "output steps")
+            raise Invalid(f"{job.name} has no output step named {wanted}.{hint}")
+        return job.outputs[output].schema
+
+    def _loop(
+        self, draft: Draft, spec: LoopSpec, seed: Schema, visible: dict[str, CheckedJob]
+    ) -> CheckedLoop:
+        columns = dict(seed)
+        for attempt in range(3 * _WIDENINGS):
+            inside = dict(visible)
+            for inner in draft.inner.values():
+                self.check(inner, inside, columns)
+            jobs = {job: inside[job] for job in draft.inner if job in inside}
+            self.checked.unfinished |= jobs
+            last = lookup(spec.next, spec.jobs)
+            if last is None:
+                hint = choices(spec.next, spec.jobs, "jobs in the loop")
+                raise Invalid(f"the loop has no job {spec.next}.{hint}", "next")
+            if len(jobs) < len(spec.jobs):
+                raise _Blocked
+            with at("next"):
+                wider = _widened(columns, jobs[f"{draft.id}/{last}"], attempt >= _WIDENINGS)
+            if wider == columns:
+                break
+            columns = wider
+        else:
+            raise Invalid(f"{last} changes its types every round. Cast its columns.", "next")
+        with at("until"):
+            until, assumed = self._until(spec, draft, jobs)
+        rounds = self._number("max_rounds", spec.max_rounds, 1, limits.ROUNDS)
+        if spec.keep_rounds and lookup("round", columns):
+            raise Invalid("the folders are named for round, so rename that column.", "keep_rounds")
+        for job in jobs:
+            del self.checked.unfinished[job]
+        next_ = f"{draft.id}/{last}"
+        return CheckedLoop(rounds, until, assumed, next_, spec.keep_rounds, columns, jobs)
+
+    def _until(
+        self, spec: LoopSpec, draft: Draft, jobs: Mapping[str, CheckedJob]
+    ) -> tuple[Expression | None, frozenset[str]]:
+        if spec.until is None:
+            return None, frozenset()
+        counters = [c for job in jobs.values() for step in job.steps for c in step.link.counters]
+        known = {counter_name(*c).lower(): "DOUBLE" for c in counters} | {"round": "BIGINT"}
+        assumed: set[str] = set()
+        if any(step and step[0].is_code for job in draft.inner.values() for step in job.steps):
+            names = syntax.free_names(self.compiler.parse(spec.until, known))
+            assumed = {name.lower() for name in names} - set(known)
+        try:
+            until = self.compiler.condition(spec.until, known | dict.fromkeys(assumed, "DOUBLE"))
+        except Invalid as error:
+            raise Invalid(error.message.replace("column", "counter")) from None
+        return until, frozenset(assumed)
+
+
+def _widened(previous: Schema, job: CheckedJob, to_double: bool) -> Schema:
+    if {c.lower() for c in previous} != {c.lower() for c in job.columns}:
+        raise Invalid(
+            f"{job.name} gives {', '.join(job.columns)}, but previous has {', '.join(previous)}. "
+            "End it with a select of the same columns."
+        )
+    wider = {}
+    for column, old in previous.items():
+        new = job.columns[str(lookup(column, job.columns))]
+        common = common_type(old, new)
+        if common is None:
+            raise Invalid(
+                f"{column} is {old.lower()} in previous, but {job.name} makes it {new.lower()}. "
+                "Cast one of them."
+            )
+        wider[column] = "DOUBLE" if to_double and common != old and is_decimal(common) else common
+    return wider
+
+
+def watchers(
+    drafts: Mapping[str, Draft], compiler: Compiler
+) -> dict[tuple[str, int], frozenset[int]]:
+    """Picks, for each input whose jobs all take record types, one step to watch for other lines."""
+    readers: dict[str, list[tuple[str, int, RecordType] | None]] = {}
+    for draft in (d for outer in drafts.values() for d in (outer, *outer.inner.values())):
+        parsed = [step for step in draft.steps if step]
+        kinds = [
+            (draft.id, i, kind) for i, (s, _) in enumerate(parsed) if (kind := s.record_type())
+        ]
+        for ref in draft.sources:
+            readers.setdefault(ref.name, []).append(kinds[0] if kinds else None)
+        for ref in (ref for _, refs in parsed for ref in refs):
+            readers.setdefault(ref.name, []).append(None)
+    found = {}
+    for takers in readers.values():
+        typed = [taker for taker in takers if taker]
+        if len(typed) == len(takers) and len({(k.column, k.separator) for *_, k in typed}) == 1:
+            try:
+                counts = frozenset(whole_number(k.fields, compiler, 1) for *_, k in typed)
+            except Invalid:
+                continue  # the step itself reports it
+            job, index, _ = min(typed, key=lambda taker: taker[1])
+            found[job, index] = counts
+    return found

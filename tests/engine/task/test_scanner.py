@@ -1,0 +1,88 @@
+"""Large splits are cut with Arrow and small ones with SQL, and nothing may tell them apart."""
+
+import random
+
+import pyarrow as pa
+import pytest
+
+from engine.ops import Shortcut
+from engine.planner.passes import plan
+from engine.planner.plan import Passes
+from engine.sql.connection import connect
+from engine.task.scanner import cut
+from engine.workflow.check import Request, check
+
+PLAIN = ["0", "7", "-12", "007", "-0", "127", ""]
+ODD = ["0x1F", "1.5", "2.0", " 3", "+4", "1e2", "-", "1-2", "300", "9" * 20, "é", '"', " "]
+TYPES = ["varchar", "varchar", "tinyint", "integer", "bigint", "bigint"]
+
+
+def random_lines(chance, separator, odd):
+    def line():
+        values = chance.choices(PLAIN, k=chance.choice([1, 2, 3, 3, 5, 5, 6]))
+        if chance.random() < odd:
+            values[chance.randrange(len(values))] = chance.choice(ODD)
+        return separator.join(values) if chance.random() < 0.99 else chance.choice(["", " \t"])
+
+    return chance.choice(["\n", "\r\n"]).join(line() for _ in range(18_000))
+
+
+def random_job(chance, name, separator, counts, types):
+    count = chance.choice(counts)
+    columns = {
+        f"c{n}": {"field": chance.randint(1, count or 2), "type": chance.choice(types)}
+        for n in range(chance.randint(1, 4))
+    }
+    split = {"separator": separator, "fields": count, "columns": columns}
+    steps = [{"split": split}, {"output": {"name": name, "format": "parquet"}}]
+    return {"from": "t", "bad_records": 10_000, "steps": steps}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_large_and_small_splits_give_the_same(run, seed):
+    chance = random.Random(seed)
+    separator, odd = ",\t |"[seed % 4], [0, 0.01][seed % 2]
+    counts = [[3, 5], [1, 3, 5, 9], [None], [None, 5], [3], [None, 1]][seed]
+    types = TYPES + ["double", "decimal(4,1)"] * (seed > 3)
+    jobs = {name: random_job(chance, name, separator, counts, types) for name in "abcd"}
+    workflow = {"inputs": {"t": {"path": "*.txt", "format": "lines"}}, "jobs": jobs}
+    run.write({f"{n}.txt": random_lines(chance, separator, odd) for n in range(2)})
+
+    large, small = run(workflow), run(workflow, split_size=200_000)
+    assert large.report["bytes_read"] > 256 << 10
+    assert set(large.statuses().values()) == {"succeeded"}
+    assert large.counters() == small.counters()
+    assert large.report["warnings"] == small.report["warnings"]
+    for output in small.outputs():
+        assert large.rows(output) == small.rows(output)
+
+
+def shortcut_of(tmp_path, columns):
+    (tmp_path / "in.txt").write_text("1\n")
+    jobs = {"a": {"from": "t", "steps": [{"split": {"columns": columns}}, {"output": "o"}]}}
+    request = Request({"inputs": {"t": {"path": "in.txt"}}, "jobs": jobs}, tmp_path, {}, {})
+    shortcut = plan(check(request, True), Passes()).stages[0].program.nodes[0].op.shortcut
+    assert isinstance(shortcut, Shortcut)
+    return shortcut
+
+
+@pytest.mark.parametrize("text", PLAIN + ODD)
+def test_only_plain_integers_are_left_to_arrow(tmp_path, text):
+    shortcut = shortcut_of(tmp_path, {"n": {"field": 2, "type": "tinyint"}})
+    _, query = cut(connect(), pa.chunked_array([["a,1"], [f"b,{text}"]]), shortcut)
+    assert query is (shortcut.plain if text in PLAIN else shortcut.general)
+
+
+def test_an_empty_chunk_of_lines_is_passed_over(tmp_path):
+    connection, lines = connect(), pa.chunked_array([[], ["a,1"], [], ["b,2"]], pa.string())
+    shortcut = shortcut_of(tmp_path, {"v": 2})
+    rows, _ = cut(connection, lines, shortcut)
+    (text,) = shortcut.cutting.texts
+    assert connection.sql(f"SELECT __record, {text} FROM {rows}").fetchall() == [(0, "1"), (1, "2")]
+
+
+def test_a_field_past_every_line_makes_bad_records(run):
+    jobs = {"a": {"from": "t", "steps": [{"split": {"columns": {"v": 10**12}}}, {"output": "o"}]}}
+    workflow = {"inputs": {"t": {"path": "in.txt"}}, "jobs": jobs}
+    error = run(workflow, {"in.txt": "a,b\n" * 100_000}).errors()["a"]
+    assert "in.txt line 1: the line has 2 of the 1000000000000 fields" in error
