@@ -49,7 +49,7 @@ def is_numeric(type_: str) -> bool:
 
 
 def is_nested(type_: str) -> bool:
-    return type_.endswith("]") or type_.startswith(("STRUCT", "MAP", "UNION"))
+    return type_.endswith("]") or type_.startswith(("STRUCT", "TUPLE", "MAP", "UNION"))
 
 
 def a_type(type_: str) -> str:

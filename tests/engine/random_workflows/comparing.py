@@ -38,6 +38,11 @@ def check_output(result, output, table):
         ({key: folder_value(row[key]) for key in keys}, tuple(row[name] for name in columns))
         for row in table.rows
     ]
+    if written["format"] == "jsonl":  # JSON has no NaN or infinity
+        wanted = [
+            (folders, tuple(None if isinstance(v, float) and v - v != 0 else v for v in row))
+            for folders, row in wanted
+        ]
     assert Counter(shown(found, table.signed)) == Counter(shown(wanted, table.signed)), output
     if table.ordered:
         assert shown(by_folder(found), False) == shown(by_folder(wanted), False), output
