@@ -244,16 +244,16 @@ class Screen:
     fault: str
     dropped: str
     #: Null, or the number of fields in a line that no job takes.
-    untaken: str | None
+    unclaimed: str | None
     record: str
     reads: Columns
     effects = Effects.NONE
 
     @property
     def counts(self) -> tuple[str, str, str]:
-        """SQL for the numbers of bad, dropped and untaken rows."""
+        """SQL for the numbers of bad, dropped and unclaimed rows."""
         dropped = f"count(*) FILTER ({self.dropped})"
-        return f"count({self.fault})", dropped, f"count({self.untaken or 'NULL'})"
+        return f"count({self.fault})", dropped, f"count({self.unclaimed or 'NULL'})"
 
 
 @dataclass(frozen=True)
@@ -317,7 +317,7 @@ class Partitioning:
 
 
 @dataclass(frozen=True)
-class Store:
+class ChannelWrite:
     """A tap that puts rows in the scratch folder, for a later stage."""
 
     channel: str
@@ -349,7 +349,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Exchange:
+class Shuffle:
     """The shuffle itself. The planner cuts a chain here; an empty type comes back as it went."""
 
     columns: Schema
@@ -361,7 +361,7 @@ class Exchange:
     def reads(self) -> Columns:
         return frozenset(self.columns)
 
-    def pruned(self, needed: Columns) -> "list[Exchange]":
+    def pruned(self, needed: Columns) -> "list[Shuffle]":
         return [replace(self, columns=only(self.columns, needed | self.partitioning.uses))]
 
 
@@ -369,5 +369,5 @@ def only(columns: Schema, wanted: Columns) -> Schema:
     return {column: type_ for column, type_ in columns.items() if column in wanted}
 
 
-Tap = Screen | Count | Write | Store
-Op = Select | Join | Code | Exchange | Tap
+Tap = Screen | Count | Write | ChannelWrite
+Op = Select | Join | Code | Shuffle | Tap

@@ -21,7 +21,7 @@ class Replan(Exception):
 
 
 @dataclass
-class Context:
+class RunContext:
     checked: Checked
     executor: Executor
     resources: Resources

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from engine.coordinator import reuse
-from engine.coordinator.context import Context, Replan
-from engine.coordinator.jobs import JobRun, grouped
+from engine.coordinator.context import Replan, RunContext
 from engine.coordinator.loops import run_loop
 from engine.coordinator.scheduler import Scheduler
+from engine.coordinator.state import JobState, grouped
 from engine.events import JobChanged, Planned, Progress
 from engine.ops import only
 from engine.planner.explain import all_stages, summary
@@ -29,14 +29,19 @@ _SCAN_WEIGHT = 4
 
 class Coordinator:
     def __init__(
-        self, request: Request, context: Context, folder: RunFolder, passes: Passes, started: float
+        self,
+        request: Request,
+        context: RunContext,
+        folder: RunFolder,
+        passes: Passes,
+        started: float,
     ) -> None:
         self._request, self._context, self._folder = request, context, folder
         self._passes, self._started = passes, started
         self._fingerprints = reuse.fingerprints(context.checked, request.document["inputs"])
         #: The reports of the jobs that have ended.
         self._ended: dict[str, dict[str, Any]] = {}
-        self._jobs: dict[str, JobRun] = {}
+        self._jobs: dict[str, JobState] = {}
         self._channels: reuse.Channels = {}
         self._plan = Plan((), (), ())
         self._unwidened: dict[tuple[str, str], Schema] = {}
@@ -65,7 +70,7 @@ class Coordinator:
     async def _run_plan(self, folder: Path) -> None:
         context, checked = self._context, self._context.checked
         self._plan = plan(checked, self._passes, self._ended)
-        self._jobs = {job: JobRun(checked.jobs[job], folder) for job in self._plan.jobs}
+        self._jobs = {job: JobState(checked.jobs[job], folder) for job in self._plan.jobs}
         context.progress.clear()
         context.emit(Planned(summary(self._plan, checked)))
         for job, report in self._reports().items():
@@ -113,7 +118,7 @@ class Coordinator:
                 (job, replan.input), {}
             )
 
-    def _publish(self, job: JobRun) -> None:
+    def _publish(self, job: JobState) -> None:
         if own := {c: self._channels[c] for c in job.stored if "#" not in c}:
             self._channels |= reuse.keep_rows(self._folder.target, job.job, own)
         staging, report = self._folder.new_staging(), self.report("running")
@@ -127,12 +132,12 @@ class Coordinator:
         self._folder.publish(staging, report)
         job.published = outputs
 
-    def _dependencies(self, job: JobRun) -> dict[str, object]:
+    def _dependencies(self, job: JobState) -> dict[str, object]:
         """What a later run must find unchanged to reuse the job."""
         fingerprint = self._fingerprints[job.job.id]
         return {"fingerprint": fingerprint, "modules": job.modules if fingerprint else {}}
 
-    def _announce(self, job: JobRun) -> None:
+    def _announce(self, job: JobState) -> None:
         name, report = job.job.id, job.report()
         if job.status == "succeeded":
             report |= self._dependencies(job)
@@ -142,7 +147,7 @@ class Coordinator:
         if job.status == "succeeded":
             self._delete_read_rows(job)
 
-    def _delete_read_rows(self, job: JobRun) -> None:
+    def _delete_read_rows(self, job: JobState) -> None:
         waiting = {
             ref.job
             for other in self._context.checked.jobs.values()

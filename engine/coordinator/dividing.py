@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from engine.planner.plan import Gather, Read
+from engine.planner.plan import ChannelRead, ShuffleRead
 from engine.sql.text import literal
-from engine.task.messages import Slice, Stored, StoredFile
+from engine.task.messages import ChannelFile, ChannelRange, ChannelRows
 
 if TYPE_CHECKING:
     from engine.inputs import Split
@@ -19,16 +19,16 @@ if TYPE_CHECKING:
 BROADCAST_BYTES = 4 << 20
 _LEAST_BYTES = 2 << 20
 
-Files = Sequence[StoredFile]
+Files = Sequence[ChannelFile]
 
 
 @dataclass(frozen=True)
-class Share:
+class TaskInput:
     """One task's share of a stage."""
 
-    rows: "Split | Stored"
+    rows: "Split | ChannelRows"
     bytes: int
-    side: Stored | None = None
+    side: ChannelRows | None = None
     #: The files that no later task reads.
     spent: tuple[Path, ...] = ()
 
@@ -58,8 +58,8 @@ def size(files: Files) -> int:
 
 
 def by_size(
-    read: Read, files: Files, sizing: Sizing, side: Stored | None = None
-) -> Iterator[Share]:
+    read: ChannelRead, files: Files, sizing: Sizing, side: ChannelRows | None = None
+) -> Iterator[TaskInput]:
     """Runs of sections, in order."""
     sections = [(f, i) for f in files for i, section in enumerate(f.sections) if section]
     for start, stop, total in _runs([file.sections[i] for file, i in sections], sizing):
@@ -67,28 +67,32 @@ def by_size(
         for _, group in itertools.groupby(sections[start:stop], lambda pair: id(pair[0])):
             (file, first), *rest = group
             slices.append(_slice(file, first, (rest[-1][1] if rest else first) + 1))
-        yield Share(_stored(read, files, slices), total, side)
+        yield TaskInput(_stored(read, files, slices), total, side)
 
 
-def gathered(gather: Gather, files: Files, side_files: Files, sizing: Sizing) -> Iterator[Share]:
-    rows, side, how = gather.rows, gather.side, gather.partitioning
-    if side and (how.key is None or (gather.broadcast and size(side_files) <= BROADCAST_BYTES)):
+def by_partition(
+    shuffle: ShuffleRead, files: Files, side_files: Files, sizing: Sizing
+) -> Iterator[TaskInput]:
+    rows, side, how = shuffle.rows, shuffle.side, shuffle.partitioning
+    if side and (how.key is None or (shuffle.broadcast and size(side_files) <= BROADCAST_BYTES)):
         yield from by_size(rows, files, sizing, _whole(side, side_files))
-    elif gather.partitions == 1 and not (how.by_range and not gather.exact):
-        yield Share(_whole(rows, files), size(files), _whole(side, side_files) if side else None)
+    elif shuffle.partitions == 1 and not (how.by_range and not shuffle.exact):
+        yield TaskInput(
+            _whole(rows, files), size(files), _whole(side, side_files) if side else None
+        )
     elif how.by_range:
-        yield from _by_range(gather, files, sizing)
+        yield from _by_range(shuffle, files, sizing)
     else:
         totals = [sum(p) for p in zip(*(f.sections for f in (*files, *side_files)), strict=True)]
         runs = _runs(totals, sizing)
-        if gather.exact:
+        if shuffle.exact:
             runs = ((number, number + 1, total) for number, total in enumerate(totals))
         for start, stop, total in runs:
             theirs = _partitions(side, side_files, start, stop) if side else None
-            yield Share(_partitions(rows, files, start, stop), total, theirs)
+            yield TaskInput(_partitions(rows, files, start, stop), total, theirs)
 
 
-def _by_range(gather: Gather, files: Files, sizing: Sizing) -> Iterator[Share]:
+def _by_range(shuffle: ShuffleRead, files: Files, sizing: Sizing) -> Iterator[TaskInput]:
     """Each file is sorted, and its sections' first keys are an even sample of all the keys."""
     sample = sorted(
         pair for file in files for pair in zip(file.keys[:-1], file.sections, strict=True)
@@ -96,13 +100,13 @@ def _by_range(gather: Gather, files: Files, sizing: Sizing) -> Iterator[Share]:
     total = size(files)
     # A task reads a section from each writer, so narrower ranges would only repeat the reading.
     most = max(2, max(file.task_sections for file in files) // 2)
-    count = gather.partitions if gather.exact else min(most, sizing.tasks(total))
+    count = shuffle.partitions if shuffle.exact else min(most, sizing.tasks(total))
     filled = list(itertools.accumulate(section for _, section in sample))
     if not sample:
-        yield from [Share(_whole(gather.rows, files), 0)] * count
+        yield from [TaskInput(_whole(shuffle.rows, files), 0)] * count
         return
     bounds = [sample[bisect.bisect(filled, total * n // count)][0] for n in range(1, count)]
-    bounds = bounds if gather.exact else sorted(set(bounds))
+    bounds = bounds if shuffle.exact else sorted(set(bounds))
     for low, high in itertools.pairwise([None, *bounds, None]):
         slices, spent = [], []
         for file in files:
@@ -113,20 +117,20 @@ def _by_range(gather: Gather, files: Files, sizing: Sizing) -> Iterator[Share]:
                 spent.append(file.path)
             if high is None or file.keys[0] < high:
                 slices.append(_range(file, low, high))
-        key = gather.partitioning.key
+        key = shuffle.partitioning.key
         tests = [
             f"{key} {op} {literal(b)}" for op, b in ((">=", low), ("<", high)) if b is not None
         ]
-        stored = _stored(gather.rows, files, slices, " AND ".join(tests) or None)
-        yield Share(stored, total // (len(bounds) + 1), spent=tuple(spent))
+        stored = _stored(shuffle.rows, files, slices, " AND ".join(tests) or None)
+        yield TaskInput(stored, total // (len(bounds) + 1), spent=tuple(spent))
 
 
-def _range(file: StoredFile, low: Any, high: Any) -> Slice:
+def _range(file: ChannelFile, low: Any, high: Any) -> ChannelRange:
     count = len(file.sections)
     start = 0 if low is None else max(0, bisect.bisect_left(file.keys, low) - 1)
     stop = count if high is None else bisect.bisect_left(file.keys, high, hi=count)
     held, offset = sum(file.sections[start:stop]), sum(file.sections[:start])
-    return Slice(file.path, file.size, count, start, stop, held, offset)
+    return ChannelRange(file.path, file.size, count, start, stop, held, offset)
 
 
 def _runs(sizes: Sequence[int], sizing: Sizing) -> Iterator[tuple[int, int, int]]:
@@ -144,21 +148,23 @@ def _runs(sizes: Sequence[int], sizing: Sizing) -> Iterator[tuple[int, int, int]
     yield start, len(sizes), total
 
 
-def _slice(file: StoredFile, start: int, stop: int) -> Slice:
+def _slice(file: ChannelFile, start: int, stop: int) -> ChannelRange:
     held = sum(file.sections[start:stop])
-    return Slice(file.path, file.size, len(file.sections), start, stop, held)
+    return ChannelRange(file.path, file.size, len(file.sections), start, stop, held)
 
 
-def _stored(read: Read, files: Files, slices: list[Slice], where: str | None = None) -> Stored:
+def _stored(
+    read: ChannelRead, files: Files, slices: list[ChannelRange], where: str | None = None
+) -> ChannelRows:
     # Even without rows, a task needs one file to learn their Arrow types from.
     filled = [piece for piece in slices if piece.start < piece.stop] or [_slice(files[0], 0, 0)]
-    return Stored(read.columns, tuple(filled), where)
+    return ChannelRows(read.columns, tuple(filled), where)
 
 
-def _whole(read: Read, files: Files) -> Stored:
+def _whole(read: ChannelRead, files: Files) -> ChannelRows:
     return _stored(read, files, [_slice(file, 0, len(file.sections)) for file in files])
 
 
-def _partitions(read: Read, files: Files, start: int, stop: int) -> Stored:
+def _partitions(read: ChannelRead, files: Files, start: int, stop: int) -> ChannelRows:
     slices = [_slice(file, start, stop) for file in files if any(file.sections[start:stop])]
     return _stored(read, files, slices)

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from engine.ops import Store
+from engine.ops import ChannelWrite
 from engine.planner.plan import Stage
-from engine.task.messages import JobResult, StoredFile, TaskResult
+from engine.task.messages import ChannelFile, JobResult, TaskResult
 
 
-def forwarded(stage: Stage, files: Sequence[StoredFile], folder: Path) -> TaskResult | None:
+def forwarded(stage: Stage, files: Sequence[ChannelFile], folder: Path) -> TaskResult | None:
     """What the stage's tasks would give, or None if they must run."""
     result = TaskResult({job: JobResult() for job in stage.jobs})
-    stores = [(n.op, n.origins[0]) for n in stage.program.nodes if isinstance(n.op, Store)]
+    stores = [(n.op, n.origins[0]) for n in stage.program.nodes if isinstance(n.op, ChannelWrite)]
     if not all(_fits(file, store) for store, _ in stores for file in files):
         return None
     for store, origin in stores:
@@ -30,7 +30,7 @@ def forwarded(stage: Stage, files: Sequence[StoredFile], folder: Path) -> TaskRe
     return result
 
 
-def _fits(file: StoredFile, store: Store) -> bool:
+def _fits(file: ChannelFile, store: ChannelWrite) -> bool:
     if store.hashed_by is None:
         return not store.partitioning.by_range
     return (file.hashed_by, len(file.sections)) == (store.hashed_by, store.partitions)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import duckdb
 
-from engine.coordinator.jobs import JobRun, Output, as_json
 from engine.coordinator.scheduler import Once, Scheduler
+from engine.coordinator.state import JobState, Output, as_json
 from engine.errors import choices
 from engine.events import RoundEnded
 from engine.planner.plan import LoopStage
@@ -30,7 +30,7 @@ async def run_loop(outer: Scheduler, stage: LoopStage) -> None:
     for number in range(1, loop.max_rounds + 1):
         here = folder / str(number)
         here.mkdir()
-        jobs = {job.id: JobRun(job, here) for job in loop.jobs.values()}
+        jobs = {job.id: JobState(job, here) for job in loop.jobs.values()}
         channels = outer.channels | {stage.previous: previous}
         body = Scheduler(context, stage.body, jobs, channels, here, run_loop)
         await replace(body, round=number, once=once).run()
@@ -78,7 +78,7 @@ def _uncounted(counter: str, counted: set[str]) -> str:
     )
 
 
-def _account(owner: JobRun, jobs: Mapping[str, JobRun]) -> dict[str, object]:
+def _account(owner: JobState, jobs: Mapping[str, JobState]) -> dict[str, object]:
     """Records a round's counters, and adds them to the loop's own."""
     summed: Counters = {}
     for job in jobs.values():
@@ -105,7 +105,7 @@ def _is_met(loop: CheckedLoop, counters: Mapping[str, object], number: int) -> b
     return bool(one_row(binder(), f"SELECT {loop.until.sql} FROM (SELECT {', '.join(values)})")[0])
 
 
-def _keep_round(owner: JobRun, next_: JobRun, number: int, folder: Path) -> None:
+def _keep_round(owner: JobState, next_: JobState, number: int, folder: Path) -> None:
     title = f"{owner.job.name}_rounds"
     written = next_.outputs.pop(title)
     kept = owner.outputs.setdefault(

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine import limits
-from engine.coordinator.context import Context
-from engine.coordinator.dividing import Share
-from engine.coordinator.jobs import JobRun
+from engine.coordinator.context import RunContext
+from engine.coordinator.dividing import TaskInput
+from engine.coordinator.state import JobState
 from engine.events import TaskEnded
 from engine.executors.slot import Loss, Outcome
 from engine.planner.plan import Origin, Stage
@@ -21,33 +21,33 @@ _folders = itertools.count()
 
 
 @dataclass(frozen=True)
-class Attempts:
-    context: Context
+class Retries:
+    context: RunContext
     stage: Stage
-    jobs: Mapping[str, JobRun]
+    jobs: Mapping[str, JobState]
     folder: Path
     round: int | None
 
     async def run(
-        self, number: int, share: Share, jobs: Sequence[str], attempt: int = 1
+        self, number: int, work: TaskInput, jobs: Sequence[str], attempt: int = 1
     ) -> TaskResult:
         async with self.context.slots:
             jobs = [job for job in jobs if self.jobs[job].is_live]
             if not jobs:
                 return TaskResult()
-            task = self._task(number, share, jobs)
+            task = self._task(number, work, jobs)
             outcome = await self._execute(task)
-        self._announce(task, share, attempt, outcome)
+        self._announce(task, work, attempt, outcome)
         if isinstance(outcome.result, TaskResult):
             outcome.result.log = outcome.log
             return outcome.result
         shutil.rmtree(task.folder, ignore_errors=True)
-        return await self._recover(number, share, jobs, attempt, outcome.result, outcome.log)
+        return await self._recover(number, work, jobs, attempt, outcome.result, outcome.log)
 
     async def _recover(
         self,
         number: int,
-        share: Share,
+        work: TaskInput,
         jobs: Sequence[str],
         attempt: int,
         loss: Loss,
@@ -69,14 +69,14 @@ class Attempts:
             # It wasn't chance, so find out whose fault it is.
             retries = [([job], attempt + 1) for job in jobs]
         for some, next_attempt in retries:
-            result.include(await self.run(number, share, some, next_attempt))
+            result.include(await self.run(number, work, some, next_attempt))
         return result
 
-    def _task(self, number: int, share: Share, jobs: Sequence[str]) -> Task:
+    def _task(self, number: int, work: TaskInput, jobs: Sequence[str]) -> Task:
         return Task(
             number=number,
-            rows=share.rows,
-            side=share.side,
+            rows=work.rows,
+            side=work.side,
             jobs={job: self.jobs[job].job.bad_records for job in jobs},
             program=self.stage.program,
             alone=self.stage.alone,
@@ -95,7 +95,7 @@ class Attempts:
                 await waiting
             raise
 
-    def _announce(self, task: Task, share: Share, attempt: int, outcome: Outcome) -> None:
+    def _announce(self, task: Task, work: TaskInput, attempt: int, outcome: Outcome) -> None:
         result = outcome.result
         failed = isinstance(result, TaskResult) and any(r.failure for r in result.jobs.values())
         self.context.emit(
@@ -108,7 +108,7 @@ class Attempts:
                 worker=outcome.worker,
                 started=outcome.started,
                 ended=outcome.ended,
-                bytes=share.bytes,
+                bytes=work.bytes,
                 outcome="lost" if isinstance(result, Loss) else "failed" if failed else "succeeded",
             )
         )

@@ -19,10 +19,10 @@ from engine.inputs.source import InputFile
 from engine.results.folder import HIDDEN, read_report
 from engine.sql.expressions import Effects
 from engine.sql.types import Schema
-from engine.task.messages import StoredFile
+from engine.task.messages import ChannelFile
 from engine.workflow.model import Checked, CheckedJob
 
-Channels = dict[str, list[StoredFile]]
+Channels = dict[str, list[ChannelFile]]
 _LIBRARIES = ("mrweb", "duckdb", "pyarrow", "pystemmer", "python-calamine")
 _INDEX = "index.json"
 
@@ -104,7 +104,7 @@ def load_rows(run: Path, job: CheckedJob) -> Channels:
     try:
         found = {
             channel: [
-                StoredFile(folder / n, size, rows, tuple(s)) for n, size, rows, s in e["files"]
+                ChannelFile(folder / n, size, rows, tuple(s)) for n, size, rows, s in e["files"]
             ]
             for channel, e in json.loads((folder / _INDEX).read_text()).items()
             if e["columns"] == schemas.get(channel)

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from engine.coordinator.context import Context
+from engine.coordinator.context import RunContext
 from engine.coordinator.coordinator import Coordinator
 from engine.errors import WorkflowError
 from engine.events import Event
@@ -105,7 +105,7 @@ def _execute(request: Request, out: Path, executor: Executor, options: Options) 
     with contextlib.closing(RunFolder(out, overwrite)) as folder:
         executor.prepare(folder.scratch, [f.path for s in checked.inputs.values() for f in s.files])
         events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
-        context = Context(
+        context = RunContext(
             checked,
             executor,
             Resources(folder.scratch, options.memory, options.task_seconds),

@@ -12,15 +12,15 @@ from pathlib import Path
 
 from engine import inputs
 from engine.coordinator import dividing
-from engine.coordinator.context import Context
-from engine.coordinator.dividing import Share
+from engine.coordinator.context import RunContext
+from engine.coordinator.dividing import TaskInput
 from engine.coordinator.forwarding import forwarded
-from engine.coordinator.jobs import JobRun, Output
-from engine.coordinator.retries import Attempts
-from engine.coordinator.stage import StageRun
+from engine.coordinator.retries import Retries
+from engine.coordinator.stage import StageTasks
+from engine.coordinator.state import JobState, Output
 from engine.ops import Code, Write
-from engine.planner.plan import Gather, LoopStage, Plan, Read, Scan, Stage
-from engine.task.messages import Failure, StoredFile, TaskResult, Untaken, add
+from engine.planner.plan import ChannelRead, LoopStage, Plan, Scan, ShuffleRead, Stage
+from engine.task.messages import ChannelFile, Failure, TaskResult, Unclaimed, add
 
 
 @dataclass
@@ -33,17 +33,17 @@ class Once:
 
 @dataclass
 class Scheduler:
-    context: Context
+    context: RunContext
     plan: Plan
     #: The plan's jobs. Any other job that they depend on has succeeded already.
-    jobs: Mapping[str, JobRun]
+    jobs: Mapping[str, JobState]
     #: The rows of jobs that have succeeded.
-    channels: dict[str, list[StoredFile]]
+    channels: dict[str, list[ChannelFile]]
     folder: Path
     run_loop: "Callable[[Scheduler, LoopStage], Awaitable[None]]"
     #: Called when a job's last stage has ended, and when its status has changed.
-    finish: Callable[[JobRun], None] = lambda job: None
-    announce: Callable[[JobRun], None] = lambda job: None
+    finish: Callable[[JobState], None] = lambda job: None
+    announce: Callable[[JobState], None] = lambda job: None
     round: int | None = None
     once: Once | None = None
 
@@ -69,7 +69,7 @@ class Scheduler:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    def fail(self, job: JobRun, failure: Failure | None = None) -> None:
+    def fail(self, job: JobState, failure: Failure | None = None) -> None:
         """Ends a job, and all that depend on it. Without `failure`, its error is set already."""
         if failure:
             job.describe(failure)
@@ -87,7 +87,7 @@ class Scheduler:
             if not self._live(stage) and task is not asyncio.current_task():
                 task.cancel()
 
-    def _live(self, stage: Stage | LoopStage) -> list[JobRun]:
+    def _live(self, stage: Stage | LoopStage) -> list[JobState]:
         return [self.jobs[job] for job in stage.jobs if self.jobs[job].is_live]
 
     def _set_status(self, stage: Stage | LoopStage, old: str, new: str) -> None:
@@ -122,8 +122,8 @@ class Scheduler:
         task = self._stages[number]
         return task.cancelled() or task.exception() is not None
 
-    def _succeed(self, job: JobRun) -> None:
-        job.gather_rejects()
+    def _succeed(self, job: JobState) -> None:
+        job.add_rejects_output()
         self.channels |= {
             channel: job.files(channel) for channel in job.stored if "#" not in channel
         }
@@ -140,11 +140,11 @@ class Scheduler:
             taken = await self._run_afresh(stage, once.folder if once else self.folder)
             if once:
                 once.results[stage.id] = taken
-        if isinstance(stage.source, Read):
+        if isinstance(stage.source, ChannelRead):
             rows = sum(file.rows for file in self._files(stage, stage.source))
             for job in stage.feeds:
                 add(self.jobs[job].counters, ("engine", "input_records"), rows)
-        if isinstance(stage.source, Gather):
+        if isinstance(stage.source, ShuffleRead):
             for read in filter(None, (stage.source.rows, stage.source.side)):
                 for file in self._files(stage, read):
                     if once or not (self.once and file.path.is_relative_to(self.once.folder)):
@@ -152,13 +152,13 @@ class Scheduler:
 
     async def _run_afresh(self, stage: Stage, folder: Path) -> list[TaskResult]:
         context, taken, done = self.context, [], 0
-        shares, total = self._shares(stage)
+        divided, total = self._inputs(stage)
         if stage.may_forward and (handed := self._forward(stage, folder)):
             context.progress[stage.id] = (total, total)
             self._take(stage, handed)
             return [handed]
-        untaken: list[Untaken] = []
-        run = StageRun(Attempts(context, stage, self.jobs, folder, self.round), shares)
+        unclaimed: list[Unclaimed] = []
+        run = StageTasks(Retries(context, stage, self.jobs, folder, self.round), divided)
         async with contextlib.aclosing(run.results()) as results:
             async for size, result in results:
                 done += size
@@ -168,7 +168,7 @@ class Scheduler:
                 for warning in result.warnings:
                     context.warn(warning)
                 self._take(stage, result)
-                untaken += (job.untaken for job in result.jobs.values() if job.untaken)
+                unclaimed += (job.unclaimed for job in result.jobs.values() if job.unclaimed)
                 taken += [result] * stage.once
                 if not self._live(stage):
                     break
@@ -177,12 +177,12 @@ class Scheduler:
         if isinstance(stage.source, Scan):
             context.bytes_read += done
             context.bytes_unmerged += done * len(stage.jobs)
-        if untaken and self._live(stage):
-            context.warn(_untaken(untaken))
+        if unclaimed and self._live(stage):
+            context.warn(_unclaimed(unclaimed))
         return taken
 
     def _forward(self, stage: Stage, folder: Path) -> TaskResult | None:
-        assert isinstance(stage.source, Read)
+        assert isinstance(stage.source, ChannelRead)
         return forwarded(stage, self._files(stage, stage.source), folder)
 
     def _take(self, stage: Stage, result: TaskResult, reused: bool = False) -> None:
@@ -193,7 +193,7 @@ class Scheduler:
             if self.jobs[name].is_live and (failure := self.jobs[name].absorb(own, reused)):
                 self.fail(self.jobs[name], failure)
 
-    def _shares(self, stage: Stage) -> tuple[Iterator[Share], int]:
+    def _inputs(self, stage: Stage) -> tuple[Iterator[TaskInput], int]:
         context, source = self.context, stage.source
         code = [node.op for node in stage.program.walk() if isinstance(node.op, Code)]
         sizing = dividing.Sizing(context.resources.task_bytes, runs_code=bool(code))
@@ -203,25 +203,25 @@ class Scheduler:
             splits: Iterator[inputs.Split] = inputs.splits(opened, size, context.resources.scratch)
             if any(op.file_by_file for op in code):
                 splits = (replace(s, pieces=(piece,)) for s in splits for piece in s.pieces)
-            return (Share(split, split.stored_bytes) for split in splits), opened.size
-        if isinstance(source, Read):
+            return (TaskInput(split, split.stored_bytes) for split in splits), opened.size
+        if isinstance(source, ChannelRead):
             files = self._files(stage, source)
             sizing = replace(sizing, most_bytes=context.split_size or sizing.most_bytes)
             return dividing.by_size(source, files, sizing), dividing.size(files)
         files = self._files(stage, source.rows)
         side = self._files(stage, source.side) if source.side else []
-        shares = dividing.gathered(source, files, side, sizing)
+        divided = dividing.by_partition(source, files, side, sizing)
         if self.once:  # a later round may read the same files
-            shares = (replace(share, spent=()) for share in shares)
-        return shares, dividing.size(files) + dividing.size(side)
+            divided = (replace(work, spent=()) for work in divided)
+        return divided, dividing.size(files) + dividing.size(side)
 
-    def _files(self, stage: Stage, read: Read) -> list[StoredFile]:
+    def _files(self, stage: Stage, read: ChannelRead) -> list[ChannelFile]:
         own = self.jobs[stage.jobs[0]]
         return own.files(read.channel) if "#" in read.channel else self.channels[read.channel]
 
 
-def _untaken(found: list[Untaken]) -> str:
-    count, first = sum(untaken.count for untaken in found), found[0]
+def _unclaimed(found: list[Unclaimed]) -> str:
+    count, first = sum(unclaimed.count for unclaimed in found), found[0]
     lines = "1 line was" if count == 1 else f"{count:,} lines were"
     example = f"{first.place or 'The first'} has {first.fields}"
     return f"{lines} left out, having a number of fields that no job takes. {example}."

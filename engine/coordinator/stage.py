@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 
 from engine import inputs
 from engine.coordinator.context import Replan
-from engine.coordinator.dividing import Share
-from engine.coordinator.retries import Attempts
+from engine.coordinator.dividing import TaskInput
+from engine.coordinator.retries import Retries
 from engine.inputs import Place, Split
 from engine.planner.plan import Scan
 from engine.task.messages import Failure, JobResult, TaskResult
@@ -23,14 +23,14 @@ _AHEAD = 3
 
 @dataclass
 class _Begun:
-    share: Share
+    work: TaskInput
     result: "asyncio.Task[TaskResult]"
 
 
-class StageRun:
-    def __init__(self, attempts: Attempts, shares: Iterator[Share]) -> None:
-        self._attempts = attempts
-        self._shares = shares
+class StageTasks:
+    def __init__(self, retries: Retries, upcoming: Iterator[TaskInput]) -> None:
+        self._retries = retries
+        self._inputs = upcoming
         self._begun: collections.deque[_Begun] = collections.deque()
         self._count = 0
         #: The lines of the current file that earlier splits covered.
@@ -40,17 +40,17 @@ class StageRun:
         """Each result, with the bytes that its task covered."""
         try:
             while await self._fill():
-                share, result = self._begun[0].share, await self._begun[0].result
+                work, result = self._begun[0].work, await self._begun[0].result
                 self._begun.popleft()
                 if isinstance(result.unread, inputs.CutInsideRecord):
-                    await self._cut_again(share)
+                    await self._rejoin(work)
                     continue
-                if isinstance(share.rows, Split):
-                    self._place(share.rows, result)
-                    share.rows.release()
-                for path in share.spent:
+                if isinstance(work.rows, Split):
+                    self._place(work.rows, result)
+                    work.rows.release()
+                for path in work.spent:
                     path.unlink(missing_ok=True)
-                yield share.bytes, result
+                yield work.bytes, result
         except inputs.InputError as error:
             yield 0, self._failing(error)
         finally:
@@ -59,29 +59,29 @@ class StageRun:
             await asyncio.gather(*(begun.result for begun in self._begun), return_exceptions=True)
 
     async def _fill(self) -> bool:
-        while len(self._begun) < _AHEAD * self._attempts.context.executor.slots:
-            if isinstance(self._attempts.stage.source, Scan):
+        while len(self._begun) < _AHEAD * self._retries.context.executor.slots:
+            if isinstance(self._retries.stage.source, Scan):
                 # Finding the next split can mean unpacking it.
-                share = await asyncio.to_thread(next, self._shares, None)
+                work = await asyncio.to_thread(next, self._inputs, None)
             else:
-                share = next(self._shares, None)
-            if share is None:
+                work = next(self._inputs, None)
+            if work is None:
                 break
-            self._begun.append(self._begin(share, self._count))
+            self._begun.append(self._begin(work, self._count))
             self._count += 1
         return bool(self._begun)
 
-    def _begin(self, share: Share, number: int) -> _Begun:
-        work = self._attempts.run(number, share, self._attempts.stage.jobs)
-        return _Begun(share, asyncio.create_task(work))
+    def _begin(self, work: TaskInput, number: int) -> _Begun:
+        result = self._retries.run(number, work, self._retries.stage.jobs)
+        return _Begun(work, asyncio.create_task(result))
 
-    async def _cut_again(self, first: Share) -> None:
+    async def _rejoin(self, first: TaskInput) -> None:
         await self._fill()
         # Its result is worthless, but waiting for it costs less than starting a new worker.
         await self._begun[0].result
-        second = self._begun.popleft().share
+        second = self._begun.popleft().work
         assert isinstance(first.rows, Split) and isinstance(second.rows, Split)
-        joined = Share(inputs.join(first.rows, second.rows), first.bytes + second.bytes)
+        joined = TaskInput(inputs.join(first.rows, second.rows), first.bytes + second.bytes)
         self._begun.appendleft(self._begin(joined, self._count - len(self._begun) - 1))
 
     def _place(self, split: Split, result: TaskResult) -> None:
@@ -93,7 +93,7 @@ class StageRun:
                 return place
             return Place(place.file, place.line + before, False)
 
-        source = self._attempts.stage.source
+        source = self._retries.stage.source
         assert isinstance(source, Scan)
         if isinstance(result.unread, inputs.Widen):
             raise Replan(source.input, result.unread, str(absolute(result.unread.place)))
@@ -101,11 +101,11 @@ class StageRun:
             result.jobs = self._failing(result.unread, absolute(result.unread.place)).jobs
         for job in result.jobs.values():
             job.bad_records = [replace(r, place=absolute(r.place)) for r in job.bad_records]
-            if job.untaken:
-                job.untaken = replace(job.untaken, place=absolute(job.untaken.place))
+            if job.unclaimed:
+                job.unclaimed = replace(job.unclaimed, place=absolute(job.unclaimed.place))
         self._lines = before + result.lines
 
     def _failing(self, error: inputs.InputError, place: Place | None = None) -> TaskResult:
         place = place or error.place
-        failures = {job: Failure.of(job, error.message, place) for job in self._attempts.stage.jobs}
+        failures = {job: Failure.of(job, error.message, place) for job in self._retries.stage.jobs}
         return TaskResult({job: JobResult(failure=failure) for job, failure in failures.items()})

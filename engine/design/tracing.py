@@ -17,13 +17,13 @@ from engine.design.samples import SAMPLE_ROWS, samples
 from engine.digest import digest
 from engine.errors import step_label
 from engine.inputs import InputError
-from engine.ops import RECORD, Code, CodeContext, CodeError, Exchange, Join, Screen, Select, prune
+from engine.ops import RECORD, Code, CodeContext, CodeError, Join, Screen, Select, Shuffle, prune
 from engine.planner.stages import cast_columns
 from engine.sql.connection import Connection, explain, one_row
 from engine.sql.text import names
 from engine.sql.types import Schema
 from engine.task.code import Batches, through_code
-from engine.workflow.model import Checked, CheckedJob, CheckedStep, Ref, Stack
+from engine.workflow.model import Checked, CheckedJob, CheckedStep, Ref, UnionByName
 
 #: A step can multiply rows, and a preview must stay quick.
 _MOST_ROWS = 50_000
@@ -82,7 +82,7 @@ class Trace:
     def note(self, text: str) -> None:
         self.notes += [text] * (text not in self.notes)
 
-    def stack(self, stack: Stack) -> str:
+    def stack(self, stack: UnionByName) -> str:
         parts = [self._cast(self._source(ref, own), own, stack.columns) for ref, own in stack.parts]
         return f"({' UNION ALL '.join(f'SELECT * FROM {part}' for part in parts)})"
 
@@ -125,7 +125,7 @@ class Trace:
                 match op:
                     case Select():
                         rows = op.query().over(rows)
-                    case Exchange() if step.side:
+                    case Shuffle() if step.side:
                         rows = self._table(rows)
                         side = self._matching(step.side, op, rows)
                     case Join():
@@ -156,10 +156,10 @@ class Trace:
 
         return through_code(self.connection, rows, [(code, stage)], self.cleanup)
 
-    def _matching(self, stack: Stack, exchange: Exchange, ours: str) -> str:
+    def _matching(self, stack: UnionByName, shuffle: Shuffle, ours: str) -> str:
         """Rows of a join's other side that have our rows' keys, so the join shows something."""
-        assert exchange.side is not None
-        our_key, their_key = exchange.partitioning.key, exchange.side.partitioning.key
+        assert shuffle.side is not None
+        our_key, their_key = shuffle.partitioning.key, shuffle.side.partitioning.key
         if our_key is None:
             return f"(FROM {self.stack(stack)} LIMIT {_MOST_ROWS // SAMPLE_ROWS})"
         keys = self._table(f"(SELECT DISTINCT hash({our_key}) AS __key FROM {ours})")
@@ -167,7 +167,7 @@ class Trace:
 
         def search() -> str:
             # A full join shows their unmatched rows too.
-            first = wanted if exchange.side and exchange.side.may_broadcast else "true"
+            first = wanted if shuffle.side and shuffle.side.may_broadcast else "true"
             found = self._table(f"(FROM {self.stack(stack)} WHERE {first})")
             started = time.monotonic()
             with closing(self._further(stack)) as further:
@@ -189,11 +189,11 @@ class Trace:
                     )
 
         found = one_row(self.connection, f"SELECT count(*), bit_xor(__key) FROM {keys}")
-        key = (their_key, exchange.side.may_broadcast, found, *self._lineage(stack))
+        key = (their_key, shuffle.side.may_broadcast, found, *self._lineage(stack))
         self.note("A join's other side was searched for the sample's keys, so some may be missing.")
         return samples().kept(self.connection, key, search)
 
-    def _further(self, stack: Stack) -> Generator[str, None, None]:
+    def _further(self, stack: UnionByName) -> Generator[str, None, None]:
         """The stack's rows from one chunk of its inputs after another."""
         with ExitStack() as reading:
             chunks: dict[str, Iterator[str]] = {}
@@ -216,7 +216,7 @@ class Trace:
                     return
                 latest |= {name: next(chunk, None) for name, chunk in chunks.items()}
 
-    def _lineage(self, stack: Stack) -> Iterator[object]:
+    def _lineage(self, stack: UnionByName) -> Iterator[object]:
         """All that a stack's rows depend on."""
         yield self.run_code
         pending, seen = list(stack.refs), set()

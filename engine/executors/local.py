@@ -9,7 +9,7 @@ from pathlib import Path
 
 from engine.coordinator.dividing import Sizing
 from engine.executors.slot import Outcome, Slot
-from engine.task.messages import Stored, Task
+from engine.task.messages import ChannelRows, Task
 
 _SMALL_BYTES = 1 << 20
 #: Less than a new process takes to load.
@@ -80,7 +80,7 @@ class LocalPool(Executor):
 
     def _take(self, task: Task) -> Slot:
         """A slot that has a process already, if one is free or a small task can wait for it."""
-        small = isinstance(task.rows, Stored) and task.rows.bytes < _SMALL_BYTES
+        small = isinstance(task.rows, ChannelRows) and task.rows.bytes < _SMALL_BYTES
         with contextlib.suppress(queue.Empty):
             return self._free.get(timeout=_WAIT_SECONDS if small else 0)
         with contextlib.suppress(IndexError):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from engine.planner.plan import CLUSTERED, LoopStage, Plan, Read, Scan, Stage
+from engine.planner.plan import CLUSTERED, ChannelRead, LoopStage, Plan, Scan, Stage
 from engine.workflow.model import Checked, CheckedJob
 
 
@@ -36,7 +36,7 @@ def _stage(stage: Stage, loop: str | None, checked: Checked) -> dict[str, Any]:
     if isinstance(source, Scan):
         kind, name, text = "scan", source.input, f"scan {source.input}"
         size = checked.inputs[name].size
-    elif isinstance(source, Read):
+    elif isinstance(source, ChannelRead):
         kind, name = "read", source.channel.partition("#")[0]
         text = f"read the last round of {name}" if "#" in source.channel else f"read {name}"
     else:

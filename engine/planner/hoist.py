@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from engine.ops import Store
-from engine.planner.plan import CLUSTERED, Gather, Node, Program, Read, Reason, Stage
+from engine.ops import ChannelWrite
+from engine.planner.plan import CLUSTERED, ChannelRead, Node, Program, Reason, ShuffleRead, Stage
 from engine.sql.expressions import Effects
 
 #: Clustering a join's rows costs about what it saves in this many rounds.
@@ -25,7 +25,9 @@ class Hoister:
 
     def hoisted(self, stage: Stage) -> list[Stage]:
         """The stage, after any that it now needs."""
-        reads_previous = isinstance(stage.source, Read) and stage.source.channel == self.previous
+        reads_previous = (
+            isinstance(stage.source, ChannelRead) and stage.source.channel == self.previous
+        )
         varies = reads_previous or any(
             Effects.VOLATILE in n.op.effects for n in stage.program.walk()
         )
@@ -44,25 +46,29 @@ class Hoister:
 
         Those with one key then find their match while it is still in the processor's cache.
         """
-        gather = join.source
-        if not isinstance(gather, Gather) or not gather.side or self.max_rounds <= _REPAID_ROUNDS:
+        shuffled = join.source
+        if (
+            not isinstance(shuffled, ShuffleRead)
+            or not shuffled.side
+            or self.max_rounds <= _REPAID_ROUNDS
+        ):
             return [join]
         writers = [
             (stage, node, node.op)
             for stage in self._earlier
             for node in stage.program.walk()
-            if isinstance(node.op, Store) and node.op.channel == gather.rows.channel
+            if isinstance(node.op, ChannelWrite) and node.op.channel == shuffled.rows.channel
         ]
         _, first, store = writers[0]
         if not store.hashed_by or not all(stage.once for stage, _, _ in writers):
             return [join]
-        rows = replace(gather.rows, channel=store.channel + CLUSTERED)
+        rows = replace(shuffled.rows, channel=store.channel + CLUSTERED)
         node = Node(replace(store, channel=rows.channel, clustered=True), first.origins)
         (job,) = join.jobs
         program = Program({job: store.reads}, (node,), join.program.fuse)
         clustering = replace(
             join,
-            source=replace(gather, side=None, broadcast=False),
+            source=replace(shuffled, side=None, broadcast=False),
             after_stages=frozenset(stage.id for stage, _, _ in writers),
             program=program,
             alone={job: program},
@@ -71,7 +77,7 @@ class Hoister:
         )
         after = join.after_stages | {clustering.id}
         join = replace(
-            join, id=next(self.ids), source=replace(gather, rows=rows), after_stages=after
+            join, id=next(self.ids), source=replace(shuffled, rows=rows), after_stages=after
         )
         text = f"Stage {clustering.id} puts like keys together once, to speed up stage {join.id}."
         self.reasons.append(Reason("hoist", join.jobs, True, text))

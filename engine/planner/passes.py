@@ -8,7 +8,7 @@ from dataclasses import replace
 from engine.planner import forward, share
 from engine.planner.hoist import Hoister
 from engine.planner.merge import merge, waits_for
-from engine.planner.plan import Gather, LoopStage, Passes, Plan, Reason, Stage
+from engine.planner.plan import LoopStage, Passes, Plan, Reason, ShuffleRead, Stage
 from engine.planner.stages import Branch, Cutter, LoopStart
 from engine.workflow.model import PREVIOUS, Checked, CheckedJob
 
@@ -142,7 +142,7 @@ def _stage_reasons(stage: Stage | LoopStage) -> Iterable[Reason]:
     if stage.may_forward:
         text = f"Stage {stage.id} hands its rows on uncopied, unless they need partitioning."
         yield Reason("forward", stage.jobs, True, text)
-    if isinstance(stage.source, Gather) and stage.source.side:
+    if isinstance(stage.source, ShuffleRead) and stage.source.side:
         how = "broadcast if it is small, and otherwise " if stage.source.broadcast else ""
         how = "broadcast" if stage.source.partitioning.key is None else f"{how}repartitioned"
         text = f"The other side of {stage.jobs[0]}'s join in stage {stage.id} is {how}."

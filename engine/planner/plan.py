@@ -74,7 +74,7 @@ class Scan:
 
 
 @dataclass(frozen=True)
-class Read:
+class ChannelRead:
     """The rows that an earlier job or round stored."""
 
     channel: str
@@ -82,22 +82,22 @@ class Read:
 
 
 @dataclass(frozen=True)
-class Gather:
+class ShuffleRead:
     """The reduce side of a shuffle."""
 
-    rows: Read
+    rows: ChannelRead
     partitioning: Partitioning
     partitions: int
     #: The user set `reducers`, so small partitions are not put together.
     exact: bool
-    side: Read | None = None
+    side: ChannelRead | None = None
     broadcast: bool = False
 
 
 @dataclass(frozen=True)
 class Stage:
     id: int
-    source: Scan | Read | Gather
+    source: Scan | ChannelRead | ShuffleRead
     jobs: tuple[str, ...]
     after_jobs: frozenset[str]
     after_stages: frozenset[int]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from engine.errors import step_label
-from engine.ops import RECORD, Columns, Op, Select, Store, prune
+from engine.ops import RECORD, ChannelWrite, Columns, Op, Select, prune
 from engine.planner.plan import Origin, Reason
 from engine.workflow.model import CheckedJob
 
@@ -25,7 +25,7 @@ def pruned(
         ops, needed = prune(step.link.ops, needed)
         write = step.link.output
         if write and (channel := f"{job.id}.{write.output.lower()}") in wanted:
-            ops.append(Store(channel, write.columns, write.where))
+            ops.append(ChannelWrite(channel, write.columns, write.where))
         chain[:0] = [(op, Origin(job.id, 0, step.number, step.kind)) for op in ops]
     return chain, needed
 

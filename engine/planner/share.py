@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from engine.ops import Cutting, Exchange, Op, Select, Tap
+from engine.ops import Cutting, Op, Select, Shuffle, Tap
 from engine.planner.plan import Node, Origin, Passes, Program
 from engine.planner.stages import Branch
 from engine.sql.expressions import Expression
@@ -70,6 +70,6 @@ def _both(first: Cutting | None, second: Cutting | None) -> Cutting | None:
 
 
 def _finished(node: _Growing) -> Node:
-    assert not isinstance(node.op, Exchange)
+    assert not isinstance(node.op, Shuffle)
     op = node.op.query() if isinstance(node.op, Select) else node.op
     return Node(op, tuple(node.origins), tuple(map(_finished, node.children)))

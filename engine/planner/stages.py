@@ -3,14 +3,14 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from engine.ops import RECORD, Columns, Exchange, Op, Partitioning, Select, Store, Write
+from engine.ops import RECORD, ChannelWrite, Columns, Op, Partitioning, Select, Shuffle, Write
 from engine.planner import prune
-from engine.planner.plan import Gather, Origin, Passes, Read, Reason, Scan
+from engine.planner.plan import ChannelRead, Origin, Passes, Reason, Scan, ShuffleRead
 from engine.planner.prune import Chain
 from engine.sql.expressions import Expression
 from engine.sql.text import name
 from engine.sql.types import Schema, lookup
-from engine.workflow.model import CheckedJob, Ref, Stack
+from engine.workflow.model import CheckedJob, Ref, UnionByName
 
 #: A shuffle has a partition for each so many bytes of input, up to so many partitions: small ones
 #: until there are enough for every core. Those that prove too small are put together at run time.
@@ -24,7 +24,7 @@ class Branch:
     """A stretch of one job's chain that runs in one task."""
 
     job: CheckedJob
-    source: Scan | Read | Gather
+    source: Scan | ChannelRead | ShuffleRead
     chain: Chain
     reads: Columns
     #: What it reads, unless that is the job's own rows.
@@ -56,23 +56,23 @@ class Cutter:
         parts: list[Branch | LoopStart] = []
         stretch, rest = _until_exchange(chain)
         if job.loop:
-            seed = Store(f"{job.id}#seed", _typed(job.source.columns))
+            seed = ChannelWrite(f"{job.id}#seed", _typed(job.source.columns))
             seeds = _stacked(job, job.source, [(seed, Origin(job.id, 0))], seed.reads)
             start = LoopStart(job, seeds)
-            result = Read(f"{job.id}#result", job.loop.columns)
+            result = ChannelRead(f"{job.id}#result", job.loop.columns)
             parts += [*seeds, start]
             branches = [Branch(job, result, stretch, needed, after=[start])]
         else:
             branches = _stacked(job, job.source, stretch, needed)
         while rest:
             parts += branches
-            (exchange, origin), (stretch, rest) = rest[0], _until_exchange(rest[1:])
-            assert isinstance(exchange, Exchange)
-            sides, gather = self._shuffle(job, exchange, origin, branches)
+            (shuffle, origin), (stretch, rest) = rest[0], _until_exchange(rest[1:])
+            assert isinstance(shuffle, Shuffle)
+            sides, shuffled = self._shuffle(job, shuffle, origin, branches)
             parts += sides
             if job.reducers:
                 stretch = [(_keeping_empty_parts(op), origin) for op, origin in stretch]
-            branches = [Branch(job, gather, stretch, exchange.reads, after=[*branches, *sides])]
+            branches = [Branch(job, shuffled, stretch, shuffle.reads, after=[*branches, *sides])]
         return parts + branches
 
     def _ends(self, job: CheckedJob) -> list[Op]:
@@ -84,33 +84,35 @@ class Cutter:
             output, columns = self.rounds[job.id]
             ends.append(Write(output, "csv", cast_columns(columns, job.columns)))
         if job.id in self.wanted:
-            ends.append(Store(job.id, _typed(job.columns)))
+            ends.append(ChannelWrite(job.id, _typed(job.columns)))
         return ends
 
     def _shuffle(
-        self, job: CheckedJob, exchange: Exchange, origin: Origin, writers: list[Branch]
-    ) -> tuple[list[Branch], Gather]:
-        partitioning, channel = exchange.partitioning, f"{job.id}#{origin.step}"
+        self, job: CheckedJob, shuffle: Shuffle, origin: Origin, writers: list[Branch]
+    ) -> tuple[list[Branch], ShuffleRead]:
+        partitioning, channel = shuffle.partitioning, f"{job.id}#{origin.step}"
         partitions = 1 if partitioning.single else job.reducers or self._partitions(job)
 
-        def store(channel: str, columns: Schema, how: Partitioning) -> Store:
-            return Store(channel, _typed(columns), None, how, partitions if how.key else 1)
+        def store(channel: str, columns: Schema, how: Partitioning) -> ChannelWrite:
+            return ChannelWrite(channel, _typed(columns), None, how, partitions if how.key else 1)
 
         for number, branch in enumerate(writers):
-            ours = store(channel, exchange.columns, partitioning)
+            ours = store(channel, shuffle.columns, partitioning)
             branch.chain.append((ours, replace(origin, branch=number)))
-        gather = Gather(
-            Read(channel, exchange.columns), partitioning, partitions, bool(job.reducers)
+        shuffled = ShuffleRead(
+            ChannelRead(channel, shuffle.columns), partitioning, partitions, bool(job.reducers)
         )
-        if exchange.side is None:
-            return [], gather
-        side = exchange.side
+        if shuffle.side is None:
+            return [], shuffled
+        side = shuffle.side
         stack = job.steps[(origin.step or 0) - 1].side
         assert stack is not None
         theirs = store(f"{channel}with", side.columns, side.partitioning)
         broadcast = side.may_broadcast and self.passes.broadcast and not job.reducers
-        gather = replace(gather, side=Read(theirs.channel, side.columns), broadcast=broadcast)
-        return _stacked(job, stack, [(theirs, origin)], theirs.reads, origin), gather
+        shuffled = replace(
+            shuffled, side=ChannelRead(theirs.channel, side.columns), broadcast=broadcast
+        )
+        return _stacked(job, stack, [(theirs, origin)], theirs.reads, origin), shuffled
 
     def _partitions(self, job: CheckedJob) -> int:
         count = max(min(most, self.sizes[job.id] // each) for each, most in _PARTITIONS)
@@ -118,12 +120,12 @@ class Cutter:
 
 
 def _until_exchange(chain: Chain) -> tuple[Chain, Chain]:
-    at = next((i for i, (op, _) in enumerate(chain) if isinstance(op, Exchange)), len(chain))
+    at = next((i for i, (op, _) in enumerate(chain) if isinstance(op, Shuffle)), len(chain))
     return chain[:at], chain[at:]
 
 
 def _stacked(
-    job: CheckedJob, stack: Stack, chain: Chain, needed: Columns, start: Origin | None = None
+    job: CheckedJob, stack: UnionByName, chain: Chain, needed: Columns, start: Origin | None = None
 ) -> list[Branch]:
     """A branch for each source, which first gives its rows the stack's columns."""
     branches = []
@@ -137,7 +139,7 @@ def _stacked(
         adapter = Select(adapted, share=f"stack {stack.columns}")
         if any(e.sql != name(column) for column, e in adapted.items()):
             own.insert(0, (adapter, replace(start or Origin(job.id, 0), branch=number)))
-        source = Scan(ref.name) if ref.kind == "input" else Read(ref.name, columns)
+        source = Scan(ref.name) if ref.kind == "input" else ChannelRead(ref.name, columns)
         branches.append(Branch(job, source, own, adapter.reads, ref, is_side=start is not None))
     return branches
 

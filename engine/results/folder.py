@@ -25,7 +25,7 @@ from pathlib import Path
 from typing import Any
 
 from engine import faults
-from engine.coordinator.jobs import Output
+from engine.coordinator.state import Output
 from engine.errors import WorkflowError
 from engine.storage import durable
 from engine.storage.commits import HIDDEN as HIDDEN

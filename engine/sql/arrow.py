@@ -14,7 +14,7 @@ def joined_bytes(array: "pa.Array") -> memoryview:
     return memoryview(data or b"")[bounds[array.offset] : bounds[array.offset + len(array)]]
 
 
-def gathered(
+def buffered(
     batches: "Iterator[pa.RecordBatch]", least_bytes: int
 ) -> "Iterator[list[pa.RecordBatch]]":
     buffer, size = [], 0

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from engine.ops import Code
-from engine.sql.arrow import gathered
+from engine.sql.arrow import buffered
 from engine.sql.connection import Connection, scan
 from engine.sql.text import name, names
 from engine.sql.types import Schema, empty_relation
@@ -18,11 +18,14 @@ _INSERT_BYTES = 4 << 20
 
 Batches = Iterator[pa.RecordBatch]
 #: Runs one operation, given its incoming batches and an empty table of its outgoing types.
-Stage = Callable[[Batches, pa.Table], Batches]
+BatchFunction = Callable[[Batches, pa.Table], Batches]
 
 
 def through_code(
-    connection: Connection, rows: str, chain: Sequence[tuple[Code, Stage]], cleanup: ExitStack
+    connection: Connection,
+    rows: str,
+    chain: Sequence[tuple[Code, BatchFunction]],
+    cleanup: ExitStack,
 ) -> str:
     """Streams rows through neighbouring operations, into a table that lasts until `cleanup`."""
     first, last = chain[0][0], chain[-1][0]
@@ -37,9 +40,9 @@ def through_code(
         query = connection.sql(f"SELECT {names(first.incoming)} FROM {rows}")
         with query.to_arrow_reader(_BATCH_ROWS) as reader:
             batches: Batches = iter(reader)
-            for (_, stage), template in zip(chain, templates, strict=True):
-                batches = stage(batches, template)
-            for some in gathered(batches, _INSERT_BYTES):
+            for (_, function), template in zip(chain, templates, strict=True):
+                batches = function(batches, template)
+            for some in buffered(batches, _INSERT_BYTES):
                 view = scan(writer, pa.Table.from_batches(some))
                 writer.execute(f"INSERT INTO {table} SELECT {names(last.outgoing)} FROM {view}")
                 writer.unregister(view)

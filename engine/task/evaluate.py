@@ -15,6 +15,7 @@ import pyarrow as pa
 from engine import faults, limits
 from engine.ops import (
     RECORD,
+    ChannelWrite,
     Code,
     CodeContext,
     CodeError,
@@ -23,16 +24,15 @@ from engine.ops import (
     Query,
     Screen,
     Shortcut,
-    Store,
     Write,
 )
 from engine.planner.plan import Node, Origin
-from engine.sql.arrow import gathered
+from engine.sql.arrow import buffered
 from engine.sql.connection import Connection, explain, one_row
 from engine.sql.expressions import Effects
 from engine.task import outputs, shuffle
 from engine.task.code import Batches, through_code
-from engine.task.messages import Amount, BadRecord, Failure, JobResult, Untaken, add
+from engine.task.messages import Amount, BadRecord, Failure, JobResult, Unclaimed, add
 
 if TYPE_CHECKING:
     from engine.inputs import Place
@@ -148,7 +148,7 @@ class Evaluation:
             case Count():
                 (total,) = one_row(self.connection, f"FROM {op.total.over(self.sql(rows))}")
                 self._count(origin.job, "user", op.name, total or 0)
-            case Store():
+            case ChannelWrite():
                 stored = shuffle.write(self.connection, self.sql(rows), op, path, self.task_bytes)
                 self.results[origin.job].stored += [(op.channel, origin.branch, f) for f in stored]
             case Write():
@@ -181,14 +181,16 @@ class Evaluation:
     def _screen(self, screen: Screen, rows: Rows, origin: Origin) -> None:
         result = self.results[origin.job]
         tallies = rows.tallies or self._tally([screen], rows)
-        bad, dropped, untaken = (tallies[count] for count in screen.counts)
+        bad, dropped, unclaimed = (tallies[count] for count in screen.counts)
         add(result.counters, ("engine", "dropped_records"), dropped)
         if bad:
             limit = self.budgets[origin.job] + 1
             for place, fault in self._first(screen, screen.fault, rows, limit):
                 result.bad_records.append(BadRecord(origin, place, *json.loads(fault)))
-        if untaken and screen.untaken:
-            result.untaken = Untaken(untaken, *self._first(screen, screen.untaken, rows, 1)[0])
+        if unclaimed and screen.unclaimed:
+            result.unclaimed = Unclaimed(
+                unclaimed, *self._first(screen, screen.unclaimed, rows, 1)[0]
+            )
 
     def _first(
         self, screen: Screen, value: str, rows: Rows, limit: int
@@ -223,7 +225,7 @@ class Evaluation:
         context = CodeContext(
             count, template, folder, self.task, self.file, None, self.span, modules
         )
-        groups = gathered(node.op.run(incoming, context), _MARKED_BYTES)
+        groups = buffered(node.op.run(incoming, context), _MARKED_BYTES)
         while True:
             outer, self._running = self._running, origin
             self.mark(origin)

@@ -21,7 +21,7 @@ Counters = dict[tuple[str, str], Amount]
 
 
 @dataclass(frozen=True)
-class StoredFile:
+class ChannelFile:
     """Rows in the scratch folder: an Arrow file, whose batch i is in section i % len(sections)."""
 
     path: Path
@@ -39,7 +39,7 @@ class StoredFile:
 
 
 @dataclass(frozen=True)
-class Slice:
+class ChannelRange:
     """Some neighbouring sections of a stored file."""
 
     path: Path
@@ -53,11 +53,11 @@ class Slice:
 
 
 @dataclass(frozen=True)
-class Stored:
+class ChannelRows:
     """The stored rows that one task reads."""
 
     columns: Schema
-    slices: tuple[Slice, ...]
+    slices: tuple[ChannelRange, ...]
     where: str | None = None
 
     @property
@@ -80,8 +80,8 @@ class Resources:
 @dataclass(frozen=True)
 class Task:
     number: int
-    rows: "Split | Stored"
-    side: Stored | None
+    rows: "Split | ChannelRows"
+    side: ChannelRows | None
     #: The jobs to work for, each with the most bad records that it may meet.
     jobs: Mapping[str, int]
     program: Program
@@ -122,7 +122,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Untaken:
+class Unclaimed:
     """Lines of a record type that no job takes, and the first of them."""
 
     count: int
@@ -135,10 +135,10 @@ class JobResult:
     """One task's work for one job. Files are listed with the number of their branch."""
 
     counters: Counters = field(default_factory=dict)
-    stored: list[tuple[str, int, StoredFile]] = field(default_factory=list)
+    stored: list[tuple[str, int, ChannelFile]] = field(default_factory=list)
     parts: list[tuple[str, int, Part]] = field(default_factory=list)
     bad_records: list[BadRecord] = field(default_factory=list)
-    untaken: Untaken | None = None
+    unclaimed: Unclaimed | None = None
     failure: Failure | None = None
     #: A stamp of each module that the job's Python imported, by its path.
     modules: dict[str, list[int] | None] = field(default_factory=dict)

@@ -12,7 +12,15 @@ from engine.planner.plan import Origin, Program
 from engine.sql.connection import Connection, connect, explain, hashing_right_sides
 from engine.task import shuffle
 from engine.task.evaluate import Evaluation, Marker, Rows
-from engine.task.messages import BadRecord, Failure, JobResult, Resources, Stored, Task, TaskResult
+from engine.task.messages import (
+    BadRecord,
+    ChannelRows,
+    Failure,
+    JobResult,
+    Resources,
+    Task,
+    TaskResult,
+)
 
 #: DuckDB's share of a worker's memory. The rest is for the split, Arrow's buffers and Python.
 _DUCKDB_SHARE = 0.6
@@ -78,7 +86,7 @@ def _perform(
         run.fuse, run.task, run.mark = program.fuse, task.number, mark
         if task.side:
             run.side = shuffle.read(connection, task.side, task.side.columns)
-        if isinstance(task.rows, Stored):
+        if isinstance(task.rows, ChannelRows):
             rows = Rows(shuffle.read(connection, task.rows, wanted))
             if task.side and task.side.bytes <= task.rows.bytes:
                 cleanup.enter_context(hashing_right_sides(connection))

@@ -12,18 +12,18 @@ from pathlib import Path
 import pyarrow as pa
 
 from engine import faults
-from engine.ops import Store
-from engine.sql.arrow import gathered
+from engine.ops import ChannelWrite
+from engine.sql.arrow import buffered
 from engine.sql.connection import Connection, scan
 from engine.sql.text import name
-from engine.task.messages import Slice, Stored, StoredFile
+from engine.task.messages import ChannelFile, ChannelRange, ChannelRows
 
 _BATCH_ROWS = 32_768
 #: Sorted rows are cut finer, as a reader takes whole batches from the edges of its range.
 _SORTED_BATCH_ROWS = 4_096
 #: About how many files a task of full size writes for a sort.
 _SORTED_FILES = 4
-#: How much is gathered before it is dealt out to partitions.
+#: How much is buffered before it is partitioned.
 _BUFFER_BYTES = 16 << 20
 #: As many as Arrow sorts by counting.
 _MOST_BUCKETS = 4_096
@@ -35,8 +35,8 @@ class DamagedRows(Exception):
 
 
 def write(
-    connection: Connection, rows: str, store: Store, path: Path, task_bytes: int
-) -> list[StoredFile]:
+    connection: Connection, rows: str, store: ChannelWrite, path: Path, task_bytes: int
+) -> list[ChannelFile]:
     selected = [f"{e.sql} AS {name(column)}" for column, e in store.columns.items()]
     selected = selected or ["true AS __row"]
     key, by_range = store.hashed_by, store.partitioning.by_range
@@ -55,12 +55,12 @@ def write(
         if not key:
             return [_write(iter(reader), reader.schema, path)]
         schema = reader.schema.remove(len(reader.schema) - 1)
-        file = _write(_dealt(iter(reader), store.partitions, buckets), schema, path)
+        file = _write(_hash_partitioned(iter(reader), store.partitions, buckets), schema, path)
     sizes = tuple(sum(file.sections[p :: store.partitions]) for p in range(store.partitions))
     return [replace(file, sections=sizes, hashed_by=key)]
 
 
-def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> StoredFile:
+def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> ChannelFile:
     sizes, count, before = [], 0, 0
     with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, schema) as writer:
         for batch in batches:
@@ -68,16 +68,20 @@ def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> 
             sizes.append(file.tell() - before if batch.num_rows else 0)
             count, before = count + batch.num_rows, file.tell()
             faults.reach("mid_write")
-    return StoredFile(path, path.stat().st_size, count, tuple(sizes))
+    return ChannelFile(path, path.stat().st_size, count, tuple(sizes))
 
 
 def _write_sorted(
-    connection: Connection, reader: pa.RecordBatchReader, store: Store, path: Path, task_bytes: int
-) -> list[StoredFile]:
+    connection: Connection,
+    reader: pa.RecordBatchReader,
+    store: ChannelWrite,
+    path: Path,
+    task_bytes: int,
+) -> list[ChannelFile]:
     """In a few files, each of which can be deleted once the ranges that it spans are sorted."""
     files, samples = [], []
-    batches = _finely_cut(iter(reader), task_bytes // store.partitions // 2)
-    for number, some in enumerate(gathered(batches, task_bytes // _SORTED_FILES)):
+    batches = _in_small_batches(iter(reader), task_bytes // store.partitions // 2)
+    for number, some in enumerate(buffered(batches, task_bytes // _SORTED_FILES)):
         files.append(_write(some, reader.schema, path.with_suffix(f".{number}")))
         samples.append(pa.concat_batches([*(batch[:1] for batch in some), some[-1][-1:]]))
     if not files:
@@ -94,13 +98,13 @@ def _write_sorted(
     ]
 
 
-def _dealt(
+def _hash_partitioned(
     batches: Iterator[pa.RecordBatch], partitions: int, buckets: int
 ) -> Iterator[pa.RecordBatch]:
     """Rounds of one batch for each partition. Rows keep their order within each of its buckets."""
     import pyarrow.compute as pc
 
-    for buffer in gathered(batches, _BUFFER_BYTES):
+    for buffer in buffered(batches, _BUFFER_BYTES):
         whole = pa.concat_batches(buffer)
         buffer.clear()
         numbers = whole[_BUCKET]
@@ -112,7 +116,9 @@ def _dealt(
             yield whole.slice(start, end - start)
 
 
-def _finely_cut(batches: Iterator[pa.RecordBatch], most_bytes: int) -> Iterator[pa.RecordBatch]:
+def _in_small_batches(
+    batches: Iterator[pa.RecordBatch], most_bytes: int
+) -> Iterator[pa.RecordBatch]:
     """Cuts up large batches, and a lone one, so that there are keys enough to divide rows at."""
     first = list(itertools.islice(batches, 2))
     for batch in itertools.chain(first, batches):
@@ -121,7 +127,7 @@ def _finely_cut(batches: Iterator[pa.RecordBatch], most_bytes: int) -> Iterator[
         yield from (batch.slice(start, step) for start in range(0, batch.num_rows, step))
 
 
-def read(connection: Connection, stored: Stored, wanted: Collection[str]) -> str:
+def read(connection: Connection, stored: ChannelRows, wanted: Collection[str]) -> str:
     """SQL for the rows, with exactly their planned types."""
     for piece in stored.slices:
         _verify(piece)
@@ -153,7 +159,7 @@ def read(connection: Connection, stored: Stored, wanted: Collection[str]) -> str
     return f"(SELECT * FROM {rows} WHERE {stored.where})" if stored.where else rows
 
 
-def _stretch(file: pa.OSFile, piece: Slice, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+def _stretch(file: pa.OSFile, piece: ChannelRange, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     """In a large sort, a file's footer would take longer to read than the few rows wanted of it."""
     file.seek(piece.offset)
     for _ in range(piece.start, piece.stop):
@@ -164,7 +170,7 @@ def _cast(column: str, type_: str) -> str:
     return f"CAST({name(column)} AS {type_}) AS {name(column)}" if type_ else name(column)
 
 
-def _verify(piece: Slice) -> None:
+def _verify(piece: ChannelRange) -> None:
     try:
         size = piece.path.stat().st_size
     except FileNotFoundError:

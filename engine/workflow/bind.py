@@ -18,7 +18,7 @@ from engine.workflow.model import (
     CheckedLoop,
     CheckedStep,
     Ref,
-    Stack,
+    UnionByName,
     counter_name,
 )
 from engine.workflow.names import Draft, noting
@@ -129,7 +129,7 @@ class Chains:
 
     def _stack(
         self, draft: Draft, refs: Sequence[Ref], visible: Mapping[str, CheckedJob], previous: Schema
-    ) -> Stack:
+    ) -> UnionByName:
         parts = tuple(
             (
                 ref,
@@ -151,7 +151,7 @@ class Chains:
                         "in an earlier source. Cast one of them."
                     )
                 columns[column] = common
-        return Stack(parts, columns)
+        return UnionByName(parts, columns)
 
     def _columns(self, ref: Ref, visible: Mapping[str, CheckedJob], previous: Schema) -> Schema:
         if ref.kind == "previous":

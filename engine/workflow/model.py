@@ -33,7 +33,7 @@ class Ref:
 
 
 @dataclass(frozen=True)
-class Stack:
+class UnionByName:
     """One or more sources, stacked by column name."""
 
     parts: tuple[tuple[Ref, Schema], ...]
@@ -49,7 +49,7 @@ class CheckedStep:
     number: int
     kind: str
     link: Link
-    side: Stack | None
+    side: UnionByName | None
 
     @property
     def effects(self) -> Effects:
@@ -76,7 +76,7 @@ class CheckedJob:
     id: str
     path: DocumentPath = field(compare=False)
     definition: dict[str, Any] = field(compare=False)
-    source: Stack
+    source: UnionByName
     after: tuple[str, ...]
     loop: CheckedLoop | None
     steps: tuple[CheckedStep, ...]
@@ -124,7 +124,7 @@ class Checked:
     #: Jobs that are valid only up to some step, with the steps before it.
     unfinished: dict[str, CheckedJob] = field(default_factory=dict)
     #: What each loop starts from, even if the loop itself has problems.
-    seeds: dict[str, Stack] = field(default_factory=dict)
+    seeds: dict[str, UnionByName] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

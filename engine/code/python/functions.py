@@ -49,16 +49,16 @@ def check_types(*schemas: Schema) -> None:
 
 
 @dataclass(frozen=True)
-class Program:
+class UserCode:
     code: str
     config: Mapping[str, Any]
     params: Mapping[str, Any]
 
 
-class Context:
+class UserContext:
     """The `ctx` that a user's functions get. They may keep their own attributes on it."""
 
-    def __init__(self, program: Program, task: CodeContext) -> None:
+    def __init__(self, program: UserCode, task: CodeContext) -> None:
         self.config = copy.deepcopy(program.config)
         self.params = dict(program.params)
         self._count = task.count
@@ -70,9 +70,9 @@ class Context:
 class _Session:
     """A program that is loaded for one task."""
 
-    def __init__(self, program: Program, task: CodeContext, collector: "Collector") -> None:
+    def __init__(self, program: UserCode, task: CodeContext, collector: "Collector") -> None:
         self.code = program.code
-        self.ctx = Context(program, task)
+        self.ctx = UserContext(program, task)
         self.collector = collector
         self._task = task
         self.module = types.ModuleType(f"step_{next(_modules)}")
@@ -101,7 +101,7 @@ class _Session:
             yield
         except _Upstream as upstream:
             raise upstream.error from None
-        except Misfit:
+        except UnfitValue:
             raise
         except CodeError as error:
             raise CodeError(f"{error}{self.subject()}") from None
@@ -127,7 +127,7 @@ class _Session:
             yield from self.collector.flush()
 
 
-class Misfit(CodeError):
+class UnfitValue(CodeError):
     """A value that its column can't hold. It shows when a batch is full, some rows later."""
 
 
@@ -151,7 +151,7 @@ def _show(noun: str, row: object) -> str:
 
 @dataclass(frozen=True)
 class _Function:
-    program: Program
+    program: UserCode
     incoming: Schema
     outgoing: Schema
     #: The step has `columns`, so other keys in a yielded row are left out on purpose.
@@ -221,10 +221,10 @@ class Reducer(_Function):
         lone: list[pa.RecordBatch] = []
         batches = without_lone_rows(batches, lone) if combining else batches
         groups = Groups(_shielded(batches), self.incoming, self.keys)
-        untaken = iter(groups)
+        remaining = iter(groups)
 
-        def results(function: Callable[..., Any], ctx: Context) -> Iterator[Any]:
-            for key, rows in untaken:
+        def results(function: Callable[..., Any], ctx: UserContext) -> Iterator[Any]:
+            for key, rows in remaining:
                 yield function(key, rows, ctx)
                 if lone:
                     return

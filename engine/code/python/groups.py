@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from engine.code.python.functions import GROUP
 from engine.code.python.rows import Row, dicts
-from engine.sql.arrow import gathered
+from engine.sql.arrow import buffered
 from engine.sql.types import Schema
 
 #: Few enough for their objects to stay in the processor's cache.
@@ -24,7 +24,7 @@ def grouped(batches: Iterator[pa.RecordBatch], keys: Sequence[str]) -> Iterator[
     That is enough for a combiner, and hashing is several times as fast as sorting.
     """
     passed = 0
-    for stretch in gathered(batches, _GROUPED_BYTES):
+    for stretch in buffered(batches, _GROUPED_BYTES):
         rows = pa.concat_batches(stretch)
         names = [str(number) for number in range(len(keys))]
         numbered = pa.table([*map(rows.column, keys), np.arange(len(rows))], [*names, "row"])

@@ -14,7 +14,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from engine.code.python.functions import Misfit
+from engine.code.python.functions import UnfitValue
 from engine.errors import shorten
 from engine.ops import CodeError
 from engine.sql.types import Schema, a_type, is_nested
@@ -50,7 +50,7 @@ def _values(batch: pa.RecordBatch, column: str, type_: str) -> list[Any]:
     try:
         values: list[Any] = batch[column].to_pylist(maps_as_pydicts=maps)
     except _UNCONVERTIBLE:
-        raise Misfit(
+        raise UnfitValue(
             f"{column} has {a_type(type_)} that Python can't hold, such as one with nanoseconds "
             "or outside the years 1 to 9999. Cast or filter it in an earlier step."
         ) from None
@@ -171,11 +171,11 @@ class Collector:
             try:
                 pa.array(_exact([value], type_), type_)
             except _UNCONVERTIBLE:
-                raise Misfit(
+                raise UnfitValue(
                     f"the code gave {shorten(repr(value))} for {column}, which is "
                     f"{a_type(self._columns[column])}. Convert the value, or change columns."
                 ) from None
-        raise Misfit(f"the code's values for {column} don't fit its type: {reason}")
+        raise UnfitValue(f"the code's values for {column} don't fit its type: {reason}")
 
 
 def _yielded(row: object) -> str:

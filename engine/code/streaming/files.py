@@ -14,7 +14,7 @@ Files = Mapping[str, str | Path]
 _COPIED_BYTES = 16 << 20
 
 
-def gather(setting: Mapping[str, str] | Sequence[str], folder: Path | None) -> Files:
+def resolve_files(setting: Mapping[str, str] | Sequence[str], folder: Path | None) -> Files:
     """`setting` has texts by name, or paths that start in the workflow file's `folder`."""
     if isinstance(setting, Mapping):
         for name in setting:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from engine.code.streaming.keys import Cut, Keys, Part, parse_parts
+from engine.code.streaming.keys import KeyField, Keys, KeySeparator, parse_parts
 from engine.errors import Invalid, at, nearest, shorten
 
 REDUCES = "mapreduce.job.reduces"
@@ -101,9 +101,9 @@ def variables(properties: Mapping[str, str]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class JobConf:
-    after_mapper: Cut
-    after_combiner: Cut
-    after_reducer: Cut
+    after_mapper: KeySeparator
+    after_combiner: KeySeparator
+    after_reducer: KeySeparator
     #: What stands between key and value on the way to a combiner or reducer, and in the result.
     reducer_joint: bytes
     output_joint: bytes
@@ -116,11 +116,11 @@ class JobConf:
             with at(name):
                 _refuse_unsupported(renamed(name), value)
         read = _Reader(properties)
-        mapper = Cut(read.separator(_MAP_SEPARATOR), read.fields(_MAP_FIELDS) or 1)
-        reducer = Cut(read.separator(_REDUCE_SEPARATOR), read.fields(_REDUCE_FIELDS) or 1)
+        mapper = KeySeparator(read.separator(_MAP_SEPARATOR), read.fields(_MAP_FIELDS) or 1)
+        reducer = KeySeparator(read.separator(_REDUCE_SEPARATOR), read.fields(_REDUCE_FIELDS) or 1)
         partition = read.parts(_PARTITION_OPTIONS)
         if count := read.fields(_PARTITION_FIELDS):
-            partition = (Part(last_field=count),)
+            partition = (KeyField(last_field=count),)
         return JobConf(
             after_mapper=mapper,
             # A combiner writes as a reducer does, but its keys must stay those of the mapper.
@@ -172,7 +172,7 @@ class _Reader:
             raise Invalid(message, self._spelled[name])
         return int(text)
 
-    def parts(self, name: str) -> tuple[Part, ...]:
+    def parts(self, name: str) -> tuple[KeyField, ...]:
         with at(self._spelled.get(name, name)):
             return parse_parts(self._values.get(name, ""))
 

@@ -17,7 +17,7 @@ _KEY = "__key"
 
 
 @dataclass(frozen=True)
-class Cut:
+class KeySeparator:
     """Where a line's key ends: at the nth separator or, failing that, at the line's end."""
 
     separator: bytes
@@ -38,7 +38,7 @@ class Cut:
 
 
 @dataclass(frozen=True)
-class Part:
+class KeyField:
     """A stretch of a key, as in sort's -k. Places count from 1, and 0 stands for the end."""
 
     first_field: int = 1
@@ -64,7 +64,7 @@ class Part:
         return pc.binary_replace_slice(text, 0, self.first_byte - 1, b"")
 
 
-def parse_parts(options: str) -> tuple[Part, ...]:
+def parse_parts(options: str) -> tuple[KeyField, ...]:
     """Reads options such as `-k1,1 -k2,2nr`. A lone -n or -r is for parts with no letters."""
     words = re.sub(r"-k\s+", "-k", options).split()
     letters = "".join(word for word in words if re.fullmatch(r"-[nr]+", word))
@@ -73,16 +73,16 @@ def parse_parts(options: str) -> tuple[Part, ...]:
         part
         if part.numeric or part.reverse
         else replace(part, numeric="n" in letters, reverse="r" in letters)
-        for part in parts or [Part()] * bool(letters)
+        for part in parts or [KeyField()] * bool(letters)
     )
 
 
-def _part(word: str) -> Part:
+def _part(word: str) -> KeyField:
     if found := _OPTION.fullmatch(word):
         first, first_byte, letters, last, last_byte, more = found.groups("")
         places = int(first), int(first_byte or 1), int(last or 0), int(last_byte or 0)
         if min(places[:2]) >= 1 and (not last or int(last) >= int(first)):
-            return Part(*places, numeric="n" in letters + more, reverse="r" in letters + more)
+            return KeyField(*places, numeric="n" in letters + more, reverse="r" in letters + more)
     raise Invalid(
         f'"{shorten(word, 40)}" is not a key option. Write -kFIRST,LAST with fields counted '
         "from 1, and add n for numbers or r to reverse, as in -k1,1 -k2,2nr."
@@ -94,8 +94,8 @@ class Keys:
     """The hidden columns, all of bytes, by which lines are partitioned and sorted."""
 
     separator: bytes
-    partition: tuple[Part, ...]
-    order: tuple[Part, ...]
+    partition: tuple[KeyField, ...]
+    order: tuple[KeyField, ...]
 
     @property
     def partition_columns(self) -> list[str]:

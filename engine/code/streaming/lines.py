@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from engine.code.streaming.keys import Cut, Keys
+from engine.code.streaming.keys import Keys, KeySeparator
 from engine.code.streaming.process import Script
 from engine.errors import shorten
 from engine.ops import CodeContext, CodeError
@@ -26,7 +26,7 @@ class Piping:
 
     #: Without one, the lines pass as they are.
     script: Script | None
-    cut: Cut
+    cut: KeySeparator
     #: What the next reader expects between key and value.
     joint: bytes
     keys: Keys | None = None

@@ -2,7 +2,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from engine.errors import Invalid, at
-from engine.ops import Exchange, Prunable, Select
+from engine.ops import Prunable, Select, Shuffle
 from engine.sql import syntax
 from engine.sql.expressions import Expression, grouped
 from engine.sql.functions import ORDER_SENSITIVE
@@ -50,7 +50,7 @@ class Aggregate(Step):
             ops = _combined(combined, grouping, values, keys, scope)
             return Link(columns, ops, ordered=False, combiner=reason)
 
-        ops = [Exchange(scope.columns, by_hash(keys))]
+        ops = [Shuffle(scope.columns, by_hash(keys))]
         called = map(syntax.function_name, syntax.walk(list(nodes.values())))
         if not scope.ordered and ORDER_SENSITIVE.intersection(called):
             order = Ordering.of([], scope, keys)
@@ -75,7 +75,7 @@ def _combined(
     merges = {column: partial.merge for column, partial in combined.partials.items()}
     return [
         replace(grouping, columns={**grouping.columns, **starts}),
-        Exchange({key: scope.columns[key] for key in keys} | types_of(starts), by_hash(keys)),
+        Shuffle({key: scope.columns[key] for key in keys} | types_of(starts), by_hash(keys)),
         Select({**grouping.columns, **merges}, clauses=grouping.clauses),
         Select({c: replace(e, effects=values[c].effects) for c, e in combined.values.items()}),
     ]

@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from engine.ops import Columns, Exchange, Prunable, Select
+from engine.ops import Columns, Prunable, Select, Shuffle
 from engine.steps.base import Link, Scope, Step
 from engine.steps.lowering.ordering import Ordering, by_hash, group_by, group_keys
 from engine.steps.settings import Names, setting
@@ -30,5 +30,5 @@ class Distinct(Step):
         keys = scope.keys(self.by) or list(scope.columns)
         first = _FirstOfEachKey(Ordering.of([], scope, keys))
         combiner = [first] if scope.combine else []
-        ops: list[Prunable] = [*combiner, Exchange(scope.columns, by_hash(keys)), first]
+        ops: list[Prunable] = [*combiner, Shuffle(scope.columns, by_hash(keys)), first]
         return Link(scope.columns, ops, ordered=False)

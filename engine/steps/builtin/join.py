@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from engine.errors import Invalid, at
-from engine.ops import Columns, Exchange, Join, Op, Partitioning, Side, aliased, only
+from engine.ops import Columns, Join, Op, Partitioning, Shuffle, Side, aliased, only
 from engine.sql.expressions import Expression
 from engine.sql.text import name
 from engine.sql.types import Schema, common_type, find_column, lookup
@@ -49,7 +49,7 @@ class _Joining:
         )
         head = f"SELECT {aliased({c: Expression(sql) for c, sql in selected.items()})} FROM "
         return [
-            Exchange(ours, Partitioning(", ".join(k.cast(k.ours) for k in keys) or None), side),
+            Shuffle(ours, Partitioning(", ".join(k.cast(k.ours) for k in keys) or None), side),
             Join(head, f" AS ours {self.how.upper()} JOIN ", f" AS theirs{on}", frozenset(ours)),
         ]
 

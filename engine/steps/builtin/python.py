@@ -1,6 +1,6 @@
 from typing import Any
 
-from engine.code.python.functions import Mapper, Program, check_types, defined_names
+from engine.code.python.functions import Mapper, UserCode, check_types, defined_names
 from engine.errors import Invalid
 from engine.ops import Code
 from engine.steps.base import Link, Scope, Step, declared
@@ -27,7 +27,7 @@ class Python(Step):
             raise Invalid("define mapper(row, ctx) or batch(table, ctx).", "code")
         columns = declared(self.columns) or scope.columns
         check_types(scope.columns, columns)
-        program = Program(self.code, self.config, dict(scope.compiler.params))
+        program = UserCode(self.code, self.config, dict(scope.compiler.params))
         mapper = Mapper(program, scope.columns, columns, bool(self.columns))
         counters = tuple(("user", name) for name in self.counters)
         return Link(columns, [Code(mapper, scope.columns, columns, self.pure)], counters=counters)

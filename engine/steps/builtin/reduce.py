@@ -1,9 +1,9 @@
 from dataclasses import replace
 from typing import Any
 
-from engine.code.python.functions import GROUP, Program, Reducer, check_types, defined_names
+from engine.code.python.functions import GROUP, Reducer, UserCode, check_types, defined_names
 from engine.errors import Invalid
-from engine.ops import Code, Exchange, Prunable
+from engine.ops import Code, Prunable, Shuffle
 from engine.sql.expressions import Expression
 from engine.sql.types import ARROW_INTEGERS
 from engine.steps.base import Link, Scope, Step, declared
@@ -39,7 +39,7 @@ class Reduce(Step):
             raise Invalid("define reducer(key, rows, ctx).", "code")
         incoming, columns = scope.columns, declared(self.columns) or scope.columns
         check_types(incoming, columns)
-        program = Program(self.code, self.config, dict(scope.compiler.params))
+        program = UserCode(self.code, self.config, dict(scope.compiler.params))
         order = Ordering.of(terms, scope, keys)
         # Python's == would take two NaN keys for different groups.
         group = sort_key(ascending(keys), incoming) if keys else "''::BLOB"
@@ -56,7 +56,7 @@ class Reduce(Step):
                 ops = [*grouped, Code(combiner, given, incoming, self.pure)]
         reducer = Reducer(program, incoming, columns, bool(self.columns), tuple(keys), "reducer")
         ops += [
-            Exchange(incoming, by_hash(keys)),
+            Shuffle(incoming, by_hash(keys)),
             *grouped,
             Code(reducer, given, columns, self.pure),
         ]

@@ -8,7 +8,7 @@ from engine.sql.text import literal, name
 from engine.sql.types import find_column
 from engine.steps.base import Link, Scope, Step, declared, require_distinct
 from engine.steps.lowering.log_formats import PRESETS, Field, Format
-from engine.steps.lowering.parsing import PIECES, Parse, Piece, blank
+from engine.steps.lowering.parsing import PIECES, ParsedColumn, Parser, blank
 from engine.steps.lowering.patterns import capturing, check_pattern, group_names, up_to_next_group
 from engine.steps.settings import setting
 
@@ -48,7 +48,7 @@ class _Captures(Expression):
 
 @dataclass(frozen=True)
 class _Matching:
-    parse: Parse
+    parse: Parser
     log: Format
 
     def pruned(self, needed: Columns) -> list[Op]:
@@ -87,7 +87,7 @@ class Regex(Step):
             if type_ != fields[new].type:
                 fields[new] = replace(fields[new], type=type_, reading=None)
         pieces = {
-            new: Piece(new, f.text.format(f"{PIECES}.{name(f.group)}"), f.type, f.reading)
+            new: ParsedColumn(new, f.text.format(f"{PIECES}.{name(f.group)}"), f.type, f.reading)
             for new, f in fields.items()
         }
         columns = scope.replacing(column, {new: piece.type for new, piece in pieces.items()})
@@ -99,7 +99,7 @@ class Regex(Step):
             f"ELSE regexp_matches({name(column)}, {literal(capturing(log.pattern, ()))}) END"
         )
         mismatch = ("NOT {0}", literal(f"the line doesn't match {what}"))
-        parse = Parse(
+        parse = Parser(
             share=f"regex {column!r} {log.pattern!r}",
             column=column,
             pieces=_Captures.of(column, log, frozenset(group_names(log.pattern))),
@@ -110,7 +110,7 @@ class Regex(Step):
             ),
             shape_name=f"{column!r} {log.pattern!r} {rejecting}",
             kept="{0} IS NOT NULL" if rejecting else "{0}",
-            untaken=None,
+            unclaimed=None,
             faults=[mismatch] if rejecting else [],
             columns=pieces,
             traced=scope.traced,

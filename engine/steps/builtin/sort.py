@@ -1,4 +1,4 @@
-from engine.ops import Exchange
+from engine.ops import Shuffle
 from engine.steps.base import Link, Scope, Step
 from engine.steps.lowering.ordering import Ordering, by_range
 from engine.steps.settings import Names, setting
@@ -20,5 +20,5 @@ class Sort(Step):
         order = Ordering.of(scope.order(self.order), scope)
         # Each task's rows are sorted too, so that a range of keys is a range of its file.
         sort = order.select(order.clause())
-        exchange = Exchange(order.columns, by_range(order.terms, order.columns))
-        return Link(scope.columns, [order.prepare, sort, exchange, sort], ordered=True)
+        shuffle = Shuffle(order.columns, by_range(order.terms, order.columns))
+        return Link(scope.columns, [order.prepare, sort, shuffle, sort], ordered=True)

@@ -7,7 +7,7 @@ from engine.sql.expressions import Expression
 from engine.sql.text import literal, name
 from engine.sql.types import parse_type
 from engine.steps.base import Link, RecordType, Scope, Step
-from engine.steps.lowering.parsing import PIECES, Parse, Piece, blank
+from engine.steps.lowering.parsing import PIECES, ParsedColumn, Parser, blank
 from engine.steps.settings import Number, setting
 
 
@@ -22,7 +22,7 @@ def _long_form(value: object) -> object:
     return value if isinstance(value, dict) else {"field": value}
 
 
-class Split(Step):
+class SplitStep(Step):
     """Cuts text at a separator, and makes columns of the fields that you pick."""
 
     kind = "split"
@@ -54,14 +54,16 @@ class Split(Step):
                 if count and number > count:
                     raise Invalid(f"a line of {count} fields has no field {number}.")
                 type_ = parse_type(typed.type)
-            pieces[new] = Piece(f"field {number}", f"{PIECES}[{number}]", type_, number=number)
+            pieces[new] = ParsedColumn(
+                f"field {number}", f"{PIECES}[{number}]", type_, number=number
+            )
             last = max(last, number)
 
         # As typed in a form, or in YAML without double quotes.
         separator = "\t" if self.separator == r"\t" else self.separator
         too_short = f"'the line has ' || {{0}} || ' of the {last} fields that the step needs'"
         taken = ", ".join(map(str, sorted(scope.field_counts or ())))
-        parse = Parse(
+        parse = Parser(
             share=f"split {column!r} {separator!r}",
             column=column,
             pieces=Expression(
@@ -73,7 +75,7 @@ class Split(Step):
             ),
             shape_name=f"{column!r} {separator!r}",
             kept=f"{{0}} = {count}" if count else "{0} IS DISTINCT FROM 0",
-            untaken=f"CASE WHEN {{0}} NOT IN (0, {taken}) THEN {{0}} END" if taken else None,
+            unclaimed=f"CASE WHEN {{0}} NOT IN (0, {taken}) THEN {{0}} END" if taken else None,
             faults=[] if count else [(f"{{0}} < {last}", too_short)],
             columns=pieces,
             traced=scope.traced,

@@ -8,12 +8,12 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, PlainValidator
 
-from engine.code.streaming.files import Files, gather
+from engine.code.streaming.files import Files, resolve_files
 from engine.code.streaming.jobconf import JobConf
 from engine.code.streaming.lines import LINE, Piping
 from engine.code.streaming.process import Script
 from engine.errors import Invalid, at, shorten
-from engine.ops import Code, Exchange, Prunable
+from engine.ops import Code, Prunable, Shuffle
 from engine.sql.expressions import Expression, Term
 from engine.sql.types import Schema
 from engine.steps.base import Link, Scope, Step
@@ -88,7 +88,7 @@ class Streaming(Step):
         with at("jobconf"):
             conf = JobConf.of(self.jobconf)
         with at("files"):
-            files = gather(self.files, scope.folder)
+            files = resolve_files(self.files, scope.folder)
         scripts = dict(self._scripts(files, self._variables(scope), conf.strict))
         lines = {LINE: scope.columns[column]}
         counters = tuple(map(_counter, self.counters))
@@ -131,7 +131,7 @@ class Streaming(Step):
         if combiner:
             combining = Piping(combiner, conf.after_combiner, last_joint, keys)
             ops += [sort, self._code(combining, lines, keyed)]
-        ops += [Exchange(keyed, by_hash(list(keys.partition_columns))), sort]
+        ops += [Shuffle(keyed, by_hash(list(keys.partition_columns))), sort]
         if reducer:
             reducing = Piping(reducer, conf.after_reducer, conf.output_joint)
             ops.append(self._code(reducing, lines, lines))

@@ -1,4 +1,4 @@
-from engine.ops import Exchange, Partitioning, Prunable
+from engine.ops import Partitioning, Prunable, Shuffle
 from engine.sql.expressions import Expression
 from engine.steps.base import Link, Scope, Step
 from engine.steps.lowering.ordering import Ordering, ascending, by_range
@@ -28,5 +28,5 @@ class Top(Step):
             first = order.select(sort, Expression(f"LIMIT {count}"))
             partitioning = Partitioning(single=True)
             before = [first] if scope.combine else []
-        ops: list[Prunable] = [order.prepare, *before, Exchange(order.columns, partitioning), first]
+        ops: list[Prunable] = [order.prepare, *before, Shuffle(order.columns, partitioning), first]
         return Link(scope.columns, ops, ordered=True)

@@ -2,7 +2,7 @@ import re
 from dataclasses import replace
 
 from engine.errors import Invalid, at
-from engine.ops import Exchange, Select, uses
+from engine.ops import Select, Shuffle, uses
 from engine.sql import syntax
 from engine.sql.expressions import Calls, Expression, effects_of, scalar, windowed
 from engine.sql.functions import ORDER_SENSITIVE, function_kinds
@@ -57,7 +57,7 @@ class Window(Step):
                 values[column] = replace(scalar(rest, known), effects=effects_of(node))
         ops = (
             order.prepare,
-            Exchange(order.columns, by_hash(keys)),
+            Shuffle(order.columns, by_hash(keys)),
             order.select(columns=calls, helpers=sums.helpers),
             Select(values),
         )

@@ -14,7 +14,7 @@ PIECES = "__pieces"
 
 
 @dataclass(frozen=True)
-class Piece:
+class ParsedColumn:
     """A column that a parse gives."""
 
     label: str
@@ -28,8 +28,8 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Parse:
-    """All the SQL here is over `column` and PIECES, but `kept` and `untaken` see only `shape`."""
+class Parser:
+    """All the SQL here is over `column` and PIECES, but `kept` and `unclaimed` see only `shape`."""
 
     share: str
     column: str
@@ -41,10 +41,10 @@ class Parse:
     #: Conditions, with the shape in `{0}`.
     kept: str
     #: It only gives a warning, and follows from the other jobs, so it is no part of a digest.
-    untaken: str | None = field(compare=False)
+    unclaimed: str | None = field(compare=False)
     #: Conditions that make a kept line a bad record, each with SQL for the reason.
     faults: Sequence[tuple[str, str]]
-    columns: Mapping[str, Piece]
+    columns: Mapping[str, ParsedColumn]
     #: The rows can still be traced to their lines.
     traced: bool
     #: If the text is cut at a separator: that, and the number of fields that `kept` asks for.
@@ -103,7 +103,7 @@ class Parse:
             Screen(
                 fault=fault,
                 dropped=f"({kept}) IS NOT TRUE",
-                untaken=self.untaken and self.untaken.format(shape),
+                unclaimed=self.unclaimed and self.unclaimed.format(shape),
                 record=RECORD if self.traced else "NULL",
                 reads=frozenset({shape, fault, *traced}),
             ),
@@ -132,6 +132,6 @@ def _helper(sql: str) -> str:
     return "__" + hashlib.blake2s(sql.encode(), digest_size=8).hexdigest()
 
 
-def _misfit(piece: Piece, text: str) -> str:
+def _misfit(piece: ParsedColumn, text: str) -> str:
     before, after = f'{piece.label} is "', f'", not {a_type(piece.type)}'
     return f"{literal(before)} || left({text}, 80) || {literal(after)}"

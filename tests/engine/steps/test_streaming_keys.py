@@ -5,7 +5,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from engine.code.streaming.keys import Cut, parse_parts
+from engine.code.streaming.keys import KeySeparator, parse_parts
 from tests.engine.streaming_scripts import lines, parts, workflow
 
 FIELDS = "stream.num.map.output.key.fields"
@@ -92,4 +92,6 @@ def test_keys_and_their_parts_are_those_that_counting_bytes_gives():
         (part,) = parse_parts(f"-k{first}.{first_byte}" + f",{last}.{last_byte}" * bool(last))
         expected = [stretch(key, first, first_byte, last, last_byte) for key in keys]
         assert part.of(array, b".").to_pylist() == expected, part
-        assert Cut(b".", first).key(array).to_pylist() == [stretch(k, 1, 1, first, 0) for k in keys]
+        assert KeySeparator(b".", first).key(array).to_pylist() == [
+            stretch(k, 1, 1, first, 0) for k in keys
+        ]

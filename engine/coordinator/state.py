@@ -17,11 +17,11 @@ from engine.sql.types import Schema
 from engine.task.messages import (
     Amount,
     BadRecord,
+    ChannelFile,
     Counters,
     Failure,
     JobResult,
     Part,
-    StoredFile,
     add,
 )
 from engine.workflow.model import CheckedJob
@@ -48,7 +48,7 @@ class Output:
         return Output(write.format, write.schema, write.partition_by, write.keep_empty_parts)
 
 
-class JobRun:
+class JobState:
     def __init__(self, job: CheckedJob, folder: Path) -> None:
         self.job = job
         self.status = "waiting"
@@ -60,7 +60,7 @@ class JobRun:
         self.modules: dict[str, list[int] | None] = {}
         self.outputs: dict[str, Output] = {}
         self.published: dict[str, dict[str, Any]] = {}
-        self.stored: dict[str, list[tuple[int, StoredFile]]] = {}
+        self.stored: dict[str, list[tuple[int, ChannelFile]]] = {}
         self.round_counters: list[dict[str, Any]] | None = [] if job.loop else None
         self.shuffled = {"records": 0, "bytes": 0}
         self.started: float | None = None
@@ -131,14 +131,14 @@ class JobRun:
                 fields = (place.file or None, place.line, record.text, record.reason)
                 file.write(",".join(map(_csv_field, fields)) + "\n")
 
-    def gather_rejects(self) -> None:
+    def add_rejects_output(self) -> None:
         if self.job.definition.get("bad_records"):
             self._write_rejects([])
             part = Part(self._rejects, int(self.counters["engine", "bad_records"]))
             output = Output("csv", REJECT_COLUMNS, rejects=True, parts=[(0, part)])
             self.outputs[f"{self.job.name}_rejects"] = output
 
-    def files(self, channel: str) -> list[StoredFile]:
+    def files(self, channel: str) -> list[ChannelFile]:
         return [file for _, file in sorted(self.stored[channel], key=lambda pair: pair[0])]
 
     def describe(self, failure: Failure) -> None:
