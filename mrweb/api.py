@@ -1,15 +1,57 @@
 """The root of /api/v1: who may call it, what is mounted, and the one shape of its errors."""
 
 from importlib import import_module
+from typing import Any
 
-from django.core.exceptions import PermissionDenied, ValidationError
-from django.http import HttpRequest, HttpResponse
-from ninja import NinjaAPI, Swagger, errors
+from django.conf import settings
+from django.core.exceptions import (
+    PermissionDenied,
+    RequestDataTooBig,
+    TooManyFilesSent,
+    ValidationError,
+)
+from django.http import HttpRequest, HttpResponse, UnreadablePostError
+from ninja import Field, NinjaAPI, Schema, Swagger, errors
+from ninja.openapi.schema import OpenAPISchema
 
 from engine.errors import WorkflowError
 from mrweb.accounts.auth import SessionAuth, TokenAuth
+from mrweb.middleware import too_large
 
-api = NinjaAPI(
+ERRORS = {
+    400: "The request can't be read",
+    401: "No token, or one that is wrong, expired or revoked",
+    403: "Your role or a read-only token doesn't allow it",
+    404: "No such thing",
+    413: "The body is too large",
+    422: "A value or the workflow is invalid",
+    "default": "Any other error, such as 409 for what the thing's present state doesn't allow",
+}
+
+
+class Error(Schema):
+    detail: str = Field(description="What is wrong, for people.")
+    problems: list[dict[str, Any]] = Field(
+        [], description="Of an invalid workflow: each one's `path`, `where` and `message`."
+    )
+
+
+class Api(NinjaAPI):
+    def get_openapi_schema(self, **options: Any) -> OpenAPISchema:  # type: ignore[override]
+        """Declares the errors, which the handlers below make for every operation alike."""
+        schema = super().get_openapi_schema(**options)
+        schema["components"]["schemas"]["Error"] = Error.model_json_schema()
+        content = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
+        for path in schema["paths"].values():
+            for operation in path.values():
+                for status, text in ERRORS.items():
+                    if status != 413 or "requestBody" in operation:
+                        answer = {"description": text, "content": content}
+                        operation["responses"].setdefault(status, answer)
+        return schema
+
+
+api = Api(
     title="mrweb",
     version="1",
     description="Send a personal token, made on your account page, as `Authorization: Bearer …`.",
@@ -57,3 +99,19 @@ def _unknown_caller(request: HttpRequest, error: errors.AuthenticationError) -> 
 @api.exception_handler(PermissionDenied)
 def _refused(request: HttpRequest, error: PermissionDenied) -> HttpResponse:
     return _error(request, 403, str(error) or "You may not do this.")
+
+
+@api.exception_handler(RequestDataTooBig)
+def _too_large(request: HttpRequest, error: RequestDataTooBig) -> HttpResponse:
+    return too_large(request)
+
+
+@api.exception_handler(TooManyFilesSent)
+def _too_many_files(request: HttpRequest, error: TooManyFilesSent) -> HttpResponse:
+    most = settings.DATA_UPLOAD_MAX_NUMBER_FILES
+    return _error(request, 413, f"One upload takes up to {most:,} files. Add the rest afterwards.")
+
+
+@api.exception_handler(UnreadablePostError)
+def _cut_short(request: HttpRequest, error: UnreadablePostError) -> HttpResponse:
+    return _error(request, 400, "The body stopped before its end, and nothing was stored.")

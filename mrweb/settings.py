@@ -39,15 +39,18 @@ INSTALLED_APPS = [
     "ninja",  # serves the API's documentation from its own static files
 ]
 MIDDLEWARE = [
+    "mrweb.middleware.api_errors_as_json",
     "django.middleware.security.SecurityMiddleware",
     "mrweb.middleware.content_security_policy",
     "mrweb.middleware.refuse_nul",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "mrweb.middleware.head_as_get",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
-    "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "mrweb.accounts.middleware.GateMiddleware",
+    "mrweb.middleware.BodyLimit",
+    "django.middleware.csrf.CsrfViewMiddleware",  # after those two, as it reads the body
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
@@ -138,6 +141,6 @@ LOGGING = {
     "loggers": {
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},
-        "waitress.queue": {"level": "ERROR"},
+        "uvicorn.error": {"level": "ERROR"},  # it warns of each malformed request
     },
 }

@@ -13,6 +13,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from engine.storage import durable
 
+ADDRESS = "address"  # where the server last listened, for `mrweb link`
 DATABASE = "mrweb.sqlite3"
 SECRET_KEY = "secret-key"
 TEMPORARY = "tmp"
@@ -61,7 +62,7 @@ def postgres(url: str) -> dict[str, Any]:
             "DATABASE_URL needs a PostgreSQL driver. Install it with: pip install 'psycopg[binary]'"
         )
     try:
-        return dict(dj_database_url.parse(url, conn_max_age=60, conn_health_checks=True))
+        return dict(dj_database_url.parse(url))
     except ValueError:
         raise ImproperlyConfigured(
             "DATABASE_URL is not valid. In its password, write marks such as / and # as %2F "

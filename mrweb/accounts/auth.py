@@ -1,16 +1,11 @@
 """The two ways into the API."""
 
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from ninja import security
 
 from mrweb.accounts import gate
 from mrweb.accounts.models import Token, User
-
-
-def _admit(request: HttpRequest, user: User) -> User:
-    gate.require(user, gate.default_role(request))
-    request.user = user
-    return user
 
 
 class TokenAuth(security.HttpBearer):
@@ -19,13 +14,18 @@ class TokenAuth(security.HttpBearer):
         if found is None:
             return None
         found.note_use()
-        return _admit(request, found.user)
+        role = gate.default_role(request)
+        if found.read_only and role > gate.Role.VIEWER:
+            raise PermissionDenied("This token is read-only. Make another on your account page.")
+        gate.require(found.user, role)
+        request.user = found.user
+        return found.user
 
 
 class SessionAuth(security.SessionAuth):
     def __call__(self, request: HttpRequest) -> object:
-        # Without this a script with a wrong token would be told of CSRF, not of its token.
-        return super().__call__(request) if request.user.is_authenticated else None
-
-    def authenticate(self, request: HttpRequest, key: str | None) -> User:
-        return _admit(request, gate.user_of(request))
+        """The CSRF check comes last: it reads the body, and would mislead about a wrong token."""
+        if not request.user.is_authenticated:
+            return None
+        gate.require(request.user, gate.default_role(request))
+        return super().__call__(request)

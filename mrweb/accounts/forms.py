@@ -4,9 +4,10 @@ from typing import Any
 from django import forms
 from django.contrib.auth.forms import AuthenticationForm
 from django.core.exceptions import ValidationError
+from django.http import QueryDict
 from django.utils import timezone
 
-from mrweb.accounts.models import SignInAttempt, Token
+from mrweb.accounts.models import SignInAttempt, Token, User
 
 WINDOW = timedelta(minutes=15)
 TRIES_AT_A_NAME_FROM_AN_ADDRESS = 5
@@ -32,24 +33,49 @@ class SignInForm(AuthenticationForm):
         # Recorded before it is counted, so that guesses sent at once can't slip past the limit.
         attempt = attempts.create(username=name, address=address)
         own = attempts.filter(username=name, address=address)
-        if (
+        refusal = ""
+        # A reset forgets the guesses at one name, and so can't help where others fill the limit.
+        if attempts.filter(address=address).count() > TRIES_FROM_AN_ADDRESS:
+            refusal = "from your address. Wait 15 minutes, or ask an admin for a sign-in link."
+        elif (
             own.count() > TRIES_AT_A_NAME_FROM_AN_ADDRESS
             or attempts.filter(username=name).count() > TRIES_AT_A_NAME
-            or attempts.filter(address=address).count() > TRIES_FROM_AN_ADDRESS
         ):
+            refusal = "for this name. Wait 15 minutes, or ask an admin to reset your password."
+        if refusal:
             attempt.delete()
-            raise ValidationError(
-                "Too many wrong passwords. Wait 15 minutes, or ask an admin to reset yours.",
-                code="too_many",
-            )
+            raise ValidationError(f"Too many wrong passwords {refusal}", code="too_many")
         cleaned = super().clean()
         own.delete()
         return cleaned
 
 
-class TokenForm(forms.ModelForm[Token]):
-    class Meta:
-        model = Token
-        fields = ["name"]
-        labels = {"name": "Token name"}
-        widgets = {"name": forms.TextInput({"placeholder": "Nightly import"})}
+class TokenForm(forms.Form):
+    name = forms.CharField(
+        label="Token name",
+        max_length=100,
+        widget=forms.TextInput({"placeholder": "Nightly import"}),
+    )
+    days = forms.TypedChoiceField(
+        label="Expires",
+        choices=[("", "Never"), *((days, f"In {days} days") for days in (7, 30, 90, 365))],
+        coerce=int,
+        required=False,
+    )
+    read_only = forms.BooleanField(label="Read-only", required=False)
+
+    def __init__(self, user: User, data: QueryDict | None = None) -> None:
+        super().__init__(data)
+        self.user = user
+
+    def clean_name(self) -> str:
+        """A form that is sent twice thus makes one token."""
+        name: str = self.cleaned_data["name"]
+        if self.user.tokens.filter(name=name).exists():
+            raise ValidationError("You have a token of this name. Revoke it, or choose another.")
+        return name
+
+    def issue(self) -> str:
+        given = self.cleaned_data
+        end = timezone.now() + timedelta(days=given["days"]) if given["days"] else None
+        return Token.issue(self.user, given["name"], expires_at=end, read_only=given["read_only"])

@@ -1,10 +1,12 @@
 import hashlib
 import secrets
-from datetime import timedelta
-from typing import Self
+from datetime import datetime, timedelta
+from typing import Any, Self
 
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.models import AbstractUser
-from django.db import models
+from django.contrib.sessions.models import Session
+from django.db import models, transaction
 from django.urls import reverse
 from django.utils import timezone
 
@@ -21,6 +23,25 @@ class User(AbstractUser):
         default=Role.VIEWER,
         help_text="Code runs on the server, so writing it is worth as much as being an admin.",
     )
+
+    @transaction.atomic
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """A new password lifts the limit on guesses. No way in outlives deactivation."""
+        stored = User.objects.filter(pk=self.pk).values("is_active", "password").first()
+        super().save(*args, **kwargs)
+        if stored and stored["password"] != self.password:
+            SignInAttempt.objects.filter(username=self.username).delete()
+        if stored and stored["is_active"] != self.is_active:
+            self.tokens.all().delete()
+            SignInLink.objects.filter(user=self).delete()
+            for session in Session.objects.filter(expire_date__gt=timezone.now()):
+                if session.get_decoded().get(SESSION_KEY) == str(self.pk):
+                    session.delete()
+
+    @classmethod
+    def admins(cls) -> models.QuerySet["User"]:
+        """Those who can manage people."""
+        return User.objects.filter(is_active=True, is_staff=True, is_superuser=True).order_by("pk")
 
     def has_role(self, role: Role) -> bool:
         return self.is_active and (self.is_superuser or self.role >= role)
@@ -47,6 +68,8 @@ class Token(models.Model):
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
     used_at = models.DateTimeField(null=True, editable=False)
+    expires_at = models.DateTimeField(null=True, editable=False)
+    read_only = models.BooleanField("read-only", default=False)
 
     class Meta:
         ordering = ["-id"]
@@ -55,15 +78,23 @@ class Token(models.Model):
         return self.name
 
     @classmethod
-    def issue(cls, user: User, name: str) -> str:
+    def issue(
+        cls, user: User, name: str, *, expires_at: datetime | None = None, read_only: bool = False
+    ) -> str:
         secret = f"mrw_{secrets.token_urlsafe(32)}"
-        cls.objects.create(user=user, name=name, digest=digest(secret))
+        cls.objects.create(
+            user=user, name=name, digest=digest(secret), expires_at=expires_at, read_only=read_only
+        )
         return secret
 
     @classmethod
     def find(cls, secret: str) -> Self | None:
         found = cls.objects.filter(digest=digest(secret), user__is_active=True)
-        return found.select_related("user").first()
+        return found.exclude(expires_at__lte=timezone.now()).select_related("user").first()
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
 
     def note_use(self) -> None:
         now = timezone.now()
@@ -92,15 +123,17 @@ class SignInLink(models.Model):
         return reverse("accounts:link", args=[secret])
 
     @classmethod
-    def redeem(cls, secret: str) -> User | None:
+    def find(cls, secret: str) -> Self | None:
         fresh = cls.objects.filter(
             digest=digest(secret),
             created_at__gt=timezone.now() - cls.LIFETIME,
             user__is_active=True,
         )
-        link = fresh.select_related("user").first()
-        # Of two requests with the same link, only one deletes a row.
-        return link.user if link and fresh.delete()[0] else None
+        return fresh.select_related("user").first()
+
+    def spend(self) -> bool:
+        """Of two requests with the same link, only one deletes its row."""
+        return bool(SignInLink.objects.filter(digest=self.digest).delete()[0])
 
 
 class SignInAttempt(models.Model):

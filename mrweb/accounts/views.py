@@ -4,14 +4,19 @@ from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.contrib.auth.views import LoginView
 from django.core.exceptions import NON_FIELD_ERRORS
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils.cache import add_never_cache_headers
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET, require_POST
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from mrweb.accounts import gate
 from mrweb.accounts.forms import SignInForm, TokenForm
-from mrweb.accounts.models import SignInLink, Token, User
+from mrweb.accounts.models import SignInLink, User, digest
+
+NEW_TOKEN = "mrweb_new_token"
 
 
 class SignIn(LoginView):
@@ -26,10 +31,15 @@ class SignIn(LoginView):
 
 
 @login_not_required
-@require_GET
+@never_cache
+@require_http_methods(["GET", "POST"])
 def follow_link(request: HttpRequest, secret: str) -> HttpResponse:
-    if user := SignInLink.redeem(secret):
-        login(request, user)
+    """Only the page's button spends the link, since chats and mail scanners fetch what they see."""
+    link = SignInLink.find(secret)
+    if link and request.method == "GET":
+        return render(request, "accounts/link.html", {"invited": link.user})
+    if link and link.spend():
+        login(request, link.user)
     elif not request.user.is_authenticated:
         messages.error(request, "That link was already used, or is more than a day old.")
         return redirect("accounts:sign_in")
@@ -61,13 +71,23 @@ def change_password(request: HttpRequest) -> HttpResponse:
 
 @gate.needs(gate.Role.VIEWER)
 @require_POST
-@never_cache
+@transaction.atomic
 def create_token(request: HttpRequest) -> HttpResponse:
-    form = TokenForm(request.POST)
+    """Redirects, so that a reload makes nothing. The secret goes by cookie, unstored."""
+    form = TokenForm(gate.user_of(request), request.POST)
     if not form.is_valid():
         return _account_page(request, token_form=form)
-    secret = Token.issue(gate.user_of(request), form.cleaned_data["name"])
-    return _account_page(request, secret=secret)
+    response = redirect("accounts:account")
+    response.set_cookie(
+        NEW_TOKEN,
+        form.issue(),
+        max_age=60,
+        path=response.url,
+        secure=request.is_secure(),
+        httponly=True,
+        samesite="Strict",
+    )
+    return response
 
 
 @gate.needs(gate.Role.VIEWER)
@@ -91,7 +111,14 @@ def _password_form(user: User, posted: HttpRequest | None = None) -> "SetPasswor
 
 def _account_page(request: HttpRequest, **context: object) -> HttpResponse:
     user = gate.user_of(request)
-    blank = {"password_form": _password_form(user), "token_form": TokenForm()}
-    return render(
+    blank = {"password_form": _password_form(user), "token_form": TokenForm(user)}
+    secret = request.COOKIES.get(NEW_TOKEN, "")
+    if user.tokens.filter(digest=digest(secret)).exists():
+        context["secret"] = secret
+    response = render(
         request, "accounts/account.html", {**blank, "tokens": user.tokens.all(), **context}
     )
+    if secret:
+        response.delete_cookie(NEW_TOKEN, reverse("accounts:account"))
+        add_never_cache_headers(response)
+    return response

@@ -15,8 +15,6 @@ from mrweb.launcher.errors import LaunchError
 
 Command = Callable[[argparse.Namespace], None]
 
-DEFAULT_PORT = 8000
-
 
 def add_commands(subparsers: Any) -> None:
     def add(name: str, command: Command, summary: str) -> argparse.ArgumentParser:
@@ -30,7 +28,13 @@ def add_commands(subparsers: Any) -> None:
         return parser
 
     serve = add("serve", _serve, "start the web app, with a worker and a Redis of its own")
-    _add_port(serve, "the port to listen on; 0 picks a free one")
+    serve.add_argument(
+        "--port",
+        type=port,
+        default=8000,
+        metavar="N",
+        help="the port to listen on; 0 picks a free one (default: %(default)s)",
+    )
     serve.add_argument(
         "--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)"
     )
@@ -50,18 +54,17 @@ def add_commands(subparsers: Any) -> None:
     password.add_argument("name", metavar="NAME", help="the user")
     link = add("link", _link, "print a link that signs a user in once")
     link.add_argument("name", metavar="NAME", help="the user")
-    _add_port(link, "the server's port, where MRWEB_URL is not set")
-
-
-def _add_port(parser: argparse.ArgumentParser, summary: str) -> None:
-    def port(text: str) -> int:
-        if not 0 <= int(text) <= 65535:
-            raise ValueError
-        return int(text)
-
-    parser.add_argument(
-        "--port", type=port, default=DEFAULT_PORT, metavar="N", help=f"{summary} (default: 8000)"
+    link.add_argument(
+        "--port", type=port, metavar="N", help="the server's port (default: where it last listened)"
     )
+    admin = add("admin", _admin, "make a user an active admin")
+    admin.add_argument("name", metavar="NAME", help="the user")
+
+
+def port(text: str) -> int:
+    if not 0 <= int(text) <= 65535:
+        raise ValueError
+    return int(text)
 
 
 def _handle(command: Command, args: argparse.Namespace) -> int:
@@ -167,4 +170,12 @@ def _link(args: argparse.Namespace) -> None:
     _set_up_django()
     from mrweb.launcher import people
 
-    print(people.sign_in_link(args.name, f"http://127.0.0.1:{args.port}"))
+    print(people.sign_in_link(args.name, args.port))
+
+
+def _admin(args: argparse.Namespace) -> None:
+    _set_up_django()
+    from mrweb.launcher import people
+
+    people.make_admin(args.name)
+    print(f"{args.name} is an admin. If they have no password: mrweb link {args.name}")

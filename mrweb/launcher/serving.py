@@ -6,17 +6,14 @@ import tempfile
 import threading
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from django.conf import settings
 from django.db import connection, transaction
-from waitress.server import BaseWSGIServer, MultiSocketServer, create_server
 
 from mrweb import storage
 from mrweb.accounts.models import Role, SignInLink, User
-from mrweb.launcher import database, locks
+from mrweb.launcher import database, listening, locks
 from mrweb.launcher.children import Child
-from mrweb.launcher.errors import LaunchError
 from mrweb.runs import keeper
 from mrweb.workflows import examples
 from mrweb.wsgi import application
@@ -35,20 +32,23 @@ def serve(
 ) -> None:
     """Serves until `stop` is set, restarting any of `children` that ends."""
     data = Path(settings.DATA_DIR)
-    # waitress holds each request's body in a temporary file, and /tmp may be memory.
-    tempfile.tempdir = str(data / storage.TEMPORARY)
+    tempfile.tempdir = str(data / storage.TEMPORARY)  # /tmp may be memory
     with ExitStack() as stack:
         stack.enter_context(locks.using(data, if_alone=_sweep))
-        server, address = _listen(host, port)
+        sockets = listening.listen(host, port)
+        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        shown = f"[{shown}]" if ":" in shown else shown
+        address = settings.PUBLIC_URL or f"http://{shown}:{sockets[0].getsockname()[1]}"
         with locks.starting(data):
             database.migrate(backup=backup)
             _seed()
+            (data / storage.ADDRESS).write_text(address)
         if worker:
             children.append(Child("The worker", [sys.executable, "-P", "-m", "mrweb", "worker"]))
             stack.callback(children[-1].stop)
         threading.Thread(target=keeper.keep, args=(stop,), daemon=True).start()
-        threading.Thread(target=server.run, daemon=True).start()
-        _greet(settings.PUBLIC_URL or address)
+        stack.enter_context(listening.answering(application, sockets))
+        _greet(address)
         connection.close()
         while not stop.wait(0.5):
             for child in children:
@@ -60,36 +60,6 @@ def _sweep() -> None:
     folder = Path(settings.DATA_DIR, storage.TEMPORARY)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(exist_ok=True)
-
-
-def _listen(host: str, port: int) -> tuple[BaseWSGIServer | MultiSocketServer, str]:
-    proxy: dict[str, Any] = {
-        "trusted_proxy": "*",
-        "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto",
-    }
-    try:
-        server = create_server(
-            application,
-            host=host,
-            port=port,
-            ident="mrweb",
-            threads=16,  # a download or a preview holds one for as long as it takes
-            connection_limit=500,
-            asyncore_use_poll=True,
-            recv_bytes=2**20,
-            max_request_body_size=settings.MAX_UPLOAD,
-            **(proxy if settings.BEHIND_TLS else {}),
-        )
-    except (OSError, ValueError) as error:
-        raise LaunchError(
-            f"Can't listen on {host}:{port}: {getattr(error, 'strerror', None) or error}. "
-            "Choose another --port or --host."
-        ) from None
-    if isinstance(server, MultiSocketServer):
-        return server, f"http://{host}:{server.effective_listen[0][1]}"
-    assert server.socket
-    shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]", "::1": "[::1]"}.get(host, host)
-    return server, f"http://{shown}:{server.socket.getsockname()[1]}"
 
 
 @transaction.atomic

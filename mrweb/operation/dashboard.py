@@ -1,6 +1,7 @@
 """django-rq's dashboard, for admins only: as it comes, any staff user may empty the queue."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ from django.apps import apps
 from django.conf import settings
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.urls import URLPattern
 from django_rq.admin import QueueAdmin
@@ -18,6 +19,13 @@ from redis import RedisError
 from mrweb.accounts import gate
 
 View = Callable[..., HttpResponseBase]
+
+# The content security policy forbids these, and nothing needs them: the script calls a plug-in
+# that Django no longer has, and each clickable row also holds a link.
+INLINE_SCRIPTS = re.compile(
+    rb'<script type="text/javascript">.*?</script>| onclick="[^"<>]*"|(?<=<tr class=")rq-clickable',
+    re.DOTALL,
+)
 
 apps.get_app_config("django_rq").verbose_name = "Queue"
 
@@ -45,9 +53,12 @@ def _guarded(view: View) -> View:
             messages.info(request, "There is no Redis, so queued runs wait in the database.")
             return redirect("admin:runs_run_changelist")
         try:
-            return view(request, *args, **kwargs)
+            response = view(request, *args, **kwargs)
         except RedisError:
             messages.error(request, "Redis can't be reached.")
             return redirect("admin:index")
+        if isinstance(response, HttpResponse) and "html" in response["Content-Type"]:
+            response.content = INLINE_SCRIPTS.sub(b"", response.content)
+        return response
 
     return guarded

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from datetime import timedelta
 
+from django.contrib.sessions.backends.db import SessionStore
 from django.db import connection
 from django.utils import timezone
 
@@ -33,6 +34,7 @@ CHORES: dict[Callable[[], None], int] = {
     scheduling.fire_due: 1,
     retention.tidy: 2,
     retention.expire: 3600,
+    SessionStore.clear_expired: 3600,
 }
 
 

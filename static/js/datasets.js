@@ -2,6 +2,9 @@
 
 const csrfToken = document.querySelector('meta[name="csrf-token"]').content;
 
+// The names that the server never reads. A partition's folder, such as _day=1/, is data.
+const HIDDEN = /(^|\/)([._]|~\$)([^/]*$|[^/=]*\/)/;
+
 function spelled(bytes) {
   const power = Math.min(4, Math.floor(Math.log10(Math.max(bytes, 1)) / 3));
   const unit = ["bytes", "KB", "MB", "GB", "TB"][power];
@@ -64,7 +67,7 @@ function setUpUpload(form) {
 
   function choose(files, title) {
     if (request || !files.length) return;
-    chosen = files.filter(({ name }) => !/(^|\/)[._]/.test(name));
+    chosen = files.filter(({ name }) => !HIDDEN.test(name));
     const bytes = chosen.reduce((sum, { file }) => sum + file.size, 0);
     const refusal = refusalOf(chosen.length, bytes, form.dataset);
     showError(form, refusal);
@@ -72,7 +75,7 @@ function setUpUpload(form) {
     if (refusal) return;
     const what = chosen.length > 1 ? `${chosen.length.toLocaleString()} files` : chosen[0].name;
     const skipped = files.length - chosen.length;
-    const note = skipped ? `, leaving out ${skipped} whose name starts with . or _` : "";
+    const note = skipped ? `, leaving out ${skipped} whose name starts with ., _ or ~$` : "";
     form.querySelector("[data-summary]").textContent = `${what} (${spelled(bytes)})${note}`;
     if (nameField) {
       const stem = (title ?? chosen[0].name).split(".")[0];
@@ -130,7 +133,7 @@ function setUpUpload(form) {
 }
 
 function refusalOf(count, bytes, { maxFiles, maxBytes }) {
-  if (!count) return "Names that start with . or _ are never read. Rename the files.";
+  if (!count) return "Names that start with ., _ or ~$ are never read. Rename the files.";
   if (count > maxFiles) return `One upload takes up to ${maxFiles} files. Add the rest afterwards.`;
   if (bytes > maxBytes) {
     return `One upload takes up to ${spelled(maxBytes)}. Send the files in parts, or ask an admin to raise MRWEB_MAX_UPLOAD.`;

@@ -54,18 +54,31 @@ def clean_environment(**more):
     return {k: v for k, v in os.environ.items() if not k.startswith(ours)} | more
 
 
-class Api(requests.Session):
-    """A session that takes paths, and sends a token."""
+class Browser(requests.Session):
+    """A session that takes paths, and fills in forms."""
 
-    def __init__(self, url, token):
+    def __init__(self, url):
         super().__init__()
         self.url = url
         self.trust_env = False
-        self.headers["Authorization"] = f"Bearer {token}"
 
     def request(self, method, url, *args, **kwargs):
         kwargs.setdefault("timeout", 120)
         return super().request(method, url if "://" in url else self.url + url, *args, **kwargs)
+
+    def submit(self, url, form):
+        return self.post(url, form | {"csrfmiddlewaretoken": self.cookies["mrweb_csrf"]})
+
+    def follow(self, link):
+        """Opens a sign-in link, and presses its button."""
+        self.get(link)
+        return self.submit(link, {})
+
+
+class Api(Browser):
+    def __init__(self, url, token):
+        super().__init__(url)
+        self.headers["Authorization"] = f"Bearer {token}"
 
     def ended(self, run):
         """Waits for a run, and returns its JSON."""

@@ -73,8 +73,8 @@ def test_the_admin_has_no_password_form_of_its_own(admin, client):
 
 def test_a_link_works_once(ada):
     link, first, second = SignInLink.issue(ada), Client(), Client()
-    first.get(link)
-    assert "already used" in second.get(link, follow=True).text
+    first.post(link)
+    assert "already used" in second.post(link, follow=True).text
     assert (signed_in(first), signed_in(second)) == (True, False)
 
 
@@ -90,7 +90,7 @@ def test_a_link_works_once(ada):
 def test_a_spoiled_link_signs_nobody_in(ada, client, spoil):
     link = SignInLink.issue(ada)
     spoil(ada)
-    client.get(link)
+    client.post(link)
     assert not signed_in(client)
 
 
@@ -111,7 +111,11 @@ def call(secret, method="get"):
 
 def test_a_token_is_shown_once_and_stored_hashed(viewer, client_for):
     client = client_for(viewer)
-    secret = client.post("/accounts/tokens/", {"name": "nightly"}).context["secret"]
+    secret = client.post("/accounts/tokens/", {"name": "nightly"}, follow=True).context["secret"]
+    assert (
+        "You have a token of this name"
+        in client.post("/accounts/tokens/", {"name": "nightly"}).text
+    )
     assert call(secret).status_code == 200
     assert secret not in client.get("/accounts/").text
     assert secret.removeprefix("mrw_") not in str(list(Token.objects.values()))
@@ -125,6 +129,18 @@ def test_a_token_has_its_users_role_of_the_moment(editor):
     assert call(secret, "post").status_code == 403
     User.objects.update(is_active=False)
     assert call(secret).status_code == 401
+
+
+def test_a_token_may_be_read_only_and_may_expire(editor, client_for):
+    form = {"name": "report", "days": 7, "read_only": "on"}
+    secret = client_for(editor).post("/accounts/tokens/", form, follow=True).context["secret"]
+    assert [call(secret, method).status_code for method in ("get", "head")] == [200, 200]
+    assert "read-only" in call(secret, "post").json()["detail"]
+    token = Token.objects.get()
+    assert round((token.expires_at - token.created_at) / timedelta(days=1)) == 7
+    Token.objects.update(expires_at=timezone.now())
+    assert call(secret).status_code == 401
+    assert "Expired" in client_for(editor).get("/accounts/").text
 
 
 def test_only_its_owner_revokes_a_token(viewer, editor, client_for):
@@ -158,6 +174,6 @@ def test_an_admin_adds_a_person_and_hands_them_a_link(admin, client_for):
     action = {"action": "make_links", "_selected_action": bo.pk}
     *_, message = client.post("/admin/accounts/user/", action, follow=True).context["messages"]
     theirs = Client()
-    theirs.get(str(message).split()[-1])
+    theirs.post(str(message).split()[-1])
     assert theirs.get("/accounts/").context["user"] == bo
     assert bo.can_edit and not bo.can_code

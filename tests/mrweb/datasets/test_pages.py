@@ -67,3 +67,16 @@ def test_pages_are_accessible_and_fit_a_small_window(page_as, server, check_acce
         page.goto(url)
         check_accessibility(page)
         assert page.evaluate("document.documentElement.scrollWidth") <= 1280
+
+
+def test_the_page_leaves_out_just_the_files_that_are_never_read(page_as, server):
+    kept = ["_day=1/.k=x/a.csv", "b_/c.d.csv", "~$x=1/e.csv"]
+    hidden = ["_day=1/_SUCCESS", "_a=1.csv", "_tmp/day=1/a.csv", "x=1/.git/a.csv", "~$book.xlsx"]
+    page = page_as("editor")
+    page.goto("/datasets/")
+    page.evaluate(DROP, dict.fromkeys(kept + hidden, "n\n1\n"))
+    page.get_by_label("Name", exact=True).fill("partitions")
+    page.get_by_role("button", name="Upload").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("partitions")
+    files = server.api().get(f"/api/v1/datasets/{page.url.split('/')[-2]}/files").json()["items"]
+    assert [file["name"] for file in files] == kept

@@ -1,7 +1,5 @@
 import json
-import socket
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -9,6 +7,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from mrweb.datasets.models import Dataset
 from tests.engine.faulting import Disk
+from tests.mrweb import wire
 from tests.mrweb.servers import wait_for
 
 pytestmark = pytest.mark.operation
@@ -128,15 +127,9 @@ def test_an_interrupted_upload_leaves_nothing(server):
 
     wait_for(lambda: not spooled())
     before = set(server.data.glob("datasets/*"))
-    address = urlsplit(server.url)
-    head = (
-        f"POST {DATASETS} HTTP/1.1\r\nHost: {address.netloc}\r\nContent-Length: 50000000\r\n"
-        f"Authorization: Bearer {server.keys('editor')[0]}\r\n"
-        "Content-Type: multipart/form-data; boundary=cut\r\n\r\n--cut\r\n"
-        'Content-Disposition: form-data; name="files"; filename="interrupted.csv"\r\n\r\n'
-    )
-    with socket.create_connection((address.hostname, address.port)) as connection:
-        connection.sendall(head.encode() + b"1,2\n" * 2_000_000)
+    headers = {"Authorization": f"Bearer {server.keys('editor')[0]}", "Content-Length": 50_000_000}
+    body = wire.part("interrupted.csv") + b"1\r\n" + wire.part("cut.csv") + b"1,2\n" * 2_000_000
+    with wire.begin(server.url, "POST", DATASETS, headers | wire.FORM, body):
         wait_for(spooled)
     wait_for(lambda: not spooled())
     assert server.api().get(DATASETS, params={"name": "interrupted"}).json()["count"] == 0

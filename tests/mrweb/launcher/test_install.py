@@ -6,10 +6,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
-import requests
 
 from mrweb.launcher import private_redis
-from tests.mrweb.servers import ROOT, Server
+from tests.mrweb.servers import ROOT, Browser, Server
 
 pytestmark = [pytest.mark.operation, pytest.mark.own_database]
 
@@ -51,8 +50,8 @@ def test_it_serves_and_runs_the_example(installed, tmp_path, with_redis):
     (tmp_path / "engine.py").write_text("raise SystemExit('a file of the user, not our engine')")
     with Server(tmp_path / "data", {"PATH": str(programs)}, program=[installed]) as server:
         assert ("There is no Redis" not in server.log()) == with_redis
-        with requests.Session() as browser:
-            assert "Telecom feed" in browser.get(server.link).text
+        with Browser(server.url) as browser:
+            assert "Telecom feed" in browser.follow(server.link).text
             for name in ("css/app.css", "bundles/designer.js", "admin/css/base.css"):
                 assert browser.get(f"{server.url}/static/{name}").ok
         run = server.api().run(1)

@@ -7,10 +7,11 @@ import pytest
 import requests
 
 from tests.mrweb.launcher.commands import mrweb, refusal
-from tests.mrweb.servers import PASSWORD, Server, free_port, wait_for
+from tests.mrweb.servers import PASSWORD, Browser, Server, free_port, wait_for
 
 pytestmark = [pytest.mark.operation, pytest.mark.own_database]
 
+SESSIONS = "from django.contrib.sessions.models import Session; sessions = Session.objects"
 ENDLESS = """
 import pathlib, time
 def mapper(row, ctx):
@@ -66,8 +67,8 @@ def test_ending_the_server_in_mid_run_leaves_no_process(tmp_path, number):
 
 def test_a_first_start_and_the_ones_after(tmp_path):
     data = tmp_path / "data"
-    with Server(data) as server, requests.Session() as browser:
-        assert "Telecom feed" in browser.get(server.link).text
+    with Server(data) as server, Browser(server.url) as browser:
+        assert "Telecom feed" in browser.follow(server.link).text
         assert "already used" in requests.get(server.link).text
         wait_for(lambda: requests.get(f"{server.url}/health?queue").ok)
 
@@ -83,15 +84,19 @@ def test_a_first_start_and_the_ones_after(tmp_path):
         assert "/sign-in/" in browser.get(server.url).url
 
     (data / "tmp/half-an-upload").touch()
-    with Server(data) as server, requests.Session() as browser:
+    server.shell(f"{SESSIONS}; sessions.create(pk='old', expire_date='2020-01-01T00:00Z')")
+    with Server(data) as server, Browser(server.url) as browser:
         assert server.link is None
         assert not (data / "tmp/half-an-upload").exists()
         sign_in = browser.get(server.url).url
         form = {"username": "admin", "password": PASSWORD}
-        browser.post(sign_in, form | {"csrfmiddlewaretoken": browser.cookies["mrweb_csrf"]})
+        browser.submit(sign_in, form)
         assert browser.get(f"{server.url}/api/v1/workflows").json()["count"] == 1
         link = mrweb("link", "viewer", "--data", data, "--port", server.url.split(":")[2]).stdout
-        assert "Account of viewer" in requests.get(link.strip()).text
+        assert "Account of viewer" in browser.follow(link.strip()).text
+        wait_for(
+            lambda: server.shell(f"{SESSIONS}; print(sessions.filter(pk='old').count())") == "0\n"
+        )
 
 
 def test_behind_a_tls_proxy(tmp_path):
@@ -104,9 +109,17 @@ def test_behind_a_tls_proxy(tmp_path):
             return requests.get(url, headers=headers, allow_redirects=False)
 
         proxied = {"Host": "mrweb.example.org", "X-Forwarded-Proto": "https"}
-        signed_in = get(server.link.removeprefix(public), **proxied)
-        assert {cookie.secure for cookie in signed_in.cookies} == {True}
-        assert "max-age" in signed_in.headers["Strict-Transport-Security"]
+        invited = get(server.link.removeprefix(public), **proxied)
+        assert {cookie.secure for cookie in invited.cookies} == {True}
+        csrf = invited.cookies["mrweb_csrf"]
+        signed_in = requests.post(
+            invited.url,
+            headers=proxied | {"Origin": public, "X-CSRFToken": csrf},
+            cookies={"mrweb_csrf": csrf},
+            allow_redirects=False,
+        )
+        assert [cookie.secure for cookie in signed_in.cookies] == [True, True]
+        assert "max-age" in invited.headers["Strict-Transport-Security"]
         assert get("/runs/", Host="mrweb.example.org").headers["Location"] == f"{public}/runs/"
         assert get("/runs/", **proxied | {"Host": "other.example.org"}).status_code == 400
         assert get("/health").status_code == 200

@@ -1,9 +1,14 @@
+import re
+
+import django_rq
 import pytest
 from django.apps import apps
 from django.contrib.admin import site
 from django.urls import reverse
 from django_rq.models import Dashboard
 from playwright.sync_api import expect
+from rq import Queue
+from rq.results import Result
 
 from mrweb.datasets.store import create_from_files
 
@@ -74,3 +79,19 @@ def test_admin_pages_work_under_the_content_security_policy(page, check_accessib
     with page.expect_navigation(url="**/queues/0/**") as navigation:
         page.get_by_role("link", name="default").first.click()
     assert navigation.value.ok
+
+
+def test_queue_pages_work_under_the_content_security_policy(page):
+    for name in ("", "finished/", "failed/", "started/", "deferred/", "scheduled/"):
+        assert page.goto(f"/admin/django_rq/dashboard/queues/0/{name}").ok
+    assert page.goto("/admin/django_rq/dashboard/workers/0/").ok
+
+
+def test_queue_pages_with_jobs_have_no_inline_script(admin, client_for, redis_url):
+    queue = Queue(connection=django_rq.get_connection(), serializer="json")
+    job = queue.enqueue("builtins.len", "text")
+    Result.create(job, Result.Type.SUCCESSFUL, ttl=60, return_value=4)
+    for url in ("queues/0/", f"queues/0/{job.id}/"):
+        text = client_for(admin).get(f"/admin/django_rq/dashboard/{url}").text
+        assert job.id in text
+        assert re.findall(r"<script(?![^>]* src=)| on\w+=", text) == []

@@ -45,6 +45,18 @@ def test_the_documentation_page_loads_nothing_from_elsewhere(page, server, check
     check_accessibility(page)
 
 
+def test_the_documentation_page_uploads_with_its_defaults(page):
+    page.goto("/api/v1/docs")
+    page.get_by_text("Create Dataset").click()
+    page.get_by_role("button", name="Try it out").click()
+    file = {"name": "from docs.csv", "mimeType": "text/csv", "buffer": b"n\n1\n"}
+    page.locator("[type=file]").set_input_files(file)
+    with page.expect_response("**/api/v1/datasets") as answer:
+        page.get_by_role("button", name="Execute").click()
+    assert answer.value.status == 201, answer.value.text()
+    assert answer.value.json()["name"] == "from docs"
+
+
 def test_generated_requests_cause_no_server_error(spare_server, tmp_path):
     """Most get the ids of real things, and so reach past the 404; deletions keep random ids."""
     made = things.make(spare_server)

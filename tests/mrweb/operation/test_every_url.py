@@ -21,6 +21,7 @@ health                     GET     anyone  200
 accounts:sign_in           GET     anyone  200
 accounts:sign_in           POST    anyone  200
 accounts:link              GET     anyone  302  unknown
+accounts:link              POST    anyone  302  unknown
 accounts:account           GET     viewer  200
 accounts:password          POST    viewer  200
 accounts:create_token      POST    viewer  200
