@@ -1,11 +1,31 @@
 """What can be wrong with a workflow, and where."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Literal
 
 DocumentPath = tuple[str | int, ...]
+#: An argument of `engine.run`. The command line calls it by a flag, and a server by a variable.
+Setting = Literal["memory", "split_size", "task_seconds", "inputs"]
+#: A fault that a setting may cure. Its message names none, since only the caller knows its name.
+FailureCode = Literal["out_of_memory", "memory_limit", "time_limit", "process_died", "no_path"]
+#: What to do with each setting, the likeliest cure first.
+REMEDIES: dict[FailureCode, dict[Setting, str]] = {
+    "out_of_memory": {"memory": "raise", "split_size": "lower"},
+    "memory_limit": {"memory": "raise"},
+    "time_limit": {"task_seconds": "raise"},
+    "process_died": {"memory": "raise"},
+    "no_path": {"inputs": "give its path with"},
+}
+
+
+def remedy(code: FailureCode | None, names: Mapping[Setting, str]) -> str:
+    """A sentence to append, such as " You can raise --memory.", of the settings in `names`."""
+    cures = REMEDIES[code].items() if code else ()
+    offered = ", or ".join(f"{verb} {names[key]}" for key, verb in cures if key in names)
+    return f" You can {offered}." if offered else ""
 
 
 @dataclass(frozen=True)
@@ -15,6 +35,7 @@ class Problem:
     path: DocumentPath
     message: str
     step_kind: str | None = None
+    code: FailureCode | None = None
 
     @property
     def where(self) -> str:
@@ -53,15 +74,18 @@ class WorkflowError(Exception):
         super().__init__(self.problems)
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.problems))
+        return self.worded({"inputs": "the argument inputs"})
+
+    def worded(self, names: Mapping[Setting, str]) -> str:
+        return "\n".join(f"{problem}{remedy(problem.code, names)}" for problem in self.problems)
 
 
 class Invalid(Exception):
     """A fault in one setting. Each enclosing `at` adds its part of the path."""
 
-    def __init__(self, message: str, *path: str | int) -> None:
+    def __init__(self, message: str, *path: str | int, code: FailureCode | None = None) -> None:
         super().__init__(message)
-        self.message = message
+        self.message, self.code = message, code
         self.path: DocumentPath = path
 
 

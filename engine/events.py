@@ -1,21 +1,22 @@
 """What a run tells its listener."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
+
+from engine.report import Amounts, JobReport, PlanSummary
 
 
 @dataclass(frozen=True)
 class Planned:
     """The plan's summary. It comes again when a widened type makes for a new plan."""
 
-    plan: dict[str, Any]
+    plan: PlanSummary
 
 
 @dataclass(frozen=True)
 class JobChanged:
     job: str
-    #: The job's entry in run.json.
-    report: dict[str, Any]
+    report: JobReport
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Progress:
     total: int
     #: How far each job is, from 0 to 1.
     jobs: dict[str, float]
-    counters: dict[str, dict[str, dict[str, Any]]]
+    counters: dict[str, dict[str, Amounts]]
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class TaskEnded:
 class RoundEnded:
     job: str
     round: int
-    counters: dict[str, Any]
+    counters: Amounts
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from engine import limits
 from engine.events import Event, Logged, Warned
-from engine.executors.local import Executor
+from engine.executors.base import Executor
 from engine.inputs import Widen
 from engine.task.messages import Resources
 from engine.workflow.model import Checked

@@ -6,7 +6,6 @@ import itertools
 import shutil
 import time
 from pathlib import Path
-from typing import Any
 
 from engine.coordinator import reuse
 from engine.coordinator.context import Replan, RunContext
@@ -18,6 +17,7 @@ from engine.ops import only
 from engine.planner.explain import all_stages, summary
 from engine.planner.passes import plan
 from engine.planner.plan import Passes, Plan, Scan, Stage
+from engine.report import JobReport, Report
 from engine.results.folder import EARLIER, RunFolder, assemble
 from engine.sql.types import Schema
 from engine.workflow.check import Request, examine
@@ -40,7 +40,7 @@ class Coordinator:
         self._passes, self._started = passes, started
         self._fingerprints = reuse.fingerprints(context.checked, request.document["inputs"])
         #: The reports of the jobs that have ended.
-        self._ended: dict[str, dict[str, Any]] = {}
+        self._ended: dict[str, JobReport] = {}
         self._jobs: dict[str, JobState] = {}
         self._channels: reuse.Channels = {}
         self._plan = Plan((), (), ())
@@ -124,23 +124,24 @@ class Coordinator:
         staging, report = self._folder.new_staging(), self.report("running")
         outputs = {name: assemble(output, staging / name) for name, output in job.outputs.items()}
         # The job succeeds by this commit, so its report is written as it is about to be.
-        report["jobs"][job.job.id] |= {
+        report["jobs"][job.job.id] = self._reusable(job) | {
             "status": "succeeded",
             "seconds": round(time.monotonic() - (job.started or self._started), 3),
             "outputs": outputs,
-        } | self._dependencies(job)
+        }
         self._folder.publish(staging, report)
         job.published = outputs
 
-    def _dependencies(self, job: JobState) -> dict[str, object]:
-        """What a later run must find unchanged to reuse the job."""
+    def _reusable(self, job: JobState) -> JobReport:
+        """The job's report, with what a later run must find unchanged to reuse it."""
         fingerprint = self._fingerprints[job.job.id]
-        return {"fingerprint": fingerprint, "modules": job.modules if fingerprint else {}}
+        modules = job.modules if fingerprint else {}
+        return job.report() | {"fingerprint": fingerprint, "modules": modules}
 
     def _announce(self, job: JobState) -> None:
         name, report = job.job.id, job.report()
         if job.status == "succeeded":
-            report |= self._dependencies(job)
+            report = self._reusable(job)
         if not job.is_live:
             self._ended[name] = report
         self._context.emit(JobChanged(name, report))
@@ -151,7 +152,7 @@ class Coordinator:
         waiting = {
             ref.job
             for other in self._context.checked.jobs.values()
-            if self._ended.get(other.id, {}).get("status") != "succeeded"
+            if other.id not in self._ended or self._ended[other.id]["status"] != "succeeded"
             for member in other.family()
             for ref in member.refs
         }
@@ -180,7 +181,7 @@ class Coordinator:
             counters={name: grouped(job.counters) for name, job in self._jobs.items()},
         )
 
-    def conclude(self) -> dict[str, Any]:
+    def conclude(self) -> Report:
         """Writes the last report. Jobs that have not ended were cancelled."""
         for job in self._jobs.values():
             if job.is_live:
@@ -198,12 +199,12 @@ class Coordinator:
             self._folder.replace_earlier(report)
         return report
 
-    def _reports(self) -> dict[str, dict[str, Any]]:
+    def _reports(self) -> dict[str, JobReport]:
         reports = {name: job.report() for name, job in self._jobs.items() if job.is_live}
         reports |= self._ended
         return {name: reports[name] for name in self._request.document["jobs"] if name in reports}
 
-    def report(self, status: str) -> dict[str, Any]:
+    def report(self, status: str) -> Report:
         context = self._context
         return {
             "status": status,

@@ -9,10 +9,11 @@ from pathlib import Path
 import duckdb
 
 from engine.coordinator.scheduler import Once, Scheduler
-from engine.coordinator.state import JobState, Output, as_json
+from engine.coordinator.state import JobState, as_json
 from engine.errors import choices
 from engine.events import RoundEnded
 from engine.planner.plan import LoopStage
+from engine.results.folder import PendingOutput
 from engine.sql.connection import binder, explain, one_row
 from engine.sql.text import literal, name
 from engine.task.messages import Counters, Failure, Part, add
@@ -36,7 +37,7 @@ async def run_loop(outer: Scheduler, stage: LoopStage) -> None:
         await replace(body, round=number, once=once).run()
         if failed := next((job for job in jobs.values() if job.status == "failed"), None):
             owner.error = f"job {owner.job.name}, round {number}, {failed.error}"
-            owner.error_at = failed.error_at
+            owner.error_at, owner.error_code = failed.error_at, failed.error_code
             return outer.fail(owner)
 
         counters = _account(owner, jobs)
@@ -109,7 +110,7 @@ def _keep_round(owner: JobState, next_: JobState, number: int, folder: Path) -> 
     title = f"{owner.job.name}_rounds"
     written = next_.outputs.pop(title)
     kept = owner.outputs.setdefault(
-        title, Output(written.format, written.columns | {"round": "BIGINT"}, ("round",))
+        title, PendingOutput(written.format, written.columns | {"round": "BIGINT"}, ("round",))
     )
     for _, part in sorted(written.parts, key=lambda pair: pair[0]):
         path = folder / f"kept-{len(kept.parts)}"

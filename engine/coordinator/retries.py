@@ -58,8 +58,7 @@ class Retries:
             origin = loss.origin or Origin(jobs[0], 0)
             retries = [([job for job in jobs if job != origin.job], attempt)]
             if loss.final or attempt >= limits.ATTEMPTS:
-                message = loss.message if loss.final else _given_up(loss)
-                result.jobs[origin.job] = JobResult(failure=Failure(origin, message))
+                result.jobs[origin.job] = JobResult(failure=_given_up(loss, origin))
                 result.log = [entry for entry in log if entry[0] == origin.job]
             else:
                 retries.append(([origin.job], attempt + 1))
@@ -114,6 +113,10 @@ class Retries:
         )
 
 
-def _given_up(loss: Loss) -> str:
-    hint = "Look for os._exit or a library that crashes." if loss.origin else "Try more --memory."
-    return f"{loss.message}, in each of {limits.ATTEMPTS} attempts. {hint}"
+def _given_up(loss: Loss, origin: Origin) -> Failure:
+    if loss.final:
+        return Failure(origin, loss.message, code=loss.code)
+    message = f"{loss.message}, in each of {limits.ATTEMPTS} attempts."
+    if loss.origin:
+        return Failure(origin, f"{message} Look for os._exit or a library that crashes.")
+    return Failure(origin, message, code="process_died")

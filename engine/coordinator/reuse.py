@@ -16,6 +16,7 @@ import engine
 from engine.code.python.modules import stamp
 from engine.digest import digest
 from engine.inputs.source import InputFile
+from engine.report import JobReport
 from engine.results.folder import HIDDEN, read_report
 from engine.sql.expressions import Effects
 from engine.sql.types import Schema
@@ -117,10 +118,10 @@ def load_rows(run: Path, job: CheckedJob) -> Channels:
 
 def reuse(
     earlier: Path, target: Path, checked: Checked, prints: Mapping[str, str | None]
-) -> dict[str, dict[str, Any]]:
+) -> dict[str, JobReport]:
     """Links in what the unchanged jobs made, and gives their reports."""
     reports = (read_report(earlier) or {}).get("jobs", {})
-    reused: dict[str, dict[str, Any]] = {}
+    reused: dict[str, JobReport] = {}
     needed: set[str] = set()
     unchanged: set[str] = set()
     for job in checked.jobs.values():

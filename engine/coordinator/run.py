@@ -15,11 +15,14 @@ from typing import Any
 
 from engine.coordinator.context import RunContext
 from engine.coordinator.coordinator import Coordinator
+from engine.coordinator.dividing import Sizing
 from engine.errors import WorkflowError
 from engine.events import Event
-from engine.executors.local import Executor, LocalPool
+from engine.executors.base import Executor
+from engine.executors.local import LocalPool
 from engine.inputs import Location
 from engine.planner.plan import Passes
+from engine.report import Report
 from engine.results.folder import LOG, RunFolder, require_outside
 from engine.sizes import parse_size
 from engine.storage.commits import UnfinishedCommit
@@ -62,7 +65,7 @@ def run(
     cluster: str | None = None,
     listener: Callable[[Event], None] | None = None,
     cancel: threading.Event | None = None,
-) -> dict[str, Any]:
+) -> Report:
     """Runs a workflow file or document into the folder `out`, and returns its report.
 
     Raises WorkflowError, before any work, if the workflow or the call is invalid. The arguments
@@ -90,16 +93,20 @@ def run(
         return execute(request, Path(out), executor, options)
 
 
-def execute(request: Request, out: Path, executor: Executor, options: Options) -> dict[str, Any]:
+def execute(request: Request, out: Path, executor: Executor, options: Options) -> Report:
     try:
         return _execute(request, out.resolve(), executor, options)
     except UnfinishedCommit as error:
         raise OSError(getattr(error.__cause__, "errno", errno.EIO), str(error)) from None
 
 
-def _execute(request: Request, out: Path, executor: Executor, options: Options) -> dict[str, Any]:
+def _execute(request: Request, out: Path, executor: Executor, options: Options) -> Report:
     started, request = time.monotonic(), replace(request, out=out)
-    checked = check(replace(request, on_size=executor.expect), options.passes.combine)
+
+    def expect(size: int) -> None:
+        executor.expect(Sizing(size + 1, runs_code=False).tasks(size))
+
+    checked = check(replace(request, on_size=expect), options.passes.combine)
     _require_step_files_outside(out, checked)
     overwrite = options.overwrite or options.resume == out
     with contextlib.closing(RunFolder(out, overwrite)) as folder:
@@ -115,7 +122,7 @@ def _execute(request: Request, out: Path, executor: Executor, options: Options) 
         )
         coordinator = Coordinator(request, context, folder, options.passes, started)
 
-        def coordinate(stop: threading.Event) -> dict[str, Any]:
+        def coordinate(stop: threading.Event) -> Report:
             asyncio.run(_until_stopped(coordinator, options.resume, stop))
             return coordinator.conclude()
 
@@ -154,16 +161,16 @@ async def _until_stopped(
 
 
 def _listen(
-    coordinate: Callable[[threading.Event], dict[str, Any]],
+    coordinate: Callable[[threading.Event], Report],
     events: "queue.SimpleQueue[Event | None]",
     listener: Callable[[Event], None] | None,
     cancel: threading.Event | None,
-) -> dict[str, Any]:
+) -> Report:
     """Coordinates in another thread, so that the caller's may block, or have an event loop."""
     stop = threading.Event()
     with ThreadPoolExecutor(1, "coordinator") as thread:
         try:
-            report: Future[dict[str, Any]] = thread.submit(coordinate, stop)
+            report: Future[Report] = thread.submit(coordinate, stop)
             report.add_done_callback(lambda _: events.put(None))
             while not (report.done() and events.empty()):
                 try:

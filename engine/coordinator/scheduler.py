@@ -17,9 +17,10 @@ from engine.coordinator.dividing import TaskInput
 from engine.coordinator.forwarding import forwarded
 from engine.coordinator.retries import Retries
 from engine.coordinator.stage import StageTasks
-from engine.coordinator.state import JobState, Output
+from engine.coordinator.state import JobState
 from engine.ops import Code, Write
 from engine.planner.plan import ChannelRead, LoopStage, Plan, Scan, ShuffleRead, Stage
+from engine.results.folder import PendingOutput
 from engine.task.messages import ChannelFile, Failure, TaskResult, Unclaimed, add
 
 
@@ -54,7 +55,8 @@ class Scheduler:
                 self._left[job].add(stage.id)
             for node in stage.program.walk() if isinstance(stage, Stage) else ():
                 if isinstance(node.op, Write):
-                    self.jobs[node.origins[0].job].outputs[node.op.output] = Output.of(node.op)
+                    outputs = self.jobs[node.origins[0].job].outputs
+                    outputs[node.op.output] = PendingOutput.of(node.op)
         self._stages = {s.id: asyncio.create_task(self._run(s)) for s in self.plan.stages}
         tasks = list(self._stages.values())
         try:

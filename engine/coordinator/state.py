@@ -4,16 +4,15 @@ import asyncio
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from engine import limits
-from engine.errors import shorten, step_label
+from engine.errors import REMEDIES, FailureCode, shorten, step_label
 from engine.inputs import Place
-from engine.ops import Write
-from engine.sql.types import Schema
+from engine.report import ErrorPlace, JobReport, OutputReport
+from engine.results.folder import PendingOutput
 from engine.task.messages import (
     Amount,
     BadRecord,
@@ -30,36 +29,19 @@ REJECT_COLUMNS = {"file": "VARCHAR", "line": "BIGINT", "text": "VARCHAR", "reaso
 ENGINE_COUNTERS = ("input_records", "dropped_records", "bad_records", "output_records")
 
 
-@dataclass
-class Output:
-    """An output that is not published yet."""
-
-    format: str
-    columns: Schema
-    partition_by: tuple[str, ...] = ()
-    keep_empty_parts: bool = False
-    rejects: bool = False
-    #: Each with the number of its branch.
-    parts: list[tuple[int, Part]] = field(default_factory=list)
-    folders: set[str] = field(default_factory=set)
-
-    @staticmethod
-    def of(write: Write) -> "Output":
-        return Output(write.format, write.schema, write.partition_by, write.keep_empty_parts)
-
-
 class JobState:
     def __init__(self, job: CheckedJob, folder: Path) -> None:
         self.job = job
         self.status = "waiting"
         self.ended = asyncio.Event()
         self.error: str | None = None
-        self.error_at: dict[str, Any] | None = None
+        self.error_at: ErrorPlace | None = None
+        self.error_code: FailureCode | None = None
         self.counters: Counters = {("engine", name): 0 for name in ENGINE_COUNTERS}
         self.counters |= {counter: 0 for step in job.steps for counter in step.link.counters}
         self.modules: dict[str, list[int] | None] = {}
-        self.outputs: dict[str, Output] = {}
-        self.published: dict[str, dict[str, Any]] = {}
+        self.outputs: dict[str, PendingOutput] = {}
+        self.published: dict[str, OutputReport] = {}
         self.stored: dict[str, list[tuple[int, ChannelFile]]] = {}
         self.round_counters: list[dict[str, Any]] | None = [] if job.loop else None
         self.shuffled = {"records": 0, "bytes": 0}
@@ -135,7 +117,7 @@ class JobState:
         if self.job.definition.get("bad_records"):
             self._write_rejects([])
             part = Part(self._rejects, int(self.counters["engine", "bad_records"]))
-            output = Output("csv", REJECT_COLUMNS, rejects=True, parts=[(0, part)])
+            output = PendingOutput("csv", REJECT_COLUMNS, rejects=True, parts=[(0, part)])
             self.outputs[f"{self.job.name}_rejects"] = output
 
     def files(self, channel: str) -> list[ChannelFile]:
@@ -149,9 +131,10 @@ class JobState:
         where += f", {step_label(origin.step, origin.kind)}" if origin.step else ""
         place = f"{failure.place}: " if failure.place else ""
         self.error = f"{where}: {place}{failure.message}"
-        self.error_at = {"job": name, "loop": loop or None, "step": origin.step}
+        self.error_at = ErrorPlace(job=name, loop=loop or None, step=origin.step)
+        self.error_code = failure.code
 
-    def report(self) -> dict[str, Any]:
+    def report(self) -> JobReport:
         rounds = self.round_counters
         # What a job did before it was called off depends on what it was merged with.
         counted = self.status not in ("dependency_failed", "cancelled")
@@ -159,6 +142,8 @@ class JobState:
             "status": self.status,
             "error": self.error,
             "error_at": self.error_at,
+            "error_code": self.error_code,
+            "error_setting": next(iter(REMEDIES[self.error_code])) if self.error_code else None,
             "reused": False,
             "seconds": round(self.seconds, 3),
             "rounds": None if rounds is None else len(rounds),

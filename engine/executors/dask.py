@@ -17,7 +17,7 @@ from typing import Any
 import distributed
 
 from engine.errors import WorkflowError
-from engine.executors.local import Executor
+from engine.executors.base import Executor
 from engine.executors.slot import Loss, Outcome, Slot
 from engine.task.messages import Task
 

@@ -1,54 +1,16 @@
-"""Where tasks run: the interface, and the pool of local processes."""
+"""Runs tasks in processes on this machine."""
 
 import contextlib
 import queue
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
+from collections.abc import Callable
 
-from engine.coordinator.dividing import Sizing
+from engine.executors.base import Executor
 from engine.executors.slot import Outcome, Slot
 from engine.task.messages import ChannelRows, Task
 
 _SMALL_BYTES = 1 << 20
 #: Less than a new process takes to load.
 _WAIT_SECONDS = 0.2
-
-
-class Executor:
-    """Watches each task from a thread of its own. It is never given more than `slots` at once."""
-
-    def __init__(self, slots: int) -> None:
-        self.slots = slots
-        self._threads = ThreadPoolExecutor(slots, "slot")
-        self._abandon: dict[Future[Outcome], threading.Event] = {}
-
-    def expect(self, size: int) -> None:
-        """Before any task is submitted: gets ready for an input of this many bytes."""
-
-    def prepare(self, scratch: Path, inputs: Sequence[Path]) -> None:
-        """Raises WorkflowError unless tasks can reach the run's folder and its input files."""
-
-    def submit(self, task: Task) -> Future[Outcome]:
-        abandoned = threading.Event()
-        future = self._threads.submit(self._run, task, abandoned.is_set)
-        self._abandon[future] = abandoned
-        future.add_done_callback(self._abandon.pop)
-        return future
-
-    def kill(self, future: Future[Outcome]) -> None:
-        """Ends the task's process. The future is done once it has ended."""
-        if abandoned := self._abandon.get(future):
-            abandoned.set()
-
-    def close(self) -> None:
-        for future in list(self._abandon):
-            self.kill(future)
-        self._threads.shutdown()
-
-    def _run(self, task: Task, abandoned: Callable[[], bool]) -> Outcome:
-        raise NotImplementedError
 
 
 class LocalPool(Executor):
@@ -62,8 +24,8 @@ class LocalPool(Executor):
         self._free.put(self._all[0])
         self._all[0].start()
 
-    def expect(self, size: int) -> None:
-        tasks = min(self.slots, Sizing(size + 1, runs_code=False).tasks(size))
+    def expect(self, tasks: int) -> None:
+        tasks = min(self.slots, tasks)
         if tasks == 1:
             return
         while self._unused and self.slots - len(self._unused) < tasks:

@@ -1,26 +1,31 @@
-"""Starts and kills one worker process.
+"""Child processes that end with their parent, however it ends.
 
-This imports little, so that a worker can be loading while its parent still is.
+This imports little, so that a child can be loading while its parent still is.
 """
 
 import contextlib
+import fcntl
 import gc
 import os
+import pkgutil
 import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 from engine import faults
 
 # Not multiprocessing's spawn, which imports the caller's main script again and passes on the
 # whole environment.
 _START = (
-    "import sys; sys.path.append(sys.argv[3]); sys.stdout.reconfigure(line_buffering=True); "
-    "from engine.task.main import main; main()"
+    "import sys; sys.path.append(sys.argv[1]); "
+    "from engine.executors.process import serve; serve(sys.argv[2], int(sys.argv[3]))"
 )
 #: Users' code sees only these, so that the server's secrets stay out of it.
 _PASSED_ON = (
@@ -40,23 +45,47 @@ _SET = {
 }
 
 
-class WorkerProcess:
-    def __init__(self) -> None:
+class Tethered(subprocess.Popen[bytes]):
+    """Any program, in a process group of its own that gets `last_signal` when its parent ends.
+
+    Its standard input is a pipe that only the parent holds open. Linux sends the signal when that
+    closes, so the program need not cooperate, and may be stuck in code that holds the GIL.
+    """
+
+    def __init__(self, command: Sequence[str], last_signal: int, **options: Any) -> None:
+        theirs, ours = os.pipe()
+        weakref.finalize(self, os.close, ours)
+        try:
+            super().__init__(command, stdin=theirs, start_new_session=True, **options)
+            if hasattr(fcntl, "F_SETSIG"):
+                fcntl.fcntl(theirs, fcntl.F_SETOWN, -self.pid)
+                fcntl.fcntl(theirs, fcntl.F_SETSIG, last_signal)
+                fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
+        finally:
+            os.close(theirs)
+
+
+class Supervised:
+    """A process for tasks or previews. It calls `entry`, a "module:function", with `channel`.
+
+    What it prints can be read from `output`. With a `folder` it works there, and prints to nobody.
+    """
+
+    def __init__(self, entry: str = "engine.task.main:main", folder: str | None = None) -> None:
         ours, theirs = socket.socketpair()
-        lifeline, self._lifeline = os.pipe()
         self.output, printed = os.pipe()
-        root = Path(__file__).parents[2]
+        passed = {key: os.environ[key] for key in _PASSED_ON if key in os.environ}
+        root = str(Path(__file__).parents[2])
         with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START, str(theirs.fileno()), str(lifeline), root],
-                stdin=subprocess.DEVNULL,
-                stdout=printed,
-                stderr=printed,
-                pass_fds=(theirs.fileno(), lifeline),
-                env={key: os.environ[key] for key in _PASSED_ON if key in os.environ} | _SET,
-                start_new_session=True,
+            self._process = Tethered(
+                [sys.executable, "-P", "-c", _START, root, entry, str(theirs.fileno())],
+                signal.SIGKILL,
+                stdout=subprocess.DEVNULL if folder else printed,
+                stderr=None if folder else printed,
+                pass_fds=[theirs.fileno()],
+                cwd=folder,
+                env=passed | _SET | ({"TMPDIR": folder} if folder else {}),
             )
-        os.close(lifeline)
         os.close(printed)
         os.set_blocking(self.output, False)
         self.channel = Connection(ours.detach())
@@ -76,9 +105,25 @@ class WorkerProcess:
         self.kill()
         status = self._process.wait()
         self.channel.close()
-        os.close(self._lifeline)
         os.close(self.output)
         return status
+
+
+def serve(entry: str, channel: int) -> None:
+    """The child's side of `Supervised`."""
+    tether = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.set_inheritable(channel, False)
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+
+    def watch() -> None:  # for systems that send no signal
+        os.read(tether, 1)
+        os.killpg(0, signal.SIGKILL)
+
+    threading.Thread(target=watch, daemon=True).start()
+    with loading():
+        main = pkgutil.resolve_name(entry)
+    main(Connection(channel))
 
 
 @contextlib.contextmanager
@@ -92,22 +137,22 @@ def loading() -> Iterator[None]:
         gc.enable()
 
 
-_spare: list[WorkerProcess] = []
+_spare: list[Supervised] = []
 
 
-def start_early() -> None:
-    """Starts the worker that the next run will take."""
-    if not _spare:
-        _spare.append(WorkerProcess())
+@contextlib.contextmanager
+def head_start() -> Iterator[None]:
+    """Starts the task process that the next run will take, to load while the run is planned."""
+    _spare.append(Supervised())
+    try:
+        yield
+    finally:
+        while _spare:
+            _spare.pop().close()
 
 
-def take() -> WorkerProcess:
+def take() -> Supervised:
     try:
         return _spare.pop()
     except IndexError:
-        return WorkerProcess()
-
-
-def stop_spare() -> None:
-    while _spare:
-        _spare.pop().close()
+        return Supervised()

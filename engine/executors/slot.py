@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import wait
 
 from engine import limits
+from engine.errors import FailureCode
 from engine.executors import process
 from engine.planner.plan import Origin
 from engine.task.messages import Task, TaskResult
@@ -28,6 +29,7 @@ class Loss:
     origin: Origin | None = None
     #: It broke a limit, and would again.
     final: bool = False
+    code: FailureCode | None = None
 
 
 @dataclass
@@ -61,10 +63,10 @@ class _Log:
 class Slot:
     def __init__(self, name: str) -> None:
         self.name = name
-        self._worker: process.WorkerProcess | None = None
+        self._worker: process.Supervised | None = None
         self._lock = threading.Lock()
 
-    def start(self) -> process.WorkerProcess:
+    def start(self) -> process.Supervised:
         with self._lock:
             if self._worker and self._worker.has_ended():
                 self._worker.close()
@@ -93,7 +95,7 @@ class Slot:
         return Outcome(result, self.name, started, time.time(), log.entries())
 
     def _supervise(
-        self, worker: process.WorkerProcess, task: Task, log: _Log, abandoned: Callable[[], bool]
+        self, worker: process.Supervised, task: Task, log: _Log, abandoned: Callable[[], bool]
     ) -> TaskResult | Loss:
         origin: Origin | None = None
         job = next(iter(task.jobs))
@@ -116,20 +118,18 @@ class Slot:
                         break
                     if broken := _broken_limit(worker.pid, task, checked - started, origin):
                         self.close()
-                        return Loss(broken, origin, final=True)
+                        return broken
         except (EOFError, OSError):
             log.drain(worker.output, job)
         return Loss(_death(self.close()), origin)
 
 
-def _broken_limit(pid: int, task: Task, seconds: float, origin: Origin | None) -> str | None:
+def _broken_limit(pid: int, task: Task, seconds: float, origin: Origin | None) -> Loss | None:
     import psutil
 
     if seconds > task.resources.seconds:
-        return (
-            f"a task ran past the limit of {task.resources.seconds:g} s. "
-            "Look for an endless loop, or raise --task-seconds."
-        )
+        message = f"a task ran past the limit of {task.resources.seconds:g} s."
+        return Loss(f"{message} Look for an endless loop.", origin, final=True, code="time_limit")
     held = 0
     with contextlib.suppress(psutil.Error):
         worker = psutil.Process(pid)
@@ -137,10 +137,8 @@ def _broken_limit(pid: int, task: Task, seconds: float, origin: Origin | None) -
         for member in (worker, *(worker.children(recursive=True) if origin else ())):
             held += member.memory_info().rss
     if held > task.resources.memory + MEMORY_MARGIN:
-        return (
-            f"a task went over the memory limit of {task.resources.memory / 1e6:,.0f} MB. "
-            "Hold fewer rows at a time, or raise --memory."
-        )
+        message = f"a task went over the memory limit of {task.resources.memory / 1e6:,.0f} MB."
+        return Loss(f"{message} Hold fewer rows at once.", origin, final=True, code="memory_limit")
     return None
 
 

@@ -1,13 +1,14 @@
 """A plan in the terms that people see: for `mrweb plan`, the designer and the run page."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Literal
 
 from engine.planner.plan import CLUSTERED, ChannelRead, LoopStage, Plan, Scan, Stage
+from engine.report import JobSummary, PlanSummary, StageSummary
 from engine.workflow.model import Checked, CheckedJob
 
 
-def summary(plan: Plan, checked: Checked) -> dict[str, Any]:
+def summary(plan: Plan, checked: Checked) -> PlanSummary:
     stages = [_stage(stage, loop, checked) for stage, loop in all_stages(plan)]
     jobs = [job for outer in checked.jobs.values() for job in outer.family()]
     return {
@@ -31,7 +32,8 @@ def all_stages(plan: Plan) -> Iterator[tuple[Stage, str | None]]:
             yield stage, None
 
 
-def _stage(stage: Stage, loop: str | None, checked: Checked) -> dict[str, Any]:
+def _stage(stage: Stage, loop: str | None, checked: Checked) -> StageSummary:
+    kind: Literal["scan", "read", "reduce"]
     source, size = stage.source, 0
     if isinstance(source, Scan):
         kind, name, text = "scan", source.input, f"scan {source.input}"
@@ -55,7 +57,7 @@ def _stage(stage: Stage, loop: str | None, checked: Checked) -> dict[str, Any]:
     }
 
 
-def _job(job: CheckedJob) -> dict[str, Any]:
+def _job(job: CheckedJob) -> JobSummary:
     return {
         "from": [ref.job or ref.name for ref in job.source.refs],
         "join": [ref.job or ref.name for ref in job.refs[len(job.source.refs) :]],

@@ -21,15 +21,19 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from engine import faults
-from engine.coordinator.state import Output
 from engine.errors import WorkflowError
+from engine.ops import Write
+from engine.report import OutputReport, PartReport
+from engine.sql.types import Schema
 from engine.storage import durable
 from engine.storage.commits import HIDDEN as HIDDEN
 from engine.storage.commits import SCRATCH, Move, UnfinishedCommit, commit, recover
+from engine.task.messages import Part
 
 REPORT, LOG, EARLIER, SUCCESS = "run.json", "run.log", "_earlier", "_SUCCESS"
 _ROWS = Path(HIDDEN, "rows")
@@ -225,13 +229,31 @@ def _moves_in(source: Path, target: Path) -> list[Move]:
     return [Move(source / name, target / name, replaces=True) for name in (*names, *rows, REPORT)]
 
 
-def assemble(output: Output, folder: Path) -> dict[str, Any]:
+@dataclass
+class PendingOutput:
+    """An output that is not published yet."""
+
+    format: str
+    columns: Schema
+    partition_by: tuple[str, ...] = ()
+    keep_empty_parts: bool = False
+    rejects: bool = False
+    #: Each with the number of its branch.
+    parts: list[tuple[int, Part]] = field(default_factory=list)
+    folders: set[str] = field(default_factory=set)
+
+    @staticmethod
+    def of(write: Write) -> "PendingOutput":
+        return PendingOutput(write.format, write.schema, write.partition_by, write.keep_empty_parts)
+
+
+def assemble(output: PendingOutput, folder: Path) -> OutputReport:
     """Gathers an output's parts in `folder`, and gives its report."""
     parts = [part for _, part in sorted(output.parts, key=lambda pair: pair[0])]
     if output.partition_by or not output.keep_empty_parts:
         parts = [part for part in parts if part.rows] or parts[:1]
     numbers: Counter[str] = Counter()
-    listed, size = [], 0
+    listed, size = list[PartReport](), 0
     for part in parts:
         ending = _ENDINGS.get(output.format, output.format)
         path = folder / part.within / f"part-{numbers[part.within]:05}.{ending}"

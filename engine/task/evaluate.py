@@ -13,6 +13,7 @@ import duckdb
 import pyarrow as pa
 
 from engine import faults, limits
+from engine.errors import FailureCode
 from engine.ops import (
     RECORD,
     ChannelWrite,
@@ -59,7 +60,7 @@ class Rows:
 
 
 class _CodeFailed(Exception):
-    def __init__(self, node: Node, message: str) -> None:
+    def __init__(self, node: Node, message: str, code: FailureCode | None = None) -> None:
         self.node, self.message = node, message
 
 
@@ -240,31 +241,30 @@ class Evaluation:
                 return
             yield from batches
 
-    def _culprit(self, node: Node, rows: Rows, error: Exception) -> tuple[Node, str]:
+    def _culprit(
+        self, node: Node, rows: Rows, error: Exception
+    ) -> tuple[Node, str, FailureCode | None]:
         """Runs fused queries one at a time, to find the step that failed."""
         if "No space left" in str(error) or "Disk quota" in str(error):
-            return node, "the disk is full. Free some space, and resume the run."
+            return node, "the disk is full. Free some space, and resume the run.", None
         if isinstance(error, MemoryError) or "Out of Memory" in str(error):
-            return (
-                node,
-                "a task ran out of memory. Allow more with --memory, or lower --split-size.",
-            )
+            return node, "a task ran out of memory.", "out_of_memory"
         with ExitStack() as cleanup:
             table = rows.table
             for pending in rows.pending:
                 try:
                     table = self._materialize(Rows(table, (pending,)), cleanup).table
                 except _FAULTS as earlier:
-                    return pending, explain(earlier)
-        return node, explain(error)
+                    return pending, explain(earlier), None
+        return node, explain(error), None
 
-    def _fail(self, node: Node, message: str) -> None:
+    def _fail(self, node: Node, message: str, code: FailureCode | None = None) -> None:
         shared = len({origin.job for origin in node.origins}) > 1
         for origin in self._origins(node):
             if shared:
                 self.to_redo.add(origin.job)
             else:
-                self.results[origin.job].failure = Failure(origin, message)
+                self.results[origin.job].failure = Failure(origin, message, code=code)
 
 
 def _are_plain(*nodes: Node) -> bool:

@@ -7,6 +7,7 @@ from decimal import Context, Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from engine.errors import FailureCode
 from engine.planner.plan import Origin, Program
 from engine.sql.types import Schema
 
@@ -114,6 +115,7 @@ class Failure:
     origin: Origin
     message: str
     place: "Place | None" = None
+    code: FailureCode | None = None
 
     @staticmethod
     def of(job: str, message: str, place: "Place | None" = None) -> "Failure":

@@ -142,7 +142,7 @@ def _open(name: str, definition: object, request: Request, values: Mapping[str, 
     location = request.locations.get(lookup(name, request.locations) or name)
     if location is None and spec.path is None:
         if spec.dataset:
-            raise Invalid(f"datasets belong to the web app. Pass --input {name}=PATH.", "dataset")
+            raise Invalid("datasets belong to the web app.", "dataset", code="no_path")
         raise Invalid("this is missing. Give a file, a folder or a glob.", "path")
     try:
         source = open_input(spec, location, values, request.base, request.on_size, request.out)

@@ -21,7 +21,7 @@ def noting(problems: list[Problem], path: DocumentPath, kind: str | None = None)
     try:
         yield
     except Invalid as fault:
-        problems.append(Problem((*path, *fault.path), fault.message, kind))
+        problems.append(Problem((*path, *fault.path), fault.message, kind, fault.code))
     except Faults as error:
         problems += (Problem((*path, *fault.path), fault.message, kind) for fault in error.faults)
 

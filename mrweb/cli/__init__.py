@@ -37,7 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(args.handler(args))
     except WorkflowError as error:
-        print(error, file=sys.stderr)
+        from mrweb.cli.display import FLAGS
+
+        print(error.worded(FLAGS), file=sys.stderr)
         return INVALID
     except KeyboardInterrupt:
         return workflows.INTERRUPTED

@@ -7,10 +7,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from engine.errors import Setting, remedy
 from engine.events import Event, JobChanged, Progress
 from engine.results.folder import LOG
 from engine.sizes import show_size
 
+FLAGS: dict[Setting, str] = {
+    "memory": "--memory",
+    "split_size": "--split-size",
+    "task_seconds": "--task-seconds",
+    "inputs": "--input NAME=PATH",
+}
 _COLOURS = {"succeeded": "green", "failed": "red", "running": "cyan"}
 
 
@@ -89,7 +96,7 @@ def show_report(report: Mapping[str, Any], out: Path | None) -> None:
     for status in ("failed", "dependency_failed"):
         for job in report["jobs"].values():
             if job["status"] == status:
-                complain(f"\n{job['error']}")
+                complain(f"\n{job['error']}{remedy(job['error_code'], FLAGS)}")
 
 
 def show_plan(plan: Mapping[str, Any]) -> None:

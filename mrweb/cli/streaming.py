@@ -12,6 +12,7 @@ from engine.storage import durable
 from mrweb.cli import workflows
 
 if TYPE_CHECKING:
+    from engine.report import Report
     from mrweb.cli.hadoop_flags import Translation
 
 #: Flags that would change the result, each with what to do without it.
@@ -83,7 +84,7 @@ def _run(args: argparse.Namespace) -> int:
     return workflows.EXIT_STATUS[report["status"]]
 
 
-def _run_in(hidden: Path, job: "Translation", args: argparse.Namespace) -> dict[str, Any]:
+def _run_in(hidden: Path, job: "Translation", args: argparse.Namespace) -> "Report":
     from engine.results.folder import LOG
     from mrweb.cli import display, hadoop_flags
 

@@ -1,15 +1,19 @@
 """`mrweb run` and `mrweb plan`, which need no database or Redis."""
 
 import argparse
+import contextlib
 import signal
 import sys
 import threading
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from engine.errors import WorkflowError
 from engine.executors import process
+
+if TYPE_CHECKING:
+    from engine.report import Report
 
 INTERRUPTED = 130
 EXIT_STATUS = {"succeeded": 0, "failed": 1, "cancelled": INTERRUPTED}
@@ -89,22 +93,18 @@ def run_and_show(workflow: Path | Mapping[str, Any], out: Path, **options: Any) 
     return EXIT_STATUS[report["status"]]
 
 
-def run_watched(workflow: Path | Mapping[str, Any], out: Path, **options: Any) -> dict[str, Any]:
+def run_watched(workflow: Path | Mapping[str, Any], out: Path, **options: Any) -> "Report":
     cancel = threading.Event()
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, lambda *_: cancel.set())
-    if not options.get("cluster"):
-        process.start_early()
-    try:
+    with contextlib.nullcontext() if options.get("cluster") else process.head_start():
         with process.loading():
             from engine import run
             from mrweb.cli import display
 
         with display.watching() as listener:
             return run(workflow, out, listener=listener, cancel=cancel, **options)
-    finally:
-        process.stop_spare()
 
 
 def _plan(args: argparse.Namespace) -> int:

@@ -17,11 +17,12 @@ from django.utils import timezone
 import engine
 from engine.errors import WorkflowError
 from engine.executors import process
+from engine.report import Report
 from engine.results.folder import read_report
 from engine.storage import durable
 from mrweb.datasets.resolving import resolve
 from mrweb.runs import states
-from mrweb.runs.models import Json, Run
+from mrweb.runs.models import Run
 from mrweb.runs.recorder import Recorder
 
 logger = logging.getLogger(__name__)
@@ -41,12 +42,12 @@ def execute(pk: int) -> None:
     worker = int(os.environ[WORKER_PID])
     if not states.claim(pk, worker_name(worker)):
         return
-    process.start_early()  # it loads while the workflow is being planned
     run = Run.objects.get(pk=pk)
     watch = Watch(pk, worker)
     watch.start()
     try:
-        states.publish(run, run_engine(run, watch.cancel))
+        with process.head_start():
+            states.publish(run, run_engine(run, watch.cancel))
     except WorkflowError as error:
         states.abandon(states.running(pk), "\n".join(map(str, error.problems)))
     except Exception as error:
@@ -69,7 +70,7 @@ def fail_unfinished(pk: int, error: str) -> None:
         connection.close()  # the next horse must not inherit it
 
 
-def run_engine(run: Run, cancel: threading.Event) -> Json:
+def run_engine(run: Run, cancel: threading.Event) -> Report:
     document, locations = resolve(json.loads(run.document))
     durable.make_folder(run.folder)
     recorder = Recorder(run)

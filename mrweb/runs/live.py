@@ -5,13 +5,16 @@ from urllib.parse import urlencode
 
 from django.urls import reverse
 
+from engine.errors import Setting, remedy
 from mrweb.runs import queue
 from mrweb.runs.models import JobReport, Json, Run
 from mrweb.runs.recorder import MAX_TASKS
 from mrweb.runs.schemas import OutputOut
 
-# The engine's errors speak of its command line.
-FLAGS = {"--memory": "MRWEB_RUN_MEMORY", "--task-seconds": "MRWEB_TASK_SECONDS"}
+SETTINGS: dict[Setting, str] = {
+    "memory": "the server's setting MRWEB_RUN_MEMORY",
+    "task_seconds": "the server's setting MRWEB_TASK_SECONDS",
+}
 
 
 def state(run: Run, after_task: int = 0, after_entry: int = 0) -> Json:
@@ -80,8 +83,8 @@ def _cause(run: Run, jobs: list[JobReport]) -> Json | None:
     if not run.error:
         return None
     job = next((job for job in jobs if job.report.get("error") == run.error), None)
-    hints = (f"On this server, {k} is the setting {v}." for k, v in FLAGS.items() if k in run.error)
-    return {"text": run.error, "hint": next(hints, ""), "job": job and job.name}
+    hint = remedy(job.report.get("error_code"), SETTINGS) if job else ""
+    return {"text": run.error, "hint": hint.strip(), "job": job and job.name}
 
 
 def _designer_link(run: Run, report: Json) -> str | None:

@@ -7,6 +7,7 @@ import time
 from django.db import DatabaseError, connection, transaction
 
 from engine import events
+from engine.report import JobReport
 from mrweb.runs import states
 from mrweb.runs.models import Json, LogEntry, Run, Task
 
@@ -25,7 +26,7 @@ class Recorder:
         self.run = run
         self.flushed = 0.0
         self.fields: dict[str, str] = {}
-        self.jobs: dict[str, Json] = {}
+        self.jobs: dict[str, JobReport] = {}
         self.tasks: list[Task] = []
         self.log: list[LogEntry] = []
         self.progress: Json = {"rounds": {}}

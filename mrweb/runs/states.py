@@ -1,13 +1,16 @@
 """Every change of a run's status. Each is a conditional update, so an ended run stays ended."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from mrweb.runs.models import JobReport, Json, Output, Run
+from engine import report as events
+from engine.report import Report
+from mrweb.runs.models import JobReport, Output, Run
 
 RESUME_HINT = "Resume it to keep the jobs that had succeeded."
 
@@ -52,7 +55,7 @@ def abandon(runs: QuerySet[Run], error: str, status: str = Run.Status.FAILED) ->
 
 
 @transaction.atomic
-def publish(run: Run, report: Json) -> None:
+def publish(run: Run, report: Report) -> None:
     """End a run with the engine's report. Its results appear only if it was still running."""
     errors = (job["error"] for job in report["jobs"].values() if job["status"] == "failed")
     if not _end(
@@ -69,7 +72,7 @@ def publish(run: Run, report: Json) -> None:
         Output.objects.bulk_create(_output(run, name, *each) for each in job["outputs"].items())
 
 
-def record_job(run: Run, name: str, report: Json) -> None:
+def record_job(run: Run, name: str, report: events.JobReport) -> None:
     details = json.dumps({key: value for key, value in report.items() if key != "outputs"})
     JobReport.objects.update_or_create(
         run=run, name=name, defaults={"status": report["status"], "details": details}
@@ -82,7 +85,7 @@ def _end(runs: QuerySet[Run], status: str, error: str, **fields: Any) -> bool:
     )
 
 
-def _output(run: Run, job: str, name: str, report: Json) -> Output:
+def _output(run: Run, job: str, name: str, report: Mapping[str, Any]) -> Output:
     return Output(
         run=run,
         job=job,

@@ -3,6 +3,7 @@ import contextlib
 import psutil
 import pytest
 
+from engine.coordinator.dividing import Sizing
 from engine.executors.local import LocalPool
 from tests.engine.running import Runner
 
@@ -13,7 +14,7 @@ WORKFLOW = "{inputs: {t: in.txt}, jobs: {a: {from: t, steps: [{output: o}]}}}"
 def test_workers_start_early_only_for_a_large_input(tmp_path, size, started):
     before = set(psutil.Process().children())
     with contextlib.closing(LocalPool(3)) as pool:
-        pool.expect(size)
+        pool.expect(Sizing(size + 1, runs_code=False).tasks(size))
         assert len(set(psutil.Process().children()) - before) == started
         assert Runner(tmp_path, pool)(WORKFLOW, {"in.txt": "a\n"}).rows("o") == [("a",)]
     assert set(psutil.Process().children()) <= before

@@ -2,8 +2,10 @@
 
 import psutil
 import pytest
+from pydantic import TypeAdapter
 
 from engine import limits
+from engine.report import Report
 from tests.engine.faulting import alive, strays, wait_for
 
 FILES = {"in.csv": "n\n1\n2\n3\n"}
@@ -45,6 +47,8 @@ def test_only_its_own_job_fails(run, body, options, cause):
     assert result.errors()["bad"].startswith("job bad, step 2 (python): ")
     assert cause in result.errors()["bad"]
     assert result.job("bad")["error_at"] == {"job": "bad", "loop": None, "step": 2}
+    assert result.job("bad")["error_setting"] == next(iter(options), None)
+    assert TypeAdapter(Report).validate_python(result.report, strict=True) == result.report
     assert result.rows("fine") == [(1,), (2,), (3,)]
     assert result.counters()["good"]["user"] == {"seen": 3}
     assert not strays(result)

@@ -96,6 +96,15 @@ def test_an_invalid_call_exits_with_2_before_any_work(here, arguments, message):
     assert not (here / "out").exists()
 
 
+def test_a_remedy_is_worded_as_a_flag(here):
+    (here / "w.yaml").write_text(COPY.replace("path: in.csv", "dataset: sales"))
+    assert "You can give its path with --input NAME=PATH." in mrweb("plan", "w.yaml").stderr
+    endless = '{python: {code: "def mapper(row, ctx):\\n  while True: pass"}}'
+    (here / "w.yaml").write_text(COPY.replace("{output: copy}", endless))
+    done = mrweb("run", "w.yaml", "--out", "out", "--task-seconds", "1")
+    assert done.stderr.rstrip().endswith("You can raise --task-seconds.")
+
+
 def test_overwrite_replaces_an_earlier_run_and_nothing_else(here):
     run = ("run", "w.yaml", "--out", "out")
     assert mrweb(*run).returncode == 0

@@ -1,0 +1,44 @@
+"""What the coordinator asks of any place where tasks run."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from engine.executors.slot import Outcome
+from engine.task.messages import Task
+
+
+class Executor:
+    """Watches each task from a thread of its own. It is never given more than `slots` at once."""
+
+    def __init__(self, slots: int) -> None:
+        self.slots = slots
+        self._threads = ThreadPoolExecutor(slots, "slot")
+        self._abandon: dict[Future[Outcome], threading.Event] = {}
+
+    def expect(self, tasks: int) -> None:
+        """Before any task is submitted: gets ready for a scan of this many tasks."""
+
+    def prepare(self, scratch: Path, inputs: Sequence[Path]) -> None:
+        """Raises WorkflowError unless tasks can reach the run's folder and its input files."""
+
+    def submit(self, task: Task) -> Future[Outcome]:
+        abandoned = threading.Event()
+        future = self._threads.submit(self._run, task, abandoned.is_set)
+        self._abandon[future] = abandoned
+        future.add_done_callback(self._abandon.pop)
+        return future
+
+    def kill(self, future: Future[Outcome]) -> None:
+        """Ends the task's process. The future is done once it has ended."""
+        if abandoned := self._abandon.get(future):
+            abandoned.set()
+
+    def close(self) -> None:
+        for future in list(self._abandon):
+            self.kill(future)
+        self._threads.shutdown()
+
+    def _run(self, task: Task, abandoned: Callable[[], bool]) -> Outcome:
+        raise NotImplementedError
