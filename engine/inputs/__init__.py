@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from engine.inputs.cutting import join, splits
 from engine.inputs.errors import CutInsideRecord, InputError, Place, Reject, Widen
-from engine.inputs.reading import Reading, read, sample
+from engine.inputs.read import Reading, read, sample
 from engine.inputs.source import InputFile, Location, Source, Split
+from engine.inputs.splits import join, splits
 
 if TYPE_CHECKING:
-    from engine.inputs.opening import open_input
+    from engine.inputs.detect.opening import open_input
     from engine.inputs.spec import InputSpec
 
 __all__ = [
@@ -34,7 +34,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     # Lazy, because they need pydantic, which a worker can do without.
     if name in ("InputSpec", "open_input"):
-        from engine.inputs.opening import open_input
+        from engine.inputs.detect.opening import open_input
         from engine.inputs.spec import InputSpec
 
         return InputSpec if name == "InputSpec" else open_input

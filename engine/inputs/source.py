@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from engine.inputs.records import Dialect
+from engine.inputs.formats.csv.records import Dialect
 from engine.sql.types import Schema
 
 PACKINGS = (".gz", ".bz2", ".zst", ".xz")

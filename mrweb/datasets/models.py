@@ -13,7 +13,7 @@ from django.urls import reverse
 
 from engine.errors import nearest
 from engine.inputs import InputFile, InputSpec, Location, Source, open_input
-from engine.inputs.listing import list_files
+from engine.storage.listing import list_files
 
 # The other keys of an input say where its files are, or belong to one workflow.
 OPTIONS = [

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol, cast
 
 from engine.inputs import streams
-from engine.inputs.formats.shared import Parsed, Request, Survey
+from engine.inputs.formats.base import Parsed, Request, Survey
 from engine.inputs.source import InputFile
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def converted(format_: str, file: InputFile) -> streams.Blocks | None:
 
         return xlsx.blocks(file)
     if file.layout.document:
-        from engine.inputs.formats import json_document
+        from engine.inputs.formats.json import document as json_document
 
         return json_document.blocks(file, file.layout.encoding)
     if file.packing or file.layout.encoding != "utf-8":

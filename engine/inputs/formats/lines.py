@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from engine.inputs import streams
-from engine.inputs.formats.shared import Batch, Cell, Found, Parsed, Request, Survey, place
+from engine.inputs.formats.base import Batch, Cell, Found, Parsed, Request, Survey, place
 from engine.inputs.source import Column, InputFile, Layout
 
 if TYPE_CHECKING:

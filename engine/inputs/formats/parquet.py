@@ -18,12 +18,12 @@ import pyarrow.parquet as pq
 
 from engine.errors import Invalid
 from engine.inputs import limits, streams
+from engine.inputs.detect.layout import distinct_names
+from engine.inputs.detect.types import declared_types
 from engine.inputs.errors import InputError, Place
-from engine.inputs.formats.shared import Batch, Cell, Found, Parsed, Request, Survey
-from engine.inputs.guessing import declared_types
-from engine.inputs.layout import distinct_names
+from engine.inputs.formats.base import Batch, Cell, Found, Parsed, Request, Survey
+from engine.inputs.formats.capped import unpack
 from engine.inputs.source import PARQUET_TYPES_KEY, Column, InputFile, Layout, Piece
-from engine.inputs.unpackers import unpack
 from engine.sql.connection import binder, explain, scan
 from engine.sql.types import common_type, is_nested, parse_type
 

@@ -14,14 +14,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from engine.errors import choices
-from engine.inputs import layout, limits, streams
+from engine.inputs import limits, streams
+from engine.inputs.detect import layout
+from engine.inputs.detect.non_data import totals_warning
+from engine.inputs.detect.tables import SAMPLE_BYTES, Tables
 from engine.inputs.errors import InputError
-from engine.inputs.formats.csv_parse import parse
-from engine.inputs.formats.csv_survey import SAMPLE_BYTES, Tables
-from engine.inputs.formats.shared import Survey
+from engine.inputs.formats.base import Survey
+from engine.inputs.formats.capped import unpack
+from engine.inputs.formats.csv.careful import parse
 from engine.inputs.source import InputFile, Layout
-from engine.inputs.totals import totals_warning
-from engine.inputs.unpackers import unpack
 
 if TYPE_CHECKING:
     from engine.inputs.spec import InputSpec

@@ -12,7 +12,7 @@ from typing import Any
 from django.conf import settings
 from ninja.errors import HttpError
 
-from engine.inputs.formats import json_shapes
+from engine.inputs.formats.json import shapes as json_shapes
 from engine.sql.connection import Connection, connect, scan
 from engine.sql.text import literal, name
 from mrweb.runs.models import Output

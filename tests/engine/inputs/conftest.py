@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from engine.inputs.formats import csv_parse
+from engine.inputs.formats.csv import careful as csv_parse
 from tests.engine.inputs.scanning import open_at, scan_source
 
 

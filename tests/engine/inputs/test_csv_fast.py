@@ -7,9 +7,12 @@ from datetime import date, datetime
 import pyarrow as pa
 import pytest
 
-from engine.inputs import spelling, streams
-from engine.inputs.formats import csv_parse, csv_proof, csv_values
-from engine.inputs.records import Dialect, records
+from engine.inputs import streams
+from engine.inputs.formats.csv import careful as csv_parse
+from engine.inputs.formats.csv import proof as csv_proof
+from engine.inputs.formats.csv.records import Dialect, records
+from engine.inputs.values import arrow as csv_values
+from engine.inputs.values import spelling
 from tests.engine.inputs.scanning import open_at, scan_source
 
 FIELDS = ["", "a", "a b", "x" * 61, '""', '"a, b"', '" a "', '"a""b"', '"\n \r\n"', '"\n""\n"']

@@ -4,7 +4,8 @@ from datetime import date
 import pytest
 
 from engine.inputs import InputError, streams
-from engine.inputs.formats import json_document, json_survey
+from engine.inputs.detect import json as json_survey
+from engine.inputs.formats.json import document as json_document
 from tests.engine.inputs.scanning import open_at
 
 RECORDS = [

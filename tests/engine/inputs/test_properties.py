@@ -8,7 +8,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from engine.inputs.formats import csv_parse
+from engine.inputs.formats.csv import careful as csv_parse
 from tests.engine.inputs.scanning import open_at, scan_source
 
 FRAGMENTS = [*"aé😀 ,;\t|\"'\n\r\\", "日本", "\r\n", "9,y"]

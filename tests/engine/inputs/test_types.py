@@ -5,9 +5,11 @@ from decimal import Decimal
 
 import pytest
 
-from engine.inputs import InputError, spelling, values
-from engine.inputs.formats import csv_survey
+from engine.inputs import InputError
+from engine.inputs.detect import tables as csv_survey
 from engine.inputs.source import Column
+from engine.inputs.values import spelling
+from engine.inputs.values import sql as values
 from engine.sql.connection import binder
 from engine.sql.text import literal
 from tests.engine.inputs.scanning import open_at

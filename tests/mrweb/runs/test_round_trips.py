@@ -13,7 +13,7 @@ from python_calamine import CalamineWorkbook
 
 import engine
 from engine import inputs
-from engine.inputs.formats.json_shapes import readable
+from engine.inputs.formats.json.shapes import readable
 from engine.sql.connection import connect, one_row, scan
 from engine.sql.text import literal
 from engine.sql.types import is_nested, parse_type

@@ -8,9 +8,10 @@ import pyarrow as pa
 from pyarrow import csv
 
 from engine.inputs import streams
-from engine.inputs.formats import csv_proof, csv_values
-from engine.inputs.formats.shared import Request
+from engine.inputs.formats.base import Request
+from engine.inputs.formats.csv import proof as csv_proof
 from engine.inputs.source import Layout
+from engine.inputs.values import arrow as csv_values
 
 #: Arrow counts the bytes of a block, and of a column's texts, in 32 bits.
 _MOST_BYTES = 2**30

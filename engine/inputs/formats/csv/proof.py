@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from engine.inputs import streams
+from engine.inputs.formats.csv.records import Dialect, pattern
 from engine.inputs.formats.lines import one_value
-from engine.inputs.records import Dialect, pattern
 
 #: Small enough to stay in the processor's cache, here and while Arrow parses it.
 _BLOCK = 2**20

@@ -6,9 +6,9 @@ the columns and rows that are left over.
 
 import itertools
 
-from engine.inputs import values
-from engine.inputs.formats.shared import Batch, Cell, Request
+from engine.inputs.formats.base import Batch, Cell, Request
 from engine.inputs.source import Column
+from engine.inputs.values import sql as values
 from engine.sql.connection import one_row
 from engine.sql.text import literal
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from engine.inputs import spelling
+from engine.inputs.values import spelling
 from engine.sql.arrow import joined_bytes
 
 _ARROW_TYPES = {

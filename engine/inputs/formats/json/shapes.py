@@ -4,7 +4,8 @@ import itertools
 import re
 from typing import Any, TypeAlias
 
-from engine.inputs import limits, spelling
+from engine.inputs import limits
+from engine.inputs.values import spelling
 from engine.sql.connection import binder
 from engine.sql.text import name
 from engine.sql.types import INTEGERS, is_decimal, parse_type

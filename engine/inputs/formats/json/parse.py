@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.inputs import limits, streams
+from engine.inputs.detect.layout import distinct_names
 from engine.inputs.errors import Place, Reject, Widen, shown
-from engine.inputs.formats import json_shapes
+from engine.inputs.formats.base import Batch, Cell, Found, Parsed, Request, place
+from engine.inputs.formats.json import shapes as json_shapes
 from engine.inputs.formats.lines import split_lines
-from engine.inputs.formats.shared import Batch, Cell, Found, Parsed, Request, place
-from engine.inputs.layout import distinct_names
 from engine.inputs.source import Column
 from engine.sql.text import literal
 from engine.sql.types import a_type, is_nested

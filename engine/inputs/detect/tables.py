@@ -9,14 +9,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from engine.inputs import layout, limits, spelling, streams
+from engine.inputs import limits, streams
+from engine.inputs.detect import layout
+from engine.inputs.detect.layout import Table
+from engine.inputs.detect.non_data import inner_warnings, totals_warning
+from engine.inputs.detect.types import Guesser, Texts, declared_types
 from engine.inputs.errors import InputError
-from engine.inputs.formats.shared import Survey
-from engine.inputs.guessing import Guesser, Texts, declared_types
-from engine.inputs.layout import Table
-from engine.inputs.records import UNCLOSED, record_at, records
+from engine.inputs.formats.base import Survey
+from engine.inputs.formats.csv.records import UNCLOSED, record_at, records
 from engine.inputs.source import InputFile, Layout
-from engine.inputs.totals import inner_warnings, totals_warning
+from engine.inputs.values import spelling
 
 if TYPE_CHECKING:
     from engine.inputs.spec import InputSpec

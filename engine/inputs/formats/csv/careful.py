@@ -10,11 +10,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.inputs import limits, streams
+from engine.inputs.detect.non_data import totals_warning
 from engine.inputs.errors import CutInsideRecord, Reject
-from engine.inputs.formats.shared import Batch, Cell, Found, Parsed, Request, place
-from engine.inputs.records import UNCLOSED, Record, clean_records, loose_records, record_at, tidied
+from engine.inputs.formats.base import Batch, Cell, Found, Parsed, Request, place
+from engine.inputs.formats.csv.records import (
+    UNCLOSED,
+    Record,
+    clean_records,
+    loose_records,
+    record_at,
+    tidied,
+)
 from engine.inputs.source import Layout, Piece
-from engine.inputs.totals import totals_warning
 from engine.sql.text import literal
 
 #: Below this, the fast path saves less than importing Arrow costs.
@@ -45,7 +52,7 @@ def parse(request: Request) -> Parsed:
             continue
         fast = None
         if sum(map(len, texts)) >= FAST_BYTES:
-            from engine.inputs.formats import csv_fast
+            from engine.inputs.formats.csv import fast as csv_fast
 
             fast = csv_fast.read(request, layout, texts)
         lines = fast.lines if fast else streams.count_lines(texts[-1])

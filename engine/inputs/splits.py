@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.inputs import formats, limits, streams
-from engine.inputs.records import likely_start
+from engine.inputs.formats.csv.records import likely_start
 from engine.inputs.source import InputFile, Piece, Source, Split
 
 _WINDOW = 32 * 1024

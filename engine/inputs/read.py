@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.inputs import formats, limits, spelling
-from engine.inputs.converting import typed_rows
-from engine.inputs.cutting import join, splits
+from engine.inputs import formats, limits
+from engine.inputs.convert import typed_rows
 from engine.inputs.errors import CutInsideRecord, Place, Reject, Widen, shown
-from engine.inputs.formats.shared import Found, Parsed, Request
+from engine.inputs.formats.base import Found, Parsed, Request
 from engine.inputs.source import Column, Piece, Source, Split
+from engine.inputs.splits import join, splits
+from engine.inputs.values import spelling
 from engine.sql.connection import Connection
 from engine.sql.text import name
 from engine.sql.types import a_type

@@ -10,7 +10,7 @@ import re
 
 from engine.inputs import limits, streams
 from engine.inputs.errors import InputError
-from engine.inputs.formats.json_shapes import TOO_DEEP
+from engine.inputs.formats.json.shapes import TOO_DEEP
 from engine.inputs.source import InputFile
 
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")

@@ -8,13 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from engine.inputs import formats, spelling
+from engine.inputs import formats
 from engine.inputs.errors import InputError
-from engine.inputs.formats.shared import Survey
-from engine.inputs.listing import list_files
+from engine.inputs.formats.base import Survey
 from engine.inputs.source import Column, InputFile, Location, Recipe, Source
 from engine.inputs.spec import InputSpec
+from engine.inputs.values import spelling
 from engine.sql.types import lookup, parse_type
+from engine.storage.listing import list_files
 
 _EXTENSIONS = {
     "csv": "csv", "tsv": "csv", "tab": "csv", "psv": "csv",

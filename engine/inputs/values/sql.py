@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from engine.inputs import spelling
 from engine.inputs.source import Column
+from engine.inputs.values import spelling
 from engine.sql.text import literal
 from engine.sql.types import INTEGERS, exact_cast, is_numeric
 

@@ -8,13 +8,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from engine.inputs import limits, spelling, streams
+from engine.inputs import limits, streams
+from engine.inputs.detect.layout import distinct_names
+from engine.inputs.detect.types import Guesser, declared_types
 from engine.inputs.errors import InputError
-from engine.inputs.formats import json_document, json_shapes
-from engine.inputs.formats.shared import Survey
-from engine.inputs.guessing import Guesser, declared_types
-from engine.inputs.layout import distinct_names
+from engine.inputs.formats.base import Survey
+from engine.inputs.formats.json import document as json_document
+from engine.inputs.formats.json import shapes as json_shapes
 from engine.inputs.source import Column, InputFile, Layout
+from engine.inputs.values import spelling
 
 if TYPE_CHECKING:
     from engine.inputs.spec import InputSpec

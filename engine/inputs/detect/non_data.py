@@ -4,10 +4,10 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from engine.inputs import spelling
 from engine.inputs.errors import Place, shown
-from engine.inputs.records import Dialect, records
+from engine.inputs.formats.csv.records import Dialect, records
 from engine.inputs.source import Column
+from engine.inputs.values import spelling
 
 _WORD = (
     r"(?i:(?:grand |sub-?)?(?:totals?|totaal|totale|totalt|sum|summe|gesamt|gesamtsumme)\b"

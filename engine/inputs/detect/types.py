@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from engine.errors import choices
-from engine.inputs import spelling
 from engine.inputs.errors import InputError, Place, shown
 from engine.inputs.source import Column
+from engine.inputs.values import spelling
 from engine.sql.types import Schema, is_numeric, lookup, parse_type
 
 if TYPE_CHECKING:

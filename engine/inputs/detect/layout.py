@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import duckdb
 
-from engine.inputs import limits, spelling, streams
+from engine.inputs import limits, streams
 from engine.inputs.errors import shown
-from engine.inputs.records import OVERRUN, TOO_WIDE, Dialect, record_at, records
+from engine.inputs.formats.csv.records import OVERRUN, TOO_WIDE, Dialect, record_at, records
 from engine.inputs.source import Layout
+from engine.inputs.values import spelling
 from engine.sql.connection import connect, one_row
 from engine.sql.text import literal
 
