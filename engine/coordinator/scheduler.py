@@ -202,9 +202,11 @@ class Scheduler:
         if isinstance(source, Scan):
             opened = context.checked.inputs[source.input]
             size = context.split_size or sizing.task_bytes(opened.estimated_size)
-            splits: Iterator[inputs.Split] = inputs.splits(opened, size, context.resources.scratch)
+            splits: Iterator[inputs.Split] = inputs.plan_splits(
+                opened, size, context.resources.scratch
+            )
             if any(op.file_by_file for op in code):
-                splits = (replace(s, pieces=(piece,)) for s in splits for piece in s.pieces)
+                splits = (replace(s, fragments=(f,)) for s in splits for f in s.fragments)
             return (TaskInput(split, split.stored_bytes) for split in splits), opened.size
         if isinstance(source, ChannelRead):
             files = self._files(stage, source)

@@ -81,7 +81,7 @@ class StageTasks:
         await self._begun[0].result
         second = self._begun.popleft().work
         assert isinstance(first.rows, Split) and isinstance(second.rows, Split)
-        joined = TaskInput(inputs.join(first.rows, second.rows), first.bytes + second.bytes)
+        joined = TaskInput(inputs.join_splits(first.rows, second.rows), first.bytes + second.bytes)
         self._begun.appendleft(self._begin(joined, self._count - len(self._begun) - 1))
 
     def _place(self, split: Split, result: TaskResult) -> None:

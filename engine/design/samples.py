@@ -45,12 +45,11 @@ class Samples:
 
     def chunks(self, connection: Connection, source: inputs.Source) -> Generator[str, None, None]:
         """The whole input, a little at a time. What can't be read is passed over."""
-        for split in inputs.splits(source, _CHUNK_BYTES, self.scratch):
+        for split in inputs.plan_splits(source, _CHUNK_BYTES, self.scratch):
             try:
-                reading = inputs.read(
-                    connection, split, list(source.columns), self.scratch,
-                    numbered=False, max_rejects=SAMPLE_ROWS,
-                )  # fmt: skip
+                reading = inputs.read_split(
+                    connection, split, list(source.columns), numbered=False, max_bad=SAMPLE_ROWS
+                )
             except (inputs.CutInsideRecord, inputs.Widen):
                 continue
             finally:

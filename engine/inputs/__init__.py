@@ -1,41 +1,16 @@
-"""Input files: what they hold, where to cut them, and how to read each cut."""
+"""Reading input files: `plan_splits` divides an opened input, and `read_split` reads one split.
 
-from typing import TYPE_CHECKING
+This is all that a task process imports. Opening an input, which guesses, is in `detect`.
+"""
 
-from engine.inputs.errors import CutInsideRecord, InputError, Place, Reject, Widen
-from engine.inputs.read import Reading, read, sample
-from engine.inputs.source import InputFile, Location, Source, Split
-from engine.inputs.splits import join, splits
-
-if TYPE_CHECKING:
-    from engine.inputs.detect.opening import open_input
-    from engine.inputs.spec import InputSpec
+from engine.inputs.errors import BadRecord, CutInsideRecord, Widen
+from engine.inputs.read import Reading, read_split, sample
+from engine.inputs.source import InputFile, Source, Split
+from engine.inputs.splits import join_splits, plan_splits
+from engine.storage.errors import InputError, Place
+from engine.storage.listing import Location
 
 __all__ = [
-    "CutInsideRecord",
-    "InputError",
-    "InputFile",
-    "InputSpec",
-    "Location",
-    "Place",
-    "Reading",
-    "Reject",
-    "Source",
-    "Split",
-    "Widen",
-    "join",
-    "open_input",
-    "read",
-    "sample",
-    "splits",
-]
-
-
-def __getattr__(name: str) -> object:
-    # Lazy, because they need pydantic, which a worker can do without.
-    if name in ("InputSpec", "open_input"):
-        from engine.inputs.detect.opening import open_input
-        from engine.inputs.spec import InputSpec
-
-        return InputSpec if name == "InputSpec" else open_input
-    raise AttributeError(name)
+    "BadRecord", "CutInsideRecord", "InputError", "InputFile", "Location", "Place", "Reading",
+    "Source", "Split", "Widen", "join_splits", "plan_splits", "read_split", "sample",
+]  # fmt: skip

@@ -1,46 +1,20 @@
-"""What can go wrong in reading, and where."""
+"""What reading a split can meet, short of a file that can't be read at all."""
 
 from dataclasses import dataclass
 
 from engine.sql.types import Schema
+from engine.storage.errors import Place
 
 
 @dataclass(frozen=True)
-class Place:
-    file: str
-    line: int | None
-    #: The line counts from its split's start, and the lines of earlier splits are still to add.
-    relative: bool = False
+class BadRecord:
+    """A record that is malformed, or has a value that its declared type can't hold."""
 
-    def __str__(self) -> str:
-        return self.file if self.line is None else f"{self.file} line {self.line:,}"
-
-
-@dataclass(frozen=True)
-class Reject:
     place: Place
     text: str
     reason: str
     #: None when the record is bad whichever columns are read.
     column: str | None = None
-
-
-class InputError(Exception):
-    def __init__(
-        self, message: str, file: str | None = None, line: int | None = None, relative: bool = False
-    ) -> None:
-        super().__init__(message, file, line, relative)
-        self.message = message
-        self.file = file
-        self.line = line
-        self.relative = relative
-
-    @property
-    def place(self) -> Place | None:
-        return Place(self.file, self.line, self.relative) if self.file else None
-
-    def __str__(self) -> str:
-        return f"{self.place}: {self.message}" if self.place else self.message
 
 
 class CutInsideRecord(Exception):

@@ -1,6 +1,6 @@
 """Limits on input files. docs/inputs.md states each."""
 
-from engine.inputs.errors import InputError
+from engine.storage.errors import InputError
 
 LINE_BYTES = 32 * 2**20
 COLUMNS = 2_000
@@ -14,7 +14,7 @@ WORKBOOK_BYTES = 2**30
 SAMPLE_BYTES = 32 * 2**20
 
 
-def unpacking_memory(size: int) -> int:
+def capped_memory(size: int) -> int:
     """What unpacking a file may take. Real tables are well below this ratio."""
     return max(640 * 2**20, 64 * size)
 

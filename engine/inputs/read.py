@@ -2,29 +2,41 @@
 
 import bisect
 import contextlib
+import importlib
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.inputs import formats, limits
+import duckdb
+
+from engine.inputs import limits
 from engine.inputs.convert import typed_rows
-from engine.inputs.errors import CutInsideRecord, Place, Reject, Widen, shown
-from engine.inputs.formats.base import Found, Parsed, Request
-from engine.inputs.source import Column, Piece, Source, Split
-from engine.inputs.splits import join, splits
+from engine.inputs.errors import BadRecord, CutInsideRecord, Widen, shown
+from engine.inputs.formats.base import Found, Parsed, ReadContext
+from engine.inputs.source import Column, Fragment, Source, Split
+from engine.inputs.splits import join_splits, plan_splits
 from engine.inputs.values import spelling
 from engine.sql.connection import Connection
 from engine.sql.text import name
 from engine.sql.types import a_type
+from engine.storage.errors import Place
 
+#: Each format's module. It is imported on first use, because some need slow libraries.
+PARSERS = {
+    format_: f"engine.inputs.formats.{module}"
+    for format_, module in {
+        "lines": "lines", "bytes": "lines", "csv": "csv.careful", "xlsx": "csv.careful",
+        "jsonl": "json.parse", "json": "json.parse", "parquet": "parquet",
+    }.items()
+}  # fmt: skip
 #: How many values that don't fit are looked at to choose a wider type.
-_MISFITS = 1000
+_BAD_VALUES = 1000
 _SAMPLE_SPLIT_BYTES = 2**16
 _MOST_SAMPLE_LINES = 100_000
 
 
-class _Misfit(NamedTuple):
+class _BadValue(NamedTuple):
     record: int
     column: Column
     text: str
@@ -33,14 +45,14 @@ class _Misfit(NamedTuple):
 class Reading:
     """The rows of one split, until it is closed."""
 
-    def __init__(self, request: Request, parsed: Parsed, numbered: bool) -> None:
-        self._request = request
+    def __init__(self, context: ReadContext, parsed: Parsed, numbered: bool) -> None:
+        self._context = context
         self._batches = [batch for batch in parsed.batches if sum(batch.counts)]
-        self._pieces = [(batch, n) for batch in self._batches for n in range(len(batch.counts))]
-        self._firsts = [0, *itertools.accumulate(b.counts[n] for b, n in self._pieces)]
+        self._fragments = [(batch, n) for batch in self._batches for n in range(len(batch.counts))]
+        self._firsts = [0, *itertools.accumulate(b.counts[n] for b, n in self._fragments)]
         #: Good and rejected.
-        self.records = self._firsts[-1] + parsed.rejected
-        self.rejects = parsed.rejects
+        self.records = self._firsts[-1] + parsed.bad_count
+        self.bad_records = parsed.bad_records
         #: The line ends passed in the split's last file.
         self.lines = parsed.lines
         self.warnings = parsed.warnings
@@ -55,67 +67,73 @@ class Reading:
         return [found.place for found in self._find(records)]
 
     def close(self) -> None:
-        self._request.cleanup.close()
+        # A closed connection has dropped the tables itself.
+        with contextlib.suppress(duckdb.ConnectionException):
+            self._context.cleanup.close()
 
     def _build(self, numbered: bool) -> str:
-        request = self._request
-        relation, unfit = typed_rows(request, self._batches)
-        if unfit and request.limit is None:
-            self._widen_or_reject(relation, unfit)
-        wanted = [f"c{n} AS {name(column.name)}" for n, column in enumerate(request.columns)]
+        context = self._context
+        relation, failed = typed_rows(context, self._batches)
+        if failed and context.limit is None:
+            self._widen_or_reject(relation, failed)
+        wanted = [f"c{n} AS {name(column.name)}" for n, column in enumerate(context.columns)]
         wanted += ['record AS "__record"'] if numbered else []
-        where = f" WHERE coalesce({', '.join(f't{n}' for n in unfit)}) IS NULL" if unfit else ""
-        limit = "" if request.limit is None else f" LIMIT {request.limit}"
+        where = f" WHERE coalesce({', '.join(f't{n}' for n in failed)}) IS NULL" if failed else ""
+        limit = "" if context.limit is None else f" LIMIT {context.limit}"
         return f"(SELECT {', '.join(wanted) or 'NULL AS __row'} FROM {relation}{where}{limit})"
 
-    def _widen_or_reject(self, table: str, unfit: list[int]) -> None:
-        request = self._request
-        if guessed := [n for n in unfit if not request.columns[n].declared]:
-            raise self._widening(self._misfits(table, guessed, _MISFITS))
+    def _widen_or_reject(self, table: str, failed: list[int]) -> None:
+        context = self._context
+        if guessed := [n for n in failed if not context.columns[n].declared]:
+            raise self._widening(self._bad_values(table, guessed, _BAD_VALUES))
         first_of_each = {
-            m.record: m for m in reversed(self._misfits(table, unfit, request.max_rejects))
+            v.record: v for v in reversed(self._bad_values(table, failed, context.max_bad))
         }
-        misfits = list(reversed(first_of_each.values()))[: request.max_rejects]
-        rejects = [
-            Reject(found.place, found.text, _reason(misfit), misfit.column.name)
-            for misfit, found in zip(misfits, self._find([m.record for m in misfits]), strict=True)
+        bad_values = list(reversed(first_of_each.values()))[: context.max_bad]
+        bad_records = [
+            BadRecord(found.place, found.text, _reason(bad_value), bad_value.column.name)
+            for bad_value, found in zip(
+                bad_values, self._find([v.record for v in bad_values]), strict=True
+            )
         ]
-        order = {piece.file.name: n for n, piece in enumerate(request.pieces)}
-        self.rejects = sorted(
-            self.rejects + rejects, key=lambda r: (order[r.place.file], r.place.line or 0)
-        )[: request.max_rejects]
+        order = {fragment.file.name: n for n, fragment in enumerate(context.fragments)}
+        self.bad_records = sorted(
+            self.bad_records + bad_records, key=lambda r: (order[r.place.file], r.place.line or 0)
+        )[: context.max_bad]
 
-    def _misfits(self, table: str, columns: list[int], limit: int) -> list[_Misfit]:
+    def _bad_values(self, table: str, columns: list[int], limit: int) -> list[_BadValue]:
         """The first few in each column, in order of their records."""
-        misfits = []
+        bad_values = []
         for n in columns:
             query = f"SELECT record, t{n} FROM {table} WHERE t{n} IS NOT NULL LIMIT {limit}"
-            rows = self._request.connection.execute(query).fetchall()
-            misfits += [_Misfit(record, self._request.columns[n], text) for record, text in rows]
-        return sorted(misfits, key=lambda misfit: misfit.record)
+            rows = self._context.connection.execute(query).fetchall()
+            bad_values += [
+                _BadValue(record, self._context.columns[n], text) for record, text in rows
+            ]
+        return sorted(bad_values, key=lambda bad_value: bad_value.record)
 
-    def _widening(self, misfits: list[_Misfit]) -> Widen:
+    def _widening(self, bad_values: list[_BadValue]) -> Widen:
         types = {}
-        for column in dict.fromkeys(misfit.column for misfit in misfits):
+        for column in dict.fromkeys(bad_value.column for bad_value in bad_values):
             wider = spelling.WIDER.get(column.type, ())
             chosen = {
                 spelling.narrowest(
-                    [m.text], self._piece(m).file.layout.decimal, column.date_format, wider
+                    [v.text], self._fragment(v).file.layout.decimal, column.date_format, wider
                 )
-                for m in misfits
-                if m.column == column
+                for v in bad_values
+                if v.column == column
             }
             types[column.name] = chosen.pop() if len(chosen) == 1 else "VARCHAR"
-        first = misfits[0]
+        first = bad_values[0]
         column, wider_type = first.column, types[first.column.name]
         message = f"{_reason(first)}, so the column is read as {wider_type.lower()}."
         if wider_type == "VARCHAR":
             message += f" To keep {column.type.lower()}, {_remedy(first)}."
         return Widen(types, self._find([first.record])[0].place, message)
 
-    def _piece(self, misfit: _Misfit) -> Piece:
-        batch, n = self._pieces[bisect.bisect_right(self._firsts, misfit.record) - 1]
-        return batch.pieces[n]
+    def _fragment(self, bad_value: _BadValue) -> Fragment:
+        batch, n = self._fragments[bisect.bisect_right(self._firsts, bad_value.record) - 1]
+        return batch.fragments[n]
 
     def _find(self, records: Sequence[int]) -> list[Found]:
         found: dict[int, Found] = {}
@@ -123,70 +141,68 @@ class Reading:
         for after, group in itertools.groupby(
             rising, lambda r: bisect.bisect_right(self._firsts, r)
         ):
-            (batch, n), numbers = self._pieces[after - 1], list(group)
+            (batch, n), numbers = self._fragments[after - 1], list(group)
             within = [number - self._firsts[after - 1] for number in numbers]
             found |= zip(numbers, batch.find(n, within), strict=True)
         return [found[record] for record in records]
 
 
-def _reason(misfit: _Misfit) -> str:
-    return f"{misfit.column.name} is {shown(misfit.text)}, not {a_type(misfit.column.type)}"
+def _reason(bad_value: _BadValue) -> str:
+    return (
+        f"{bad_value.column.name} is {shown(bad_value.text)}, not {a_type(bad_value.column.type)}"
+    )
 
 
-def _remedy(misfit: _Misfit) -> str:
-    if "," in misfit.text and spelling.is_number(misfit.text):
+def _remedy(bad_value: _BadValue) -> str:
+    if "," in bad_value.text and spelling.is_number(bad_value.text):
         return "set decimal"
-    if misfit.column.date_format:
+    if bad_value.column.date_format:
         return "check date_format, or declare it in types"
     return "list such texts in nulls, or declare it in types and set bad_records"
 
 
-def read(
+def read_split(
     connection: Connection,
     split: Split,
     columns: Sequence[str],
-    scratch: Path,
     *,
     numbered: bool,
-    max_rejects: int,
+    max_bad: int,
 ) -> Reading:
     """Parse and check some columns of a split. May raise CutInsideRecord, Widen or InputError."""
     known = {column.name: column for column in split.recipe.columns}
     wanted = [known[column] for column in columns]
-    return _read(
-        Request(connection, split.recipe, split.pieces, wanted, scratch, max_rejects), numbered
-    )
+    return _read(ReadContext(connection, split.recipe, split.fragments, wanted, max_bad), numbered)
 
 
-def _read(request: Request, numbered: bool) -> Reading:
+def _read(context: ReadContext, numbered: bool) -> Reading:
+    parser = importlib.import_module(PARSERS[context.recipe.format])
     try:
-        return Reading(request, formats.named(request.recipe.format).parse(request), numbered)
+        return Reading(context, parser.parse(context), numbered)
     except BaseException:
-        request.cleanup.close()
+        context.cleanup.close()
         raise
 
 
 def sample(connection: Connection, source: Source, rows: int, scratch: Path) -> Reading:
     """The first rows, with every column. Bad records are left out."""
-    with contextlib.closing(splits(source, _SAMPLE_SPLIT_BYTES, scratch)) as upcoming:
+    with contextlib.closing(plan_splits(source, _SAMPLE_SPLIT_BYTES, scratch)) as upcoming:
         split, more = next(upcoming), 1
         try:
             while True:
                 is_last = False
                 for _ in range(more):
                     neighbour = next(upcoming, None)
-                    split = join(split, neighbour) if neighbour else split
-                    size = sum(piece.end - piece.start for piece in split.pieces)
+                    split = join_splits(split, neighbour) if neighbour else split
+                    size = sum(fragment.end - fragment.start for fragment in split.fragments)
                     if is_last := not neighbour or size > limits.SAMPLE_BYTES:
                         break
                 columns = list(source.recipe.columns)
-                request = Request(
-                    connection, source.recipe, split.pieces, columns, scratch, 0, rows
-                )
+                context = ReadContext(connection, source.recipe, split.fragments, columns, 0, rows)
                 with contextlib.suppress(CutInsideRecord):
-                    reading = _read(request, numbered=False)
+                    reading = _read(context, numbered=False)
                     if reading.records >= rows or reading.lines > _MOST_SAMPLE_LINES or is_last:
-                        request.cleanup.callback(split.release)
+                        context.cleanup.callback(split.release)
                         return reading
                     reading.close()
                 more *= 4

@@ -1,25 +1,44 @@
 """The plain values that describe an opened input and its splits."""
 
+import itertools
 import re
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from engine.inputs.formats.csv.records import Dialect
 from engine.sql.types import Schema
+from engine.storage.files import StoredFile
 
-PACKINGS = (".gz", ".bz2", ".zst", ".xz")
 #: The entry in a Parquet file's metadata that has the columns' types as mrweb had them.
 PARQUET_TYPES_KEY = "mrweb.types"
-#: Roughly how many times larger packed data is once it is read.
+#: The type of a column that a Parquet file stores without any values.
+NULL_TYPE = '"NULL"'
+#: Roughly how many times larger compressed data is once it is read.
 _EXPANSION = 5
 
 
 @dataclass(frozen=True)
-class Location:
-    """An absolute file, folder or glob. With `within`, every file must lie in that folder."""
+class Dialect:
+    separator: bytes = b","
+    quote: bytes = b'"'
+    #: Empty where a quote is escaped by doubling it.
+    escape: bytes = b""
 
-    path: str
-    within: Path | None = None
+    @property
+    def blanks(self) -> bytes:
+        """What is trimmed from around a field."""
+        return b" \t".replace(self.separator, b"")
+
+    def written(self, fields: Sequence[bytes | None]) -> bytes:
+        """The fields as a clean record."""
+        quote = self.quote
+        if not quote:
+            return self.separator.join(text or b"" for text in fields)
+        return self.separator.join(
+            b"" if text is None else quote + text.replace(quote, quote * 2) + quote
+            for text in fields
+        )
 
 
 @dataclass(frozen=True)
@@ -48,36 +67,24 @@ class Layout:
     sheet: str | None = None
     #: JSON whose records don't keep to a line each.
     document: bool = False
-    #: The unpacked bytes of each Parquet row group, and the type of each field.
+    #: The decompressed bytes of each Parquet row group, and the type of each field.
     groups: tuple[int, ...] = ()
     types: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class InputFile:
-    path: Path
-    #: The path below the input's folder.
-    name: str
-    size: int
-    mtime_ns: int
+class InputFile(StoredFile):
+    """A listed file with the settings to read it."""
+
     layout: Layout = Layout()
     #: Columns that have one value in the whole file, from its name and its folders.
     constants: tuple[tuple[str, str | None], ...] = ()
 
     @property
-    def packing(self) -> str | None:
-        return next((end for end in PACKINGS if self.name.lower().endswith(end)), None)
-
-    @property
     def is_part(self) -> bool:
         """Whether it is named like a part of a CSV or TSV output, whose form is known."""
-        name = self.path.name.removesuffix(self.packing or "")
+        name = self.path.name.removesuffix(self.compression or "")
         return bool(re.fullmatch(r"part-\d{5,}\.[ct]sv", name))
-
-    @property
-    def extension(self) -> str:
-        name = self.name.lower().removesuffix(self.packing or "").rpartition("/")[2]
-        return name.rpartition(".")[2] if "." in name else ""
 
 
 @dataclass(frozen=True)
@@ -91,7 +98,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Recipe:
-    """What all the files of an input have in common."""
+    """The settings that all the files of an input share. Each split carries them."""
 
     format: str
     columns: tuple[Column, ...]
@@ -104,6 +111,8 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Source:
+    """An opened input: its files, and all that was declared or detected about them."""
+
     recipe: Recipe
     files: tuple[InputFile, ...]
     options: dict[str, object]
@@ -123,8 +132,10 @@ class Source:
 
     @property
     def estimated_size(self) -> int:
-        packed = self.format in ("parquet", "xlsx")
-        return sum(file.size * (_EXPANSION if packed or file.packing else 1) for file in self.files)
+        compressed = self.format in ("parquet", "xlsx")
+        return sum(
+            file.size * (_EXPANSION if compressed or file.compression else 1) for file in self.files
+        )
 
     def widened(self, types: Schema) -> "Source":
         known = self.columns
@@ -134,7 +145,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Piece:
+class Fragment:
     """A range of one file: bytes of its text, or Parquet row groups."""
 
     file: InputFile
@@ -149,20 +160,33 @@ class Piece:
 
 @dataclass(frozen=True)
 class Split:
-    """One piece of a large file, or several small files."""
+    """What one task reads: a fragment of a large file, or several small files."""
 
     recipe: Recipe
-    pieces: tuple[Piece, ...]
+    fragments: tuple[Fragment, ...]
 
     @property
     def stored_bytes(self) -> int:
-        return sum(piece.stored_bytes for piece in self.pieces)
+        return sum(fragment.stored_bytes for fragment in self.fragments)
 
     @property
     def continues(self) -> bool:
-        return not self.pieces[0].first
+        return not self.fragments[0].first
 
     def release(self) -> None:
-        for piece in self.pieces:
-            for chunk in piece.chunks:
+        for fragment in self.fragments:
+            for chunk in fragment.chunks:
                 chunk.unlink(missing_ok=True)
+
+
+def distinct_names(texts: Iterable[str]) -> tuple[str, ...]:
+    """Names that differ in more than letter case, and from the engine's own."""
+    names: dict[str, str] = {}
+    for number, text in enumerate(texts, 1):
+        text = re.sub("[\0\ufeff\ufdd0]", " ", text)
+        text = " ".join(unicodedata.normalize("NFC", text).split())
+        base = re.sub(r"^__+", "_", text) or f"column{number}"
+        numbered = itertools.chain([base], (f"{base}_{n}" for n in itertools.count(2)))
+        name = next(name for name in numbered if name.lower() not in names)
+        names[name.lower()] = name
+    return tuple(names.values())

@@ -1,4 +1,9 @@
-"""Cutting an input into splits."""
+"""Dividing an input into splits.
+
+Text is divided where a record probably starts. The reader proves it: a split that ends inside
+quotes raises CutInsideRecord, and is joined to the next. Text that can't be entered midway
+(compressed, in another encoding, a sheet) is streamed into scratch files, one a fragment.
+"""
 
 import os
 import re
@@ -7,9 +12,12 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from engine.inputs import formats, limits, streams
+from engine.inputs import limits, streams
+from engine.inputs.formats import xlsx
 from engine.inputs.formats.csv.records import likely_start
-from engine.inputs.source import InputFile, Piece, Source, Split
+from engine.inputs.formats.json import document
+from engine.inputs.source import Fragment, InputFile, Source, Split
+from engine.storage.files import Blocks, opened
 
 _WINDOW = 32 * 1024
 _FILES_A_SPLIT = 500
@@ -17,31 +25,31 @@ _FILES_A_SPLIT = 500
 _LINE_END = re.compile(rb"\r?\n|\r(?=[^\n])")
 
 
-def splits(source: Source, size: int, scratch: Path) -> Generator[Split, None, None]:
-    """Splits of about `size` unpacked bytes, in order, each made when it is asked for."""
-    waiting: list[Piece] = []
+def plan_splits(source: Source, size: int, scratch: Path) -> Generator[Split, None, None]:
+    """Splits of about `size` decompressed bytes, in order, each made when it is asked for."""
+    waiting: list[Fragment] = []
     held = 0
     for file in source.files:
-        for piece in _pieces(source.format, file, size, scratch):
-            whole = piece.first and piece.last
-            weight = sum(file.layout.groups) or piece.end - piece.start
+        for fragment in _fragments(source.format, file, size, scratch):
+            whole = fragment.first and fragment.last
+            weight = sum(file.layout.groups) or fragment.end - fragment.start
             if waiting and (not whole or held + weight > size or len(waiting) == _FILES_A_SPLIT):
                 yield Split(source.recipe, tuple(waiting))
                 waiting, held = [], 0
             if whole:
-                waiting.append(piece)
+                waiting.append(fragment)
                 held += weight
             else:
-                yield Split(source.recipe, (piece,))
+                yield Split(source.recipe, (fragment,))
     if waiting:
         yield Split(source.recipe, tuple(waiting))
 
 
-def join(first: Split, second: Split) -> Split:
+def join_splits(first: Split, second: Split) -> Split:
     """One split in place of two neighbours."""
     if not second.continues:
-        return replace(first, pieces=first.pieces + second.pieces)
-    left, right = first.pieces[-1], second.pieces[0]
+        return replace(first, fragments=first.fragments + second.fragments)
+    left, right = first.fragments[-1], second.fragments[0]
     joined = replace(
         left,
         end=right.end,
@@ -49,18 +57,22 @@ def join(first: Split, second: Split) -> Split:
         stored_bytes=left.stored_bytes + right.stored_bytes,
         chunks=left.chunks + right.chunks,
     )
-    return replace(first, pieces=(*first.pieces[:-1], joined, *second.pieces[1:]))
+    return replace(first, fragments=(*first.fragments[:-1], joined, *second.fragments[1:]))
 
 
-def _pieces(format_: str, file: InputFile, size: int, scratch: Path) -> Iterator[Piece]:
+def _fragments(format_: str, file: InputFile, size: int, scratch: Path) -> Iterator[Fragment]:
     if format_ == "parquet":
         return _row_groups(file, size)
-    if blocks := formats.converted(format_, file):
-        return _chunks(file, blocks, size, scratch)
+    if format_ == "xlsx":
+        return _chunks(file, xlsx.blocks(file), size, scratch)
+    if file.layout.document:
+        return _chunks(file, document.blocks(file, file.layout.encoding), size, scratch)
+    if file.compression or file.layout.encoding != "utf-8":
+        return _chunks(file, streams.text_blocks(file, file.layout.encoding), size, scratch)
     return _ranges(file, size)
 
 
-def _row_groups(file: InputFile, size: int) -> Iterator[Piece]:
+def _row_groups(file: InputFile, size: int) -> Iterator[Fragment]:
     groups = file.layout.groups
     total = sum(groups) or 1
     start = passed = held = stored = 0
@@ -69,41 +81,41 @@ def _row_groups(file: InputFile, size: int) -> Iterator[Piece]:
         if held >= size:
             passed += held
             share = file.size * passed // total - stored
-            yield Piece(file, start, end, share, first=start == 0, last=False)
+            yield Fragment(file, start, end, share, first=start == 0, last=False)
             start, held, stored = end, 0, stored + share
-    yield Piece(file, start, len(groups), file.size - stored, first=start == 0, last=True)
+    yield Fragment(file, start, len(groups), file.size - stored, first=start == 0, last=True)
 
 
-def _ranges(file: InputFile, size: int) -> Iterator[Piece]:
+def _ranges(file: InputFile, size: int) -> Iterator[Fragment]:
     def read(position: int, count: int) -> bytes:
-        with streams.opened(file) as stored:
+        with opened(file) as stored:
             stored.seek(position)
             return stored.read(count)
 
     start, stored = file.layout.start, 0
-    while (end := _cut(read, start + size, file.size, file)) < file.size:
-        yield Piece(file, start, end, end - stored, first=stored == 0, last=False)
+    while (end := _boundary(read, start + size, file.size, file)) < file.size:
+        yield Fragment(file, start, end, end - stored, first=stored == 0, last=False)
         start = stored = end
-    yield Piece(file, start, file.size, file.size - stored, first=stored == 0, last=True)
+    yield Fragment(file, start, file.size, file.size - stored, first=stored == 0, last=True)
 
 
-def _chunks(file: InputFile, blocks: streams.Blocks, size: int, scratch: Path) -> Iterator[Piece]:
+def _chunks(file: InputFile, blocks: Blocks, size: int, scratch: Path) -> Iterator[Fragment]:
     text = bytearray()
     start = stored = position = 0
 
     def read(position: int, count: int) -> bytes:
         return bytes(text[position : position + count])
 
-    def take(count: int, last: bool) -> Piece:
+    def take(count: int, last: bool) -> Fragment:
         nonlocal start, stored
         share = file.size - stored if last else (position - stored) * count // len(text)
         handle, name = tempfile.mkstemp(".chunk", dir=scratch)
         with os.fdopen(handle, "wb") as chunk, memoryview(text) as view:
             chunk.write(view[:count])
         del text[:count]
-        piece = Piece(file, start, start + count, share, start == 0, last, (Path(name),))
+        fragment = Fragment(file, start, start + count, share, start == 0, last, (Path(name),))
         start, stored = start + count, stored + share
-        return piece
+        return fragment
 
     scratch.mkdir(parents=True, exist_ok=True)
     skip = file.layout.start
@@ -111,13 +123,13 @@ def _chunks(file: InputFile, blocks: streams.Blocks, size: int, scratch: Path) -
         text += block[skip:]
         skip = max(0, skip - len(block))
         # Searching a long line anew for each of its blocks would take quadratic time.
-        may_cut = b"\n" in block or b"\r" in block or len(text) > size + limits.LINE_BYTES
-        while may_cut and (end := _cut(read, size, len(text), file)) < len(text):
+        may_end = b"\n" in block or b"\r" in block or len(text) > size + limits.LINE_BYTES
+        while may_end and (end := _boundary(read, size, len(text), file)) < len(text):
             yield take(end, last=False)
     yield take(len(text), last=True)
 
 
-def _cut(read: Callable[[int, int], bytes], target: int, total: int, file: InputFile) -> int:
+def _boundary(read: Callable[[int, int], bytes], target: int, total: int, file: InputFile) -> int:
     """The first likely start of a record from `target` on, or else `total`."""
     position = target - 1
     while position < total - 1:
@@ -130,6 +142,6 @@ def _cut(read: Callable[[int, int], bytes], target: int, total: int, file: Input
             return start + likely_start(ahead, file.layout.dialect, len(file.layout.names))
         position += max(1, len(window) - 1)
         if position - target > limits.LINE_BYTES:
-            # The reader refuses this piece, and can say which line it is.
+            # The reader refuses this fragment, and can say which line it is.
             return min(position, total)
     return total

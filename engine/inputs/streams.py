@@ -1,100 +1,29 @@
-"""A file's bytes: checked against the listing, unpacked, and turned into UTF-8."""
+"""A file's text as UTF-8, whatever it is stored in, and the lines in such text."""
 
-import bz2
 import codecs
 import contextlib
-import gzip
-import io
-import lzma
-import os
 import re
-import zlib
-from collections.abc import Generator, Iterator, Sequence
-from typing import BinaryIO, cast
+from collections.abc import Iterator, Sequence
+from typing import cast
 
 from engine.inputs import limits
-from engine.inputs.errors import InputError
-from engine.inputs.source import InputFile, Piece
+from engine.inputs.source import Fragment, InputFile
+from engine.storage.errors import InputError
+from engine.storage.files import BLOCK, Blocks, decompressed, opened
 
-BLOCK = 2**20
 LINE_END = re.compile(rb"\r\n?|\n")
-UNICODE = ("utf_8", "utf_16", "utf_32")
-
-#: Blocks of text, each with how far into the stored file the reading has come.
-Blocks = Generator[tuple[bytes, int], None, None]
 
 # What can't be decoded becomes a byte that is not UTF-8, so readers meet one kind of bad text.
 codecs.register_error("mrweb_mark", lambda error: ("\udcff", cast(UnicodeDecodeError, error).end))
 
 
-@contextlib.contextmanager
-def opened(file: InputFile) -> Iterator[BinaryIO]:
-    """The stored file, which must be as it was listed both before and after it is read."""
-    try:
-        stored = file.path.open("rb")
-    except FileNotFoundError:
-        raise _changed(file) from None
-    except OSError as error:
-        raise InputError(f"it can't be read: {error.strerror}.", file.name) from None
-    with stored:
-        _check_unchanged(stored, file)
-        try:
-            yield stored
-        finally:
-            _check_unchanged(stored, file)
-
-
-def _check_unchanged(stored: BinaryIO, file: InputFile) -> None:
-    status = os.fstat(stored.fileno())
-    if (status.st_size, status.st_mtime_ns) != (file.size, file.mtime_ns):
-        raise _changed(file)
-
-
-def _changed(file: InputFile) -> InputError:
-    return InputError(
-        "the file changed during the run. Run again once nothing writes to it, or on a copy.",
-        file.name,
-    )
-
-
-def unpacked(file: InputFile, block: int = BLOCK) -> Blocks:
-    with opened(file) as stored:
-        try:
-            stream = _unpacker(stored, file.packing if file.size else None)
-            while data := stream.read(block):
-                yield data, stored.tell()
-        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-            raise InputError(
-                f"it is damaged, cut short or not a {file.packing or 'readable'} file ({error}). "
-                "Get a whole copy.",
-                file.name,
-            ) from None
-
-
-def _unpacker(stored: BinaryIO, packing: str | None) -> BinaryIO | io.BufferedIOBase:
-    match packing:
-        case ".gz":
-            return gzip.GzipFile(fileobj=stored)
-        case ".bz2":
-            return bz2.BZ2File(stored)
-        case ".xz":
-            return lzma.LZMAFile(stored)
-        case ".zst":
-            import pyarrow as pa
-
-            # Arrow closes what it is given; a duplicate shares the position but stays apart.
-            duplicate = os.fdopen(os.dup(stored.fileno()), "rb", buffering=0)
-            return cast(BinaryIO, pa.CompressedInputStream(duplicate, "zstd"))
-    return stored
-
-
 def text_blocks(file: InputFile, encoding: str, block: int = BLOCK) -> Blocks:
     if encoding == "utf-8":
-        yield from unpacked(file, block)
+        yield from decompressed(file, block)
         return
     decoder = codecs.getincrementaldecoder(encoding)("mrweb_mark")
     try:
-        for data, position in unpacked(file, block):
+        for data, position in decompressed(file, block):
             yield decoder.decode(data).encode(errors="surrogateescape"), position
         yield decoder.decode(b"", final=True).encode(errors="surrogateescape"), file.size
     except UnicodeError as error:
@@ -106,26 +35,7 @@ def first_block(blocks: Blocks) -> bytes:
         return next(blocks, (b"", 0))[0]
 
 
-def guess_encoding(file: InputFile, size: int, candidates: tuple[str, ...]) -> str:
-    """The first of the candidates that the file's start could be in."""
-    from charset_normalizer import from_bytes
-
-    data = first_block(unpacked(file, size))
-    if len(data) == size:
-        # Half a character at the end would rule out the right encoding.
-        data = data[: next((n for n in range(size, 0, -4) if data[n - 2 : n].isascii()), size)]
-    matches = from_bytes(
-        data, cp_isolation=list(candidates), threshold=100.0, preemptive_behaviour=False
-    )
-    possible = {name for match in matches for name in match.could_be_from_charset}
-    return codecs.lookup(next((c for c in candidates if c in possible), "utf_8")).name
-
-
-def head(file: InputFile, encoding: str, size: int, lines: int) -> tuple[bytes, bool]:
-    return head_of(text_blocks(file, encoding, size), file, size, lines)
-
-
-def head_of(blocks: Blocks, file: InputFile, size: int, lines: int) -> tuple[bytes, bool]:
+def head(blocks: Blocks, file: InputFile, size: int, lines: int) -> tuple[bytes, bool]:
     """Whole lines from the top, at least `lines` of them, and whether they are all there is."""
     text, seen = bytearray(), 0
     with contextlib.closing(blocks):
@@ -141,7 +51,7 @@ def head_of(blocks: Blocks, file: InputFile, size: int, lines: int) -> tuple[byt
 
 def windows(file: InputFile, count: int, size: int) -> Iterator[bytes]:
     """Stretches of text from all over a file, or from its top where it can't be entered midway."""
-    if file.packing or file.layout.encoding != "utf-8":
+    if file.compression or file.layout.encoding != "utf-8":
         yield first_block(text_blocks(file, file.layout.encoding, count * size))
         return
     with opened(file) as stored:
@@ -157,27 +67,21 @@ def elsewhere(files: Sequence[InputFile]) -> Iterator[bytes]:
         yield from windows(file, max(1, 32 // len(chosen)), 2**16)
 
 
-def load(piece: Piece) -> bytes:
-    if piece.chunks:
-        data = b"".join(_chunks(piece))
+def load(fragment: Fragment) -> bytes:
+    if fragment.chunks:
+        data = b"".join(chunk.read_bytes() for chunk in fragment.chunks if chunk.exists())
     else:
-        with opened(piece.file) as stored:
-            stored.seek(piece.start)
-            data = stored.read(piece.end - piece.start)
-    if len(data) != piece.end - piece.start:
-        raise InputError("part of it was lost while it was read. Run again.", piece.file.name)
-    check_lengths(data, piece.file.name, lines_above(piece), relative=not piece.first)
+        with opened(fragment.file) as stored:
+            stored.seek(fragment.start)
+            data = stored.read(fragment.end - fragment.start)
+    if len(data) != fragment.end - fragment.start:
+        raise InputError("part of it was lost while it was read. Run again.", fragment.file.name)
+    check_lengths(data, fragment.file.name, lines_above(fragment), relative=not fragment.first)
     return data
 
 
-def _chunks(piece: Piece) -> Iterator[bytes]:
-    for chunk in piece.chunks:
-        with contextlib.suppress(FileNotFoundError):
-            yield chunk.read_bytes()
-
-
-def lines_above(piece: Piece) -> int:
-    return piece.file.layout.start_line if piece.first else 0
+def lines_above(fragment: Fragment) -> int:
+    return fragment.file.layout.start_line if fragment.first else 0
 
 
 def count_lines(data: bytes | bytearray, start: int = 0, end: int | None = None) -> int:

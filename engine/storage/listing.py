@@ -5,19 +5,26 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from engine.errors import choices, nearest
-from engine.inputs.errors import InputError
-from engine.inputs.source import InputFile, Location
-from engine.inputs.spec import InputSpec
 from engine.storage.commits import UnfinishedCommit, recover
+from engine.storage.errors import InputError
+from engine.storage.files import StoredFile
 
-_PARAMETER = re.compile(r"\$\{(\w+)\}")
 _WILDCARD = re.compile(r"[*?\[]")
 #: The last marks the lock file of a workbook that is open in Excel.
 _HIDDEN = (".", "_", "~$")
+
+
+@dataclass(frozen=True)
+class Location:
+    """An absolute file, folder or glob. With `within`, every file must lie in that folder."""
+
+    path: str
+    within: Path | None = None
 
 
 def is_hidden(name: str, is_folder: bool) -> bool:
@@ -26,25 +33,20 @@ def is_hidden(name: str, is_folder: bool) -> bool:
 
 
 def list_files(
-    spec: InputSpec,
-    location: Location | None,
-    params: Mapping[str, object],
-    base: Path,
+    location: Location,
+    only: str | None = None,
     out: Path | None = None,
-) -> tuple[InputFile, ...]:
+    pattern: Path | None = None,
+) -> tuple[StoredFile, ...]:
     """The files, in order of their names.
+
+    `only` is a glob that picks some of them. `pattern` is the path as a glob, where that differs.
 
     None is in `out`, the real path of the run's own folder, or a run would read its last results
     and then delete them. A folder or a glob passes over it, and a path into it is refused.
     """
-    if location:
-        path, pattern = Path(location.path), Path(location.path)
-    elif spec.path:
-        path = base / Path(_filled(spec.path, params, escaped=False)).expanduser()
-        pattern = Path(glob.escape(str(base)), Path(_filled(spec.path, params)).expanduser())
-    else:
-        raise InputError("it has no path. Add one, or give it with --input NAME=PATH.")
-    within = location.within.resolve() if location and location.within else None
+    path = Path(location.path)
+    within = location.within.resolve() if location.within else None
     try:
         real = Path(os.path.realpath(path))
         if out and real.is_relative_to(out):
@@ -54,11 +56,11 @@ def list_files(
             )
         for above in real.parents:  # it may be an output of another run
             recover(above)
-        folder, wanted = _divide(path, pattern)
+        folder, wanted = _divide(path, pattern or path)
         _check_inside(folder.joinpath(*wanted[:1]) if path.is_file() else folder, within, path.name)
         names = [path.name] if path.is_file() else sorted(_walk(folder, wanted, within, out))
-        if spec.files:
-            names = _picked(names, _filled(spec.files, params))
+        if only:
+            names = _picked(names, only)
         files = tuple(_described(folder / name, name, within) for name in names)
     except OSError as error:
         name = Path(error.filename or path).name
@@ -70,18 +72,6 @@ def list_files(
     if not files:
         raise InputError(_nothing_at(path, within, out))
     return files
-
-
-def _filled(text: str, params: Mapping[str, object], escaped: bool = True) -> str:
-    def value(match: re.Match[str]) -> str:
-        found = next((v for name, v in params.items() if name.lower() == match[1].lower()), None)
-        if found is None:
-            hint = choices(match[1], params, "parameters")
-            raise InputError(f"there is no parameter {match[1]}.{hint}")
-        spelled = str(found).lower() if isinstance(found, bool) else str(found)
-        return glob.escape(spelled) if escaped else spelled
-
-    return _PARAMETER.sub(value, text)
 
 
 def _divide(path: Path, pattern: Path) -> tuple[Path, Sequence[str]]:
@@ -155,13 +145,13 @@ def _check_inside(path: Path, within: Path | None, name: str) -> Path:
     return real
 
 
-def _described(path: Path, name: str, within: Path | None) -> InputFile:
+def _described(path: Path, name: str, within: Path | None) -> StoredFile:
     real = _check_inside(path, within, name)
     status = real.stat()
     name = os.fsencode(name).decode(errors="replace")
     if not stat.S_ISREG(status.st_mode):
         raise InputError("it is a pipe or a device. Save its data as a file first.", name)
-    return InputFile(real, name, status.st_size, status.st_mtime_ns)
+    return StoredFile(real, name, status.st_size, status.st_mtime_ns)
 
 
 def _nothing_at(path: Path, within: Path | None, out: Path | None) -> str:

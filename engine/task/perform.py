@@ -4,7 +4,6 @@ import functools
 import uuid
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
 from engine import faults, inputs
 from engine.ops import RECORD
@@ -91,22 +90,22 @@ def _perform(
             if task.side and task.side.bytes <= task.rows.bytes:
                 cleanup.enter_context(hashing_right_sides(connection))
         else:
-            reading = _read(connection, task.rows, wanted, task.folder, max(task.jobs.values()))
+            reading = _read(connection, task.rows, wanted, max(task.jobs.values()))
             cleanup.callback(reading.close)
             result.records, result.lines = reading.records, reading.lines
             result.warnings += reading.warnings
             lines = reading.arrow_lines if task.rows.stored_bytes >= _ARROW_LEAST else None
             rows, run.locate = Rows(reading.rows(), lines=lines), reading.locate
-            piece, *others = task.rows.pieces
+            fragment, *others = task.rows.fragments
             if not others:
-                run.file, run.span = str(piece.file.path), (piece.start, piece.end)
+                run.file, run.span = str(fragment.file.path), (fragment.start, fragment.end)
             for job in jobs:
                 # A record that is bad only in another job's column was left out of the shared rows.
-                if {r.column for r in reading.rejects} - {None, *program.columns[job]}:
+                if {r.column for r in reading.bad_records} - {None, *program.columns[job]}:
                     run.to_redo.update([job] if len(program.columns) > 1 else [])
                 results[job].bad_records = [
                     BadRecord(Origin(job, 0), r.place, r.text, r.reason, r.column is not None)
-                    for r in reading.rejects
+                    for r in reading.bad_records
                 ]
         run.visit(program.nodes, rows)
     result.jobs |= results
@@ -114,10 +113,8 @@ def _perform(
 
 
 def _read(
-    connection: Connection, split: inputs.Split, wanted: frozenset[str], folder: Path, budget: int
+    connection: Connection, split: inputs.Split, wanted: frozenset[str], budget: int
 ) -> inputs.Reading:
     columns = sorted(wanted - {RECORD})
     numbered = RECORD in wanted
-    return inputs.read(
-        connection, split, columns, folder, numbered=numbered, max_rejects=budget + 1
-    )
+    return inputs.read_split(connection, split, columns, numbered=numbered, max_bad=budget + 1)

@@ -8,7 +8,9 @@ from typing import Any
 
 from engine import limits, steps
 from engine.errors import DocumentPath, Invalid, Problem, WorkflowError, choices
-from engine.inputs import InputError, InputSpec, Location, Source, open_input
+from engine.inputs import InputError, Location, Source
+from engine.inputs.detect.opening import open_input
+from engine.inputs.spec import InputSpec
 from engine.sql.compiler import Compiler
 from engine.sql.expressions import Effects
 from engine.sql.types import lookup

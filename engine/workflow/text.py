@@ -141,10 +141,6 @@ def _key(key: object) -> str:
     return json.dumps(key) if key is None or isinstance(key, bool) else str(key)
 
 
-def to_json(document: Mapping[str, Any]) -> str:
-    return json.dumps(document, ensure_ascii=False)
-
-
 def dump(document: Mapping[str, Any]) -> str:
     yaml = YAML()
     yaml.indent(mapping=2, sequence=4, offset=2)

@@ -11,7 +11,7 @@ from ninja import Field, File, Form, Router, Schema, Status, UploadedFile
 from ninja.errors import HttpError
 from ninja.pagination import paginate
 
-from engine.inputs import InputFile
+from engine.storage.files import StoredFile
 from mrweb.accounts import gate
 from mrweb.datasets import previews, store, uploads, usage
 from mrweb.datasets.models import Dataset, validate_options
@@ -130,7 +130,7 @@ def preview_dataset(request: HttpRequest, id: int) -> previews.Preview:
 
 @router.get("/{int:id}/files", response=list[FileOut])
 @paginate
-def list_files(request: HttpRequest, id: int) -> list[InputFile]:
+def list_files(request: HttpRequest, id: int) -> list[StoredFile]:
     return list(store.current_files(get_object_or_404(Dataset, pk=id)))
 
 

@@ -12,7 +12,10 @@ from django.db.models.functions import Lower
 from django.urls import reverse
 
 from engine.errors import nearest
-from engine.inputs import InputFile, InputSpec, Location, Source, open_input
+from engine.inputs import Location, Source
+from engine.inputs.detect.opening import open_input
+from engine.inputs.spec import InputSpec
+from engine.storage.files import StoredFile
 from engine.storage.listing import list_files
 
 # The other keys of an input say where its files are, or belong to one workflow.
@@ -106,8 +109,8 @@ class Dataset(models.Model):
             return Location(str(self.folder), within=self.folder)
         return Location(self.path, within=_allowed_folder(self.path))
 
-    def files(self) -> tuple[InputFile, ...]:
-        return list_files(InputSpec.model_validate({}), self.location(), {}, self.folder)
+    def files(self) -> tuple[StoredFile, ...]:
+        return list_files(self.location())
 
     def source(self) -> Source:
         return open_input(InputSpec.model_validate(self.options), self.location(), {}, self.folder)

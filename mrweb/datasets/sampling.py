@@ -8,6 +8,8 @@ from typing import Any
 import duckdb
 
 from engine import inputs
+from engine.inputs.detect.opening import open_input
+from engine.inputs.spec import InputSpec
 from engine.sql.connection import connect, explain
 from engine.sql.text import name
 
@@ -18,7 +20,7 @@ CELL_LENGTH = 500
 
 def sample(options: dict[str, Any], location: inputs.Location) -> dict[str, Any]:
     try:
-        source = inputs.open_input(inputs.InputSpec(**options), location, {}, Path())
+        source = open_input(InputSpec(**options), location, {}, Path())
         return {
             "detected": source.options,
             "warnings": source.warnings,

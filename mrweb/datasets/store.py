@@ -17,8 +17,9 @@ from django.db import IntegrityError, transaction
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
-from engine.inputs import InputError, InputFile
+from engine.inputs import InputError
 from engine.storage import durable
+from engine.storage.files import StoredFile
 from mrweb.accounts.models import User
 from mrweb.datasets.models import Dataset
 
@@ -78,7 +79,7 @@ def free_name(wanted: str) -> str:
     return next(n for n in names if not Dataset.objects.filter(name__iexact=n).exists())
 
 
-def current_files(dataset: Dataset) -> tuple[InputFile, ...]:
+def current_files(dataset: Dataset) -> tuple[StoredFile, ...]:
     """The files as they are now, or none if they can't be listed; the preview says why not."""
     try:
         files = dataset.files()

@@ -8,7 +8,9 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 
 from engine.errors import WorkflowError
-from engine.inputs import InputError, InputSpec, open_input
+from engine.inputs import InputError
+from engine.inputs.detect.opening import open_input
+from engine.inputs.spec import InputSpec
 from mrweb.datasets.resolving import resolve
 from mrweb.runs.combining import COMBINED, FILES_PARAMETER, reading
 from mrweb.runs.models import Json

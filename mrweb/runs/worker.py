@@ -3,7 +3,6 @@
 import importlib
 import logging
 import os
-import pkgutil
 import signal
 import threading
 import time
@@ -22,7 +21,8 @@ from rq.job import Job
 from rq.serializers import JSONSerializer
 
 from engine import steps
-from engine.inputs import InputSpec, formats
+from engine.inputs.read import PARSERS
+from engine.inputs.spec import InputSpec
 from engine.workflow.spec import JobSpec, WorkflowSpec
 from mrweb.runs import execution, queue
 from mrweb.runs.models import Run
@@ -125,8 +125,7 @@ def _prepare() -> None:
 
 def _preload() -> None:
     """What is loaded once, before any fork, costs a run nothing. DuckDB must stay unopened."""
-    readers = (each.name for each in pkgutil.iter_modules(formats.__path__, f"{formats.__name__}."))
-    for module in (*PRELOADED, *readers):
+    for module in (*PRELOADED, *PARSERS.values(), "engine.inputs.formats.csv.fast"):
         importlib.import_module(module)
     models: list[type[BaseModel]] = [WorkflowSpec, JobSpec, InputSpec, *steps.KINDS.values()]
     for model in models:

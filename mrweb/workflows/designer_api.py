@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404
 from ninja import Field, Router, Schema
 
 from engine import design
-from engine.inputs import InputSpec
+from engine.inputs.spec import InputSpec
 from mrweb.accounts import gate
 from mrweb.datasets.models import Dataset
 from mrweb.workflows import exchange, inspecting

@@ -1,25 +1,19 @@
 """Opening JSON: its keys, and their types, from the first records."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from engine.inputs import limits, streams
-from engine.inputs.detect.layout import distinct_names
+from engine.inputs.detect.inferred import UNICODE, Inferred
 from engine.inputs.detect.types import Guesser, declared_types
-from engine.inputs.errors import InputError
-from engine.inputs.formats.base import Survey
-from engine.inputs.formats.json import document as json_document
-from engine.inputs.formats.json import shapes as json_shapes
-from engine.inputs.source import Column, InputFile, Layout
+from engine.inputs.formats.json import document, shapes
+from engine.inputs.source import Column, InputFile, Layout, distinct_names
+from engine.inputs.spec import InputSpec
 from engine.inputs.values import spelling
-
-if TYPE_CHECKING:
-    from engine.inputs.spec import InputSpec
+from engine.storage.errors import InputError
 
 _SAMPLE_BYTES = 2**18
 _TOTAL_SAMPLE_BYTES = 2**20
@@ -28,15 +22,17 @@ _TOTAL_SAMPLE_BYTES = 2**20
 Values = list[tuple[Any, tuple[str, int]]]
 
 
-def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
-    found, keys, sampled = Survey(), _Keys(), 0
+def infer(files: Sequence[InputFile], spec: InputSpec) -> Inferred:
+    found, keys, sampled = Inferred(), _Keys(), 0
     for file in files:
-        encoding = found.encoding(file, spec, (*streams.UNICODE, "cp1252"))
+        encoding = found.encoding(file, spec, (*UNICODE, "cp1252"))
         size = _SAMPLE_BYTES if sampled < _TOTAL_SAMPLE_BYTES else 2**12
         text = streams.first_block(streams.text_blocks(file, encoding, size))
         start = streams.after_lines(text, 0)
-        document = _is_document(text[start:])
-        file = replace(file, layout=Layout(encoding, 0 if document else start, document=document))
+        is_document = _is_document(text[start:])
+        file = replace(
+            file, layout=Layout(encoding, 0 if is_document else start, document=is_document)
+        )
         found.files.append(file)
         found.options.append({"encoding": encoding})
         if sampled < _TOTAL_SAMPLE_BYTES:
@@ -84,11 +80,13 @@ def _has_neighbour(line: bytes) -> bool:
 def _first_records(file: InputFile) -> Iterator[tuple[int, dict[str, Any]]]:
     layout = file.layout
     if layout.document:
-        text = streams.first_block(json_document.blocks(file, layout.encoding, _SAMPLE_BYTES))
+        text = streams.first_block(document.blocks(file, layout.encoding, _SAMPLE_BYTES))
         parts = (line.partition(b"\t") for line in text.splitlines())
         lines = [(int(number), line) for number, _, line in parts]
     else:
-        text, _ = streams.head(file, layout.encoding, _SAMPLE_BYTES, 10)
+        text, _ = streams.head(
+            streams.text_blocks(file, layout.encoding, _SAMPLE_BYTES), file, _SAMPLE_BYTES, 10
+        )
         lines = list(enumerate(text[layout.start :].splitlines(), 1))
     looked_at = 0
     for number, line in lines:
@@ -103,7 +101,7 @@ def _first_records(file: InputFile) -> Iterator[tuple[int, dict[str, Any]]]:
 def _object(line: bytes) -> dict[str, Any] | None:
     try:
         text = line.decode()
-        value = None if json_shapes.is_too_deep(text) else json.loads(text)
+        value = None if shapes.is_too_deep(text) else json.loads(text)
     except ValueError:
         return None
     return value if isinstance(value, dict) else None
@@ -124,7 +122,7 @@ class _Keys:
             self.values[key].append((value, place))
 
 
-def _add_columns(found: Survey, keys: _Keys, spec: InputSpec) -> None:
+def _add_columns(found: Inferred, keys: _Keys, spec: InputSpec) -> None:
     # A key that the first records lack can be declared.
     named = [*(spec.columns or ()), *(spec.types if isinstance(spec.types, dict) else ())]
     seen = {name.lower() for name in (*keys.values, *distinct_names(keys.values))}
@@ -144,8 +142,8 @@ def _column(name: str, values: Values, declared: str | None, guesser: Guesser) -
     if any(isinstance(value, list | dict) for value, _ in values):
         shape = None
         for value, _ in values:
-            shape = json_shapes.holding(shape, value, items=_SAMPLE_BYTES)
-        return Column(name, declared or json_shapes.type_of(shape), bool(declared))
+            shape = shapes.holding(shape, value, items=_SAMPLE_BYTES)
+        return Column(name, declared or shapes.type_of(shape), bool(declared))
     texts = {str(v): place for v, place in reversed(values) if v is not None and v != ""}
     texts = dict(sorted(texts.items(), key=lambda item: item[1]))
     quoted = all(isinstance(value, str | None) for value, _ in values)

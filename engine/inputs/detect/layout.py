@@ -1,32 +1,27 @@
 """Choosing the reading options of a table: its separator, its title rows and its header."""
 
-from __future__ import annotations
-
 import itertools
 import re
 import tempfile
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import duckdb
 
 from engine.inputs import limits, streams
 from engine.inputs.errors import shown
-from engine.inputs.formats.csv.records import OVERRUN, TOO_WIDE, Dialect, record_at, records
-from engine.inputs.source import Layout
+from engine.inputs.formats.csv.records import OVERRUN, TOO_WIDE, record_at, records
+from engine.inputs.source import Dialect, Layout, distinct_names
+from engine.inputs.spec import InputSpec
 from engine.inputs.values import spelling
 from engine.sql.connection import connect, one_row
 from engine.sql.text import literal
 
-if TYPE_CHECKING:
-    from engine.inputs.spec import InputSpec
-
 ROWS = 60
-_FAULTY_BYTES = 2**12
+_MALFORMED_BYTES = 2**12
 _SEPARATORS = (b",", b"\t", b";", b"|", b"\x01")
 _HINT = re.compile(rb'"?sep=([^\w\r\n])"?[ ,;]*(?:\r\n?|\n)')
 _EMPTY = ("", *spelling.NULLS)
@@ -36,7 +31,7 @@ class Row(NamedTuple):
     start: int
     end: int
     cells: list[str]
-    faulty: bool = False
+    malformed: bool = False
 
     @property
     def filled(self) -> list[str]:
@@ -70,7 +65,7 @@ def choose(
         return None
     top = _first_row(rows, titles=spec.skip is None)
     titles, first = [row for row in rows[:top] if row.filled], rows[top]
-    if first.faulty and record_at(text, first.start, dialect).fault == TOO_WIDE:
+    if first.malformed and record_at(text, first.start, dialect).error == TOO_WIDE:
         limits.check_columns(limits.FIELDS + 1)
     body = [row for row in rows[top + 1 :] if row.filled]
     header = _has_header(first, body, spec, known)
@@ -125,14 +120,14 @@ def _remarks(
 
 
 def _rows(text: bytes, dialect: Dialect, start: int = 0) -> list[Row]:
-    """The first rows, up to a number that are not blank. A faulty one has a single cell."""
+    """The first rows, up to a number that are not blank. A malformed one has a single cell."""
     rows, count = [], 0
     for record in records(text, dialect, start):
         fields = (
-            [text[record.start : record.end][:_FAULTY_BYTES]] if record.fault else record.fields
+            [text[record.start : record.end][:_MALFORMED_BYTES]] if record.error else record.fields
         )
         cells = [(field or b"").decode(errors="replace").strip() for field in fields]
-        rows.append(Row(record.start, record.end, cells, bool(record.fault)))
+        rows.append(Row(record.start, record.end, cells, bool(record.error)))
         count += any(cells)
         if count == ROWS:
             break
@@ -140,7 +135,7 @@ def _rows(text: bytes, dialect: Dialect, start: int = 0) -> list[Row]:
 
 
 def _usual_width(rows: Iterable[Row]) -> int:
-    counts = Counter(len(row.cells) for row in rows if row.filled and not row.faulty)
+    counts = Counter(len(row.cells) for row in rows if row.filled and not row.malformed)
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
@@ -159,9 +154,9 @@ def _dialect(text: bytes, spec: InputSpec, separator: bytes | None, tabs: bool) 
     if spec.quote is None and dialect.separator == b"\t":
         # Tab-separated files often give quotes no meaning.
         unquoted = replace(dialect, quote=b"", escape=b"")
-        if any(record.fault == OVERRUN for record in records(text, dialect)):
+        if any(record.error == OVERRUN for record in records(text, dialect)):
             candidates.append(unquoted)
-    return min(candidates, key=lambda d: _misfits(text, d)) if candidates[1:] else dialect
+    return min(candidates, key=lambda d: _uneven_rows(text, d)) if candidates[1:] else dialect
 
 
 def _sniffed(text: bytes, dialect: Dialect) -> Dialect:
@@ -182,9 +177,9 @@ def _sniffed(text: bytes, dialect: Dialect) -> Dialect:
     return replace(dialect, quote=quote.encode(), escape=b"\\" if escape == "\\" else b"")
 
 
-def _misfits(text: bytes, dialect: Dialect) -> int:
+def _uneven_rows(text: bytes, dialect: Dialect) -> int:
     widths = Counter(
-        0 if r.fault else len(r.fields) for r in records(text, dialect) if any(r.fields) or r.fault
+        0 if r.error else len(r.fields) for r in records(text, dialect) if any(r.fields) or r.error
     )
     return widths.total() - max((count for width, count in widths.items() if width), default=0)
 
@@ -315,19 +310,6 @@ def _names(
         return distinct_names(first.cells[:last])
     # Without a header, a last column that is empty so far may still be a column.
     return tuple(known) if last <= len(known) <= width else distinct_names([""] * width)
-
-
-def distinct_names(texts: Iterable[str]) -> tuple[str, ...]:
-    """Names that differ in more than letter case, and from the engine's own."""
-    names: dict[str, str] = {}
-    for number, text in enumerate(texts, 1):
-        text = re.sub("[\0\ufeff\ufdd0]", " ", text)
-        text = " ".join(unicodedata.normalize("NFC", text).split())
-        base = re.sub(r"^__+", "_", text) or f"column{number}"
-        numbered = itertools.chain([base], (f"{base}_{n}" for n in itertools.count(2)))
-        name = next(name for name in numbered if name.lower() not in names)
-        names[name.lower()] = name
-    return tuple(names.values())
 
 
 def _all_quoted(text: bytes, row: Row, dialect: Dialect) -> bool:

@@ -4,10 +4,11 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from engine.inputs.errors import Place, shown
-from engine.inputs.formats.csv.records import Dialect, records
-from engine.inputs.source import Column
+from engine.inputs.errors import shown
+from engine.inputs.formats.csv.records import records
+from engine.inputs.source import Column, Dialect
 from engine.inputs.values import spelling
+from engine.storage.errors import Place
 
 _WORD = (
     r"(?i:(?:grand |sub-?)?(?:totals?|totaal|totale|totalt|sum|summe|gesamt|gesamtsumme)\b"
@@ -71,7 +72,7 @@ def _last_rows(tail: bytes, dialect: Dialect) -> list[list[str]]:
 
 def _cells(line: bytes, dialect: Dialect) -> list[str]:
     record = next(records(line, dialect), None)
-    fields = record.fields if record and not record.fault else [line]
+    fields = record.fields if record and not record.error else [line]
     return [(field or b"").decode(errors="replace").strip() for field in fields]
 
 

@@ -1,6 +1,7 @@
 """Opening an input: from its declaration and its files to its columns."""
 
 import functools
+import glob
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -8,14 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from engine.inputs import formats
-from engine.inputs.errors import InputError
-from engine.inputs.formats.base import Survey
-from engine.inputs.source import Column, InputFile, Location, Recipe, Source
+from engine.errors import choices
+from engine.inputs.detect import json, lines, parquet, tables, xlsx
+from engine.inputs.detect.inferred import Inferred
+from engine.inputs.source import Column, InputFile, Recipe, Source
 from engine.inputs.spec import InputSpec
 from engine.inputs.values import spelling
 from engine.sql.types import lookup, parse_type
-from engine.storage.listing import list_files
+from engine.storage.errors import InputError
+from engine.storage.listing import Location, list_files
 
 _EXTENSIONS = {
     "csv": "csv", "tsv": "csv", "tab": "csv", "psv": "csv",
@@ -34,6 +36,10 @@ OPTIONS_BY_FORMAT = {
     "json": _JSON,
     "parquet": {"types"},
 }
+_DETECTORS = {
+    "lines": lines, "bytes": lines, "csv": tables, "xlsx": xlsx, "jsonl": json, "json": json,
+    "parquet": parquet,
+}  # fmt: skip
 _WARNINGS_ALIKE = 3
 
 
@@ -46,10 +52,29 @@ def open_input(
     out: Path | None = None,
 ) -> Source:
     """`on_size` is told the files' size before they are looked into, which takes a while."""
-    files = list_files(spec, location, params, base, out)
+    pattern = None
+    if not location:
+        if not spec.path:
+            raise InputError("it has no path. Add one, or give it with --input NAME=PATH.")
+        location = Location(str(base / Path(_filled(spec.path, params, False)).expanduser()))
+        pattern = Path(glob.escape(str(base)), Path(_filled(spec.path, params)).expanduser())
+    listed = list_files(location, spec.files and _filled(spec.files, params), out, pattern)
+    files = tuple(InputFile(**vars(file)) for file in listed)
     if on_size:
         on_size(sum(file.size for file in files))
     return _open(spec.model_dump_json(exclude={"path", "dataset", "files", "description"}), files)
+
+
+def _filled(text: str, params: Mapping[str, object], escaped: bool = True) -> str:
+    def value(match: re.Match[str]) -> str:
+        found = next((v for name, v in params.items() if name.lower() == match[1].lower()), None)
+        if found is None:
+            hint = choices(match[1], params, "parameters")
+            raise InputError(f"there is no parameter {match[1]}.{hint}")
+        spelled = str(found).lower() if isinstance(found, bool) else str(found)
+        return glob.escape(spelled) if escaped else spelled
+
+    return re.sub(r"\$\{(\w+)\}", value, text)
 
 
 @functools.lru_cache(maxsize=32)
@@ -57,7 +82,7 @@ def _open(spec_json: str, files: tuple[InputFile, ...]) -> Source:
     spec = InputSpec.model_validate_json(spec_json)
     format_ = spec.format or _format_of(files, spec)
     folders = [] if format_ in ("lines", "bytes") else [_folder_values(file) for file in files]
-    found = formats.named(format_).survey(files, _without_types(spec, folders))
+    found = _DETECTORS[format_].infer(files, _without_types(spec, folders))
     _warn_of_missing_columns(found)
     _add_folder_columns(found, folders, spec)
     _add_file_column(found, spec.file_column)
@@ -110,7 +135,7 @@ def _without_types(spec: InputSpec, folders: list[dict[str, str | None]]) -> Inp
 
 
 def _add_folder_columns(
-    found: Survey, folders: list[dict[str, str | None]], spec: InputSpec
+    found: Inferred, folders: list[dict[str, str | None]], spec: InputSpec
 ) -> None:
     declared = spec.types if isinstance(spec.types, dict) else {}
     for name in dict.fromkeys(name for values in folders for name in values):
@@ -130,7 +155,7 @@ def _add_folder_columns(
         ]
 
 
-def _add_file_column(found: Survey, name: str | None) -> None:
+def _add_file_column(found: Inferred, name: str | None) -> None:
     if name is None:
         return
     if lookup(name, (column.name for column in found.columns)):
@@ -139,7 +164,7 @@ def _add_file_column(found: Survey, name: str | None) -> None:
     found.files = [replace(f, constants=(*f.constants, (name, f.name))) for f in found.files]
 
 
-def _warn_of_missing_columns(found: Survey) -> None:
+def _warn_of_missing_columns(found: Inferred) -> None:
     for file in found.files:
         names = file.layout.names
         if names and len(names) < len(found.columns):

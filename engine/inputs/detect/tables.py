@@ -1,40 +1,40 @@
 """Opening separated text: each file's layout, and the columns of them all."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from engine.inputs import limits, streams
 from engine.inputs.detect import layout
+from engine.inputs.detect.inferred import UNICODE, Inferred
 from engine.inputs.detect.layout import Table
 from engine.inputs.detect.non_data import inner_warnings, totals_warning
 from engine.inputs.detect.types import Guesser, Texts, declared_types
-from engine.inputs.errors import InputError
-from engine.inputs.formats.base import Survey
 from engine.inputs.formats.csv.records import UNCLOSED, record_at, records
 from engine.inputs.source import InputFile, Layout
+from engine.inputs.spec import InputSpec
 from engine.inputs.values import spelling
-
-if TYPE_CHECKING:
-    from engine.inputs.spec import InputSpec
+from engine.storage.errors import InputError
 
 #: Types are guessed from this much of a file, and of as many files as fill the total.
 SAMPLE_BYTES = 2**17
 _TOTAL_SAMPLE_BYTES = 2**19
 
 
-def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
+def infer(files: Sequence[InputFile], spec: InputSpec) -> Inferred:
     tables = Tables(spec)
     for file in files:
-        encoding = tables.found.encoding(file, spec, (*streams.UNICODE, "cp1252"))
-        text, whole = streams.head(file, encoding, tables.wanted, layout.ROWS + (spec.skip or 0))
+        encoding = tables.found.encoding(file, spec, (*UNICODE, "cp1252"))
+        text, whole = streams.head(
+            streams.text_blocks(file, encoding, tables.wanted),
+            file,
+            tables.wanted,
+            layout.ROWS + (spec.skip or 0),
+        )
         file = tables.add(replace(file, layout=Layout(encoding)), text, whole)
-        if whole or not (file.packing or encoding != "utf-8"):
+        if whole or not (file.compression or encoding != "utf-8"):
             tail = text if whole else list(streams.windows(file, 1, 4096))[-1]
             tables.found.warnings += totals_warning(tail, file.name, file.layout.dialect)
     return tables.finish(lambda: streams.elsewhere(tables.found.files))
@@ -45,7 +45,7 @@ class Tables:
 
     def __init__(self, spec: InputSpec) -> None:
         self.spec = spec
-        self.found = Survey()
+        self.found = Inferred()
         self._names = {name.lower(): name for name in spec.columns or ()}
         #: The tables met so far, by the text above their first record.
         self._tables: dict[bytes, Table] = {}
@@ -118,9 +118,9 @@ class Tables:
         columns = [self._texts[chosen.dialect.separator][name] for name in chosen.names]
         line, width = chosen.start_line + 1, len(columns)
         for record in records(text, chosen.dialect, chosen.start):
-            if record.fault == UNCLOSED and not whole:
+            if record.error == UNCLOSED and not whole:
                 break
-            if not record.fault and len(record.fields) >= width and not any(record.fields[width:]):
+            if not record.error and len(record.fields) >= width and not any(record.fields[width:]):
                 for texts, field in zip(columns, record.fields, strict=False):
                     if field and (value := field.decode(errors="replace").strip(" ")):
                         texts.setdefault(value, (file.name, line))
@@ -129,7 +129,7 @@ class Tables:
                 break
         self._sampled += min(len(text), SAMPLE_BYTES)
 
-    def finish(self, elsewhere: Callable[[], Iterable[bytes]]) -> Survey:
+    def finish(self, elsewhere: Callable[[], Iterable[bytes]]) -> Inferred:
         found, names = self.found, list(self._names.values())
         if not names and isinstance(self.spec.types, dict):
             names = list(self.spec.types)

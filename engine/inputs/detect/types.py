@@ -1,20 +1,16 @@
 """Choosing each column's type and spelling from the first rows."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from engine.errors import choices
-from engine.inputs.errors import InputError, Place, shown
+from engine.inputs.errors import shown
 from engine.inputs.source import Column
+from engine.inputs.spec import InputSpec
 from engine.inputs.values import spelling
 from engine.sql.types import Schema, is_numeric, lookup, parse_type
-
-if TYPE_CHECKING:
-    from engine.inputs.spec import InputSpec
+from engine.storage.errors import InputError, Place
 
 #: A column's distinct texts, each with the file and line where it first appears.
 Texts = dict[str, tuple[str, int]]

@@ -1,60 +1,39 @@
 """`lines` and `bytes`: a row a line."""
 
-from __future__ import annotations
-
 import array
 import codecs
 import contextlib
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from engine.inputs import streams
-from engine.inputs.formats.base import Batch, Cell, Found, Parsed, Request, Survey, place
-from engine.inputs.source import Column, InputFile, Layout
-
-if TYPE_CHECKING:
-    from engine.inputs.spec import InputSpec
+from engine.inputs.formats.base import Batch, Cell, Found, Parsed, ReadContext, place
 
 _RARE = b"\x1f\x1e\x1d\x1c\x01\x02"
 _BLOCK = 2**22
 
 
-def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
-    raw = spec.format == "bytes"
-    found = Survey(columns=[Column("line", "BLOB" if raw else "VARCHAR", declared=True)])
-    skip = spec.skip or 0
-    for file in files:
-        encoding = "utf-8" if raw else found.encoding(file, spec, streams.UNICODE)
-        text, _ = streams.head(file, encoding, 4096, skip)
-        start = 0 if raw and not skip else streams.after_lines(text, skip)
-        found.files.append(replace(file, layout=Layout(encoding, start, skip)))
-        found.options.append({} if raw else {"encoding": encoding})
-    return found
-
-
-def parse(request: Request) -> Parsed:
+def parse(context: ReadContext) -> Parsed:
     parsed = Parsed()
-    texts = [streams.load(piece) for piece in request.pieces]
-    if request.recipe.format == "lines":
-        for number, piece in enumerate(request.pieces):
+    texts = [streams.load(fragment) for fragment in context.fragments]
+    if context.recipe.format == "lines":
+        for number, fragment in enumerate(context.fragments):
             if not streams.is_utf8(texts[number]):
                 texts[number] = texts[number].decode(errors="replace").encode()
                 parsed.warnings.append(
-                    f"{piece.file.name}: bytes that are not {piece.file.layout.encoding} were "
-                    "replaced by \ufffd. Set encoding, or use format: bytes to keep them."
+                    f"{fragment.file.name}: bytes that are not {fragment.file.layout.encoding} "
+                    "were replaced by \ufffd. Set encoding, or use format: bytes to keep them."
                 )
-    table, counts = _table(texts, raw=request.recipe.format == "bytes")
+    table, counts = _table(texts, raw=context.recipe.format == "bytes")
 
-    def find(piece: int, records: list[int]) -> list[Found]:
-        return [Found(place(request.pieces[piece], record), "") for record in records]
+    def find(fragment: int, records: list[int]) -> list[Found]:
+        return [Found(place(context.fragments[fragment], record), "") for record in records]
 
     if table["line"].type == "string":
         parsed.arrow_lines = table["line"]
-    view = request.view(table)
-    parsed.batches.append(Batch(request.pieces, view, {"line": Cell("line")}, counts, find))
+    view = context.view(table)
+    parsed.batches.append(Batch(context.fragments, view, {"line": Cell("line")}, counts, find))
     unended = texts[-1][-1:] not in (b"\n", b"\r", b"")
-    parsed.lines = streams.lines_above(request.pieces[-1]) + counts[-1] - unended
+    parsed.lines = streams.lines_above(context.fragments[-1]) + counts[-1] - unended
     return parsed
 
 

@@ -1,7 +1,5 @@
 """`xlsx`: a sheet is written out as separated text, a line a row, and read as that."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re
@@ -9,25 +7,16 @@ import tempfile
 import weakref
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 from engine.errors import choices
-from engine.inputs import limits, streams
-from engine.inputs.detect import layout
-from engine.inputs.detect.non_data import totals_warning
-from engine.inputs.detect.tables import SAMPLE_BYTES, Tables
-from engine.inputs.errors import InputError
-from engine.inputs.formats.base import Survey
-from engine.inputs.formats.capped import unpack
-from engine.inputs.formats.csv.careful import parse
+from engine.inputs import limits
+from engine.inputs.formats.capped import run_capped
 from engine.inputs.source import InputFile, Layout
-
-if TYPE_CHECKING:
-    from engine.inputs.spec import InputSpec
-
-__all__ = ["blocks", "parse", "survey"]
+from engine.storage.errors import InputError
+from engine.storage.files import BLOCK, Blocks, opened
 
 #: Marks the point of a cell that is stored as a number, until the decimal mark is known.
 _POINT = b"\xff"
@@ -38,7 +27,7 @@ _EMPTIED = {
 }
 
 
-class _Sheet:
+class Sheet:
     """A sheet's text, in a temporary file that lasts as long as this does."""
 
     def __init__(self) -> None:
@@ -58,46 +47,29 @@ class _Sheet:
         text = os.pread(self.file.fileno(), count, max(0, start))
         return text.replace(_POINT, (decimal or ".").encode())
 
-    def blocks(self, decimal: str | None, stored: int, block: int) -> streams.Blocks:
+    def blocks(self, decimal: str | None, stored: int, block: int) -> Blocks:
         for start in range(0, size := self.size, block):
             yield self.read(start, block, decimal), stored * start // size
 
 
-def survey(files: Sequence[InputFile], spec: InputSpec) -> Survey:
-    tables = Tables(spec.model_copy(update={"separator": "\t", "quote": '"', "escape": ""}))
-    warnings = tables.found.warnings
-    texts: list[bytes] = []
-    for file in files:
-        sheet = _sheet(file, spec.sheet)
-        warnings += [f"{file.name}: {remark}" for remark in sheet.remarks]
-        text = sheet.blocks(spec.decimal, file.size, SAMPLE_BYTES)
-        top, whole = streams.head_of(text, file, SAMPLE_BYTES, layout.ROWS + (spec.skip or 0))
-        file = replace(file, layout=Layout(sheet=spec.sheet or "", null_rows=sheet.exact))
-        file = tables.add(file, top, whole, sheet.name)
-        tail = sheet.read(sheet.size - SAMPLE_BYTES, SAMPLE_BYTES, spec.decimal)
-        warnings += totals_warning(tail, file.name, file.layout.dialect)
-        texts += [sheet.read(0, 2**21, spec.decimal)] if len(texts) < 8 else []
-    return tables.finish(lambda: texts)
-
-
-def blocks(file: InputFile) -> streams.Blocks:
+def blocks(file: InputFile) -> Blocks:
     as_listed = replace(file, layout=Layout(), constants=())
-    with streams.opened(file):
-        sheet = _sheet(as_listed, file.layout.sheet or None)
-    yield from sheet.blocks(file.layout.decimal, file.size, streams.BLOCK)
+    with opened(file):
+        sheet = load_sheet(as_listed, file.layout.sheet or None)
+    yield from sheet.blocks(file.layout.decimal, file.size, BLOCK)
 
 
 @functools.lru_cache(maxsize=2)
-def _sheet(file: InputFile, wanted: str | None) -> _Sheet:
-    sheet = _Sheet()
+def load_sheet(file: InputFile, wanted: str | None) -> Sheet:
+    sheet = Sheet()
     if not file.size:
         return sheet
-    with streams.opened(file) as stored:
+    with opened(file) as stored:
         try:
             sheet.remarks = _inspect(stored, file)
         except (zipfile.BadZipFile, zlib.error) as error:
             raise _unreadable(file, error) from None
-        found = _unpacked(file, stored, sheet, wanted)
+        found = _converted(file, stored, sheet, wanted)
     if "error" in found:
         raise _unreadable(file, found["error"])
     if "too_long" in found:
@@ -116,14 +88,16 @@ def _sheet(file: InputFile, wanted: str | None) -> _Sheet:
     return sheet
 
 
-def _unpacked(file: InputFile, stored: BinaryIO, sheet: _Sheet, wanted: str | None) -> Any:
+def _converted(file: InputFile, stored: BinaryIO, sheet: Sheet, wanted: str | None) -> Any:
     """Compacting is slow, so it is kept for a workbook that doesn't fit in memory as it is."""
     most = {"most_columns": limits.COLUMNS, "most_bytes": limits.WORKBOOK_BYTES}
     for compact in (False, True) if zipfile.is_zipfile(stored) else (False,):
         sheet.file.seek(0)
         sheet.file.truncate()
         try:
-            return unpack("sheet", file, stored, sheet.file, wanted=wanted, compact=compact, **most)
+            return run_capped(
+                "sheet", file, stored, sheet.file, wanted=wanted, compact=compact, **most
+            )
         except MemoryError as error:
             allowed = str(error)
     raise InputError(
@@ -158,7 +132,7 @@ def _sheets_xml(archive: zipfile.ZipFile) -> Iterator[bytes]:
         if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
             with archive.open(name) as member:
                 block = b""
-                while more := member.read(streams.BLOCK):
+                while more := member.read(BLOCK):
                     block = block[-64:] + more
                     yield block
 

@@ -12,7 +12,7 @@ from typing import Any
 from django.conf import settings
 from ninja.errors import HttpError
 
-from engine.inputs.formats.json import shapes as json_shapes
+from engine.inputs.formats.json import shapes
 from engine.sql.connection import Connection, connect, scan
 from engine.sql.text import literal, name
 from mrweb.runs.models import Output
@@ -110,7 +110,7 @@ def _read(connection: Connection, result: Result, paths: list[str]) -> str:
     if result.format == "parquet":
         source = f"read_parquet({common})"
     elif result.format == "jsonl":
-        types = {column: json_shapes.readable(kind) for column, kind in stored.items()}
+        types = {column: shapes.readable(kind) for column, kind in stored.items()}
         source = (
             f"read_json({common}, format = 'newline_delimited', columns = {_struct(types)}, "
             f"maximum_object_size = {LONGEST_ROW})"

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from engine.inputs.formats.csv import careful as csv_parse
+from engine.inputs.formats.csv import careful
 from tests.engine.inputs.scanning import open_at, scan_source
 
 
@@ -37,12 +37,12 @@ def scan(save, scratch, monkeypatch):
         others = [scan_source(source, scratch, size)]
         if source.format == "csv":
             with monkeypatch.context() as patch:
-                patch.setattr(csv_parse, "FAST_BYTES", 0)
+                patch.setattr(careful, "FAST_BYTES", 0)
                 others.append(scan_source(source, scratch))
         for other in others:
             assert other.columns == whole.columns
             assert repr(other.rows) == repr(whole.rows)
-            assert (other.rejects, other.records) == (whole.rejects, whole.records)
+            assert (other.bad_records, other.records) == (whole.bad_records, whole.records)
         return whole
 
     return scan

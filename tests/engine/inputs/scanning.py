@@ -4,6 +4,8 @@ import pickle
 from dataclasses import dataclass, field, replace
 
 from engine import inputs
+from engine.inputs.detect.opening import open_input
+from engine.inputs.spec import InputSpec
 from engine.sql.connection import connect
 
 
@@ -11,7 +13,7 @@ from engine.sql.connection import connect
 class Scan:
     source: inputs.Source
     rows: list = field(default_factory=list)
-    rejects: list = field(default_factory=list)
+    bad_records: list = field(default_factory=list)
     warnings: list = field(default_factory=list)
     splits: int = 0
     joins: int = 0
@@ -23,7 +25,7 @@ class Scan:
 
     @property
     def bad_lines(self):
-        return [reject.place.line for reject in self.rejects]
+        return [reject.place.line for reject in self.bad_records]
 
     def column(self, name):
         return [row[list(self.columns).index(name)] for row in self.rows]
@@ -33,9 +35,7 @@ class Scan:
 
 
 def open_at(path, params=None, **options):
-    return inputs.open_input(
-        inputs.InputSpec(path=path.name, **options), None, params or {}, path.parent
-    )
+    return open_input(InputSpec(path=path.name, **options), None, params or {}, path.parent)
 
 
 def scan_source(source, scratch, size=2**26, columns=None):
@@ -57,31 +57,30 @@ def scan_source(source, scratch, size=2**26, columns=None):
 
 def _scan_once(connection, source, scratch, size, columns):
     scan = Scan(source, warnings=list(source.warnings))
-    upcoming = inputs.splits(source, size, scratch)
+    upcoming = inputs.plan_splits(source, size, scratch)
     above = stored = 0
     for split in upcoming:
         while True:
             try:
-                reading = inputs.read(
+                reading = inputs.read_split(
                     connection,
                     pickle.loads(pickle.dumps(split)),
                     list(source.columns) if columns is None else columns,
-                    scratch,
                     numbered=False,
-                    max_rejects=1000,
+                    max_bad=1000,
                 )
                 break
             except inputs.CutInsideRecord:
-                split = inputs.join(split, next(upcoming))
+                split = inputs.join_splits(split, next(upcoming))
                 scan.joins += 1
         above = above if split.continues else 0
         cursor = connection.execute(f"SELECT * FROM {reading.rows()}")
         if columns is None:
             assert {c[0]: str(c[1]) for c in cursor.description} == source.columns
         scan.rows += cursor.fetchall()
-        for reject in reading.rejects:
+        for reject in reading.bad_records:
             line = reject.place.line + (above if reject.place.relative else 0)
-            scan.rejects.append(replace(reject, place=inputs.Place(reject.place.file, line)))
+            scan.bad_records.append(replace(reject, place=inputs.Place(reject.place.file, line)))
         scan.warnings += reading.warnings
         scan.records += reading.records
         scan.splits += 1

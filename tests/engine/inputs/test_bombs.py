@@ -19,9 +19,11 @@ from tests.engine.inputs.test_xlsx import workbook
 PREVIEW = """
 import json, pathlib, re, resource, sys
 from engine import inputs
+from engine.inputs.detect.opening import open_input
+from engine.inputs.spec import InputSpec
 from engine.design.samples import samples
 try:
-    source = inputs.open_input(inputs.InputSpec(path=sys.argv[1]), None, {}, pathlib.Path())
+    source = open_input(InputSpec(path=sys.argv[1]), None, {}, pathlib.Path())
     table = samples().first_rows(samples().database, source)
     outcome = "%d rows" % samples().database.execute(f"SELECT count(*) FROM {table}").fetchone()
 except inputs.InputError as error:

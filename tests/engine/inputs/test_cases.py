@@ -49,7 +49,7 @@ def test_empty_files(scan):
 def test_one_bad_json_line(scan):
     result = scan('{"v":1}\n{"v":.5}\n{"v":4}\n', "t.jsonl")
     assert (result.rows, result.bad_lines) == ([(1,), (4,)], [2])
-    assert result.rejects[0].text == '{"v":.5}'
+    assert result.bad_records[0].text == '{"v":.5}'
 
 
 def test_another_tools_output_folder(scan):

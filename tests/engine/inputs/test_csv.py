@@ -63,7 +63,7 @@ WITH_A_WARNING = {
 def test_an_ordinary_file_reads_as_the_clean_one(scan, form):
     result = scan(QUIETLY[form])
     assert result.columns == {"name": "VARCHAR", "day": "DATE", "amount": "DOUBLE"}
-    assert (result.rows, result.rejects, result.warnings) == (ROWS, [], [])
+    assert (result.rows, result.bad_records, result.warnings) == (ROWS, [], [])
 
 
 @pytest.mark.parametrize("form", WITH_A_WARNING)
@@ -100,7 +100,7 @@ def test_a_guess_that_could_be_wrong_is_told_and_an_option_settles_it(scan, form
 )
 def test_layouts_that_look_like_others(scan, content, rows):
     result = scan(content)
-    assert (result.rows, result.rejects) == (rows, [])
+    assert (result.rows, result.bad_records) == (rows, [])
 
 
 def test_names_are_made_distinct(scan):
@@ -142,22 +142,22 @@ def test_bad_records_have_their_line_text_and_reason(scan):
     content = b'Title\n\na,b\n1,"x\ny"\n2\n3,x,y\n\nq,x\n4,"x"y\n5,"open\n6,ok\n'
     result = scan(content, types={"A": "bigint"})
     assert (result.rows, result.records) == ([(1, "x\ny"), (6, "ok")], 7)
-    assert [(r.place.line, r.text, r.column) for r in result.rejects] == [
+    assert [(r.place.line, r.text, r.column) for r in result.bad_records] == [
         (6, "2", None),
         (7, "3,x,y", None),
         (9, "q,x", "a"),
         (10, '4,"x"y', None),
         (11, '5,"open', None),
     ]
-    assert result.rejects[0].reason == "it has 1 field, not 2"
-    assert result.rejects[2].reason == 'a is "q", not a bigint'
-    assert "never closes" in result.rejects[4].reason
+    assert result.bad_records[0].reason == "it has 1 field, not 2"
+    assert result.bad_records[2].reason == 'a is "q", not a bigint'
+    assert "never closes" in result.bad_records[4].reason
 
 
 def test_bytes_of_another_encoding_are_rejected_not_altered(scan):
     result = scan(b"a,b\n1,\xe9\n2,\xc3\xa9\n", encoding="utf-8")
     assert (result.rows, result.bad_lines) == ([(2, "é")], [2])
-    assert "encoding" in result.rejects[0].reason
+    assert "encoding" in result.bad_records[0].reason
 
 
 @pytest.mark.parametrize("text", ["😀✅", "日本", "℃ µm", "e\u0301"])

@@ -3,9 +3,9 @@ from datetime import date
 
 import pytest
 
-from engine.inputs import InputError, streams
-from engine.inputs.detect import json as json_survey
-from engine.inputs.formats.json import document as json_document
+from engine.inputs import InputError
+from engine.inputs.formats.json import document
+from engine.storage import files
 from tests.engine.inputs.scanning import open_at
 
 RECORDS = [
@@ -48,9 +48,9 @@ def test_a_document_streams_the_same_in_any_blocks(save, block):
     (file,) = open_at(save(json.dumps([*RECORDS, 12345, True], indent=1), "t.json")).files
 
     def streamed(size):
-        return b"".join(text for text, _ in json_document.blocks(file, "utf-8", size))
+        return b"".join(text for text, _ in document.blocks(file, "utf-8", size))
 
-    assert streamed(block) == streamed(streams.BLOCK)
+    assert streamed(block) == streamed(files.BLOCK)
     assert streamed(block).count(b"\n") == 4
 
 
@@ -70,14 +70,14 @@ def test_a_document_streams_the_same_in_any_blocks(save, block):
     ],
 )
 def test_a_late_value_widens(scan, monkeypatch, usual, late, type_, value):
-    monkeypatch.setattr(json_survey, "_SAMPLE_BYTES", 50)
+    monkeypatch.setattr("engine.inputs.detect.json._SAMPLE_BYTES", 50)
     lines = "".join(json.dumps({"v": v}) + "\n" for v in [*[usual] * 30, late])
     result = scan(lines, "t.jsonl", size=150)
     assert (result.columns["v"], result.rows[-1]) == (type_, (value,))
 
 
 def test_a_late_key_is_added(scan, monkeypatch):
-    monkeypatch.setattr(json_survey, "_SAMPLE_BYTES", 50)
+    monkeypatch.setattr("engine.inputs.detect.json._SAMPLE_BYTES", 50)
     result = scan('{"a":1}\n' * 30 + '{"A":2,"b/~":3}\n{"b/~":3.5}\n', "t.jsonl", size=100)
     assert result.columns == {"a": "BIGINT", "b/~": "DOUBLE"}
     assert result.rows[-3:] == [(1, None), (2, 3.0), (None, 3.5)]
@@ -102,7 +102,7 @@ def test_bad_records(scan):
     content = "\n".join(lines).encode() + b'\n{"v":4,"t":"\xff"}'
     result = scan(content, "t.jsonl", types={"v": "bigint"}, encoding="utf-8")
     assert (result.column("v"), result.bad_lines) == ([3], [1, 2, 3, 4, 5, 8])
-    assert "100 levels" in result.rejects[3].reason
+    assert "100 levels" in result.bad_records[3].reason
 
 
 def test_declared_nested_types_are_exact(scan):

@@ -31,7 +31,7 @@ def test_json_nesting(scan):
     lines = ['{"v":' * levels + "1" + "}" * levels for levels in (100, 101)]
     result = scan("\n".join(lines), "t.jsonl")
     assert (len(result.rows), result.bad_lines) == (1, [2])
-    assert "100 levels" in result.rejects[0].reason
+    assert "100 levels" in result.bad_records[0].reason
 
 
 def test_line_length(save, scratch):

@@ -5,7 +5,9 @@ import os
 import pytest
 from pydantic import ValidationError
 
-from engine.inputs import InputError, InputSpec, Location, open_input
+from engine.inputs import InputError, Location
+from engine.inputs.detect.opening import open_input
+from engine.inputs.spec import InputSpec
 from tests.engine.inputs.scanning import open_at
 
 NAMES = [

@@ -8,7 +8,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from engine.inputs.formats.csv import careful as csv_parse
+from engine.inputs.formats.csv import careful
 from tests.engine.inputs.scanning import open_at, scan_source
 
 FRAGMENTS = [*"aé😀 ,;\t|\"'\n\r\\", "日本", "\r\n", "9,y"]
@@ -67,9 +67,9 @@ def test_random_tables_read_back(save, scratch, monkeypatch, seed):
     ]
     data, options = written(rng, types, rows)
     path = save(gzip.compress(data), "t.csv.gz") if rng.random() < 0.3 else save(data)
-    monkeypatch.setattr(csv_parse, "FAST_BYTES", rng.choice([0, 2**20]))
+    monkeypatch.setattr(careful, "FAST_BYTES", rng.choice([0, 2**20]))
     result = scan_source(open_at(path, **options), scratch, rng.choice([1, 20, 100, 10_000]))
-    assert (result.columns, result.rows, result.rejects) == (types, rows, [])
+    assert (result.columns, result.rows, result.bad_records) == (types, rows, [])
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -79,12 +79,12 @@ def test_broken_text_means_the_same_however_it_is_cut(scan, seed):
     content = "a,b\n1,x\n" + "".join(rng.choices(marks, k=rng.randint(1, 30)))
     result = scan(content, separator=",", quote='"', escape='"', header=True, skip=0)
     assert result.rows[0] in [(1, "x"), ("1", "x")]
-    assert len(result.rows) + len(result.rejects) == result.records
+    assert len(result.rows) + len(result.bad_records) == result.records
 
 
 @pytest.mark.parametrize("fast_bytes", [0, 2**30])
 def test_quoted_line_ends_survive_the_parsers_own_blocks(save, scratch, monkeypatch, fast_bytes):
-    monkeypatch.setattr(csv_parse, "FAST_BYTES", fast_bytes)
+    monkeypatch.setattr(careful, "FAST_BYTES", fast_bytes)
     # Rows of an odd length put a carriage return at the end of some block of each parser.
     note = "\r\n" * 50_000
     result = scan_source(open_at(save("a,b\n" + f'1,"{note}"\n' * 45)), scratch)

@@ -34,7 +34,7 @@ def connection(scratch):
 
 
 def read(connection, split, scratch, columns):
-    return inputs.read(connection, split, columns, scratch, numbered=True, max_rejects=2)
+    return inputs.read_split(connection, split, columns, numbered=True, max_bad=2)
 
 
 def test_lines_are_exact(scan):
@@ -55,23 +55,23 @@ def test_lines_of_many_files(scan):
     assert scan(files, skip=1, file_column="f").rows == [("x", "a"), ("é", "c"), ("y", "c")]
 
 
-@pytest.mark.parametrize("packing", PACKERS)
-def test_packed_files_of_several_members(scan, packing):
-    pack = PACKERS[packing]
-    assert scan(pack(b"a,b\n1,x\n") + pack(b"2,y\n"), f"t.csv.{packing}").column("a") == [1, 2]
+@pytest.mark.parametrize("compression", PACKERS)
+def test_packed_files_of_several_members(scan, compression):
+    pack = PACKERS[compression]
+    assert scan(pack(b"a,b\n1,x\n") + pack(b"2,y\n"), f"t.csv.{compression}").column("a") == [1, 2]
 
 
-@pytest.mark.parametrize("packing", PACKERS)
-def test_a_packed_file_that_is_cut_short_fails(scan, packing):
-    data = PACKERS[packing](random.Random(1).randbytes(5000).hex().encode())
+@pytest.mark.parametrize("compression", PACKERS)
+def test_a_packed_file_that_is_cut_short_fails(scan, compression):
+    data = PACKERS[compression](random.Random(1).randbytes(5000).hex().encode())
     with pytest.raises(inputs.InputError, match="cut short"):
-        scan(data[:-20], f"t.log.{packing}")
+        scan(data[:-20], f"t.log.{compression}")
 
 
 def test_a_large_packed_file_is_unpacked_as_it_is_needed(save, scratch):
     source = open_at(save(gzip.compress(b"0123456789\n" * 1_000_000, 1), "t.log.gz"))
     count = 0
-    for split in inputs.splits(source, 2**20, scratch):
+    for split in inputs.plan_splits(source, 2**20, scratch):
         (chunk,) = scratch.iterdir()
         assert chunk.stat().st_size < 2**20 + 20
         assert split.continues == (count > 0)
@@ -100,7 +100,7 @@ def test_many_small_files_share_splits(save, scratch):
     result = scan_source(source, scratch)
     assert result.rows == [(n, f"{n:04}.csv") for n in range(1200)]
     assert result.splits == 3
-    assert len(pickle.dumps(next(inputs.splits(source, 1, scratch)))) < 2000
+    assert len(pickle.dumps(next(inputs.plan_splits(source, 1, scratch)))) < 2000
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_many_small_files_share_splits(save, scratch):
     ],
 )
 def test_records_are_located(save, connection, scratch, files, column, lines):
-    (split,) = inputs.splits(open_at(save(files)), 1000, scratch)
+    (split,) = inputs.plan_splits(open_at(save(files)), 1000, scratch)
     reading = read(connection, split, scratch, [column])
     numbers = [
         n for (n,) in connection.execute(f"SELECT __record FROM {reading.rows()}").fetchall()
@@ -124,14 +124,14 @@ def test_records_are_located(save, connection, scratch, files, column, lines):
 
 def test_rejects_are_capped_and_the_first_are_kept(save, connection, scratch):
     source = open_at(save("a,b\n1,1\nx,1\n1\nx,1\n1\n1,1\n"), types={"a": "bigint"})
-    reading = read(connection, next(inputs.splits(source, 1000, scratch)), scratch, ["a"])
-    assert ([reject.place.line for reject in reading.rejects], reading.records) == ([3, 4], 6)
+    reading = read(connection, next(inputs.plan_splits(source, 1000, scratch)), scratch, ["a"])
+    assert ([reject.place.line for reject in reading.bad_records], reading.records) == ([3, 4], 6)
 
 
 @pytest.mark.parametrize("change", ["grow", "rewrite", "delete"])
 def test_a_file_that_changed_is_refused(save, connection, scratch, change):
     path = save("a\n1\n2\n")
-    (split,) = inputs.splits(open_at(path), 1000, scratch)
+    (split,) = inputs.plan_splits(open_at(path), 1000, scratch)
     listed = path.stat().st_mtime_ns
     path.write_text("a\n1\n2\n3\n" if change == "grow" else "a\n3\n4\n")
     os.utime(path, ns=(listed, listed + (change == "rewrite") * 10**9))
@@ -142,7 +142,7 @@ def test_a_file_that_changed_is_refused(save, connection, scratch, change):
 
 
 def test_a_lost_chunk_is_never_a_short_result(save, connection, scratch):
-    (split,) = inputs.splits(open_at(save(gzip.compress(b"x\ny\n"), "t.gz")), 1000, scratch)
+    (split,) = inputs.plan_splits(open_at(save(gzip.compress(b"x\ny\n"), "t.gz")), 1000, scratch)
     next(scratch.glob("*.chunk")).write_bytes(b"x\n")
     with pytest.raises(inputs.InputError, match="lost"):
         read(connection, split, scratch, ["line"])
@@ -171,9 +171,10 @@ def test_a_sample_is_the_first_good_rows(save, connection, scratch):
 
 def test_opening_text_does_not_import_arrow(save):
     script = (
-        "import sys, pathlib; from engine import inputs\n"
+        "import sys, pathlib\nfrom engine.inputs.spec import InputSpec\n"
+        "from engine.inputs.detect.opening import open_input\n"
         "for path in sys.argv[1:]:\n"
-        "    inputs.open_input(inputs.InputSpec(path=path), None, {}, pathlib.Path())\n"
+        "    open_input(InputSpec(path=path), None, {}, pathlib.Path())\n"
         "print('pyarrow' in sys.modules)"
     )
     paths = [save("a,b\n1,2\n"), save("x\n", "t.log")]
@@ -200,12 +201,3 @@ def test_random_lines_read_back_across_the_parsers_blocks(scan, monkeypatch, see
     files = {name: b"".join(rng.choices(marks, k=rng.randrange(60))) for name in "abc"}
     result = scan(files, size=25, format="bytes", file_column="f")
     assert result.rows == [(line, name) for name in files for line in files[name].splitlines()]
-
-
-def test_reading_does_not_import_pydantic():
-    script = (
-        "import sys; from engine.inputs import formats\n"
-        "for name in ('lines', 'csv', 'json', 'parquet', 'xlsx'): formats.named(name)\n"
-        "print('pydantic' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"False"

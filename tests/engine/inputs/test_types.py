@@ -6,22 +6,8 @@ from decimal import Decimal
 import pytest
 
 from engine.inputs import InputError
-from engine.inputs.detect import tables as csv_survey
-from engine.inputs.source import Column
-from engine.inputs.values import spelling
-from engine.inputs.values import sql as values
-from engine.sql.connection import binder
-from engine.sql.text import literal
+from engine.inputs.detect import tables
 from tests.engine.inputs.scanning import open_at
-
-TEXTS = (
-    "0 -0 7 -7 +7 07 1.0 1. .5 -.5 +1.5 1,5 1,234 1.234 1,234.5 1.234,5 12,34,567 1'234 1e5 "
-    "1E-7 1e-400 0e0 0.0 00.5 1,23 nan Inf \u22125 \uff11 123456789012345 1234567890123456 "
-    "0.1234567890123456789 0.10000000000000001 1.500000000000000000e+00 5e-324 True no "
-    "2026-1-5 2026-13-01 20260105 2026-01-05T10:00 2026-01-05T10:00:00Z 2026-01-05T25:00 "
-    "2026-01-05T10:00:00.500-0100 5/1/2026 5/1/26 31/2/2026 epoch "
-    "(5) (1,234.50) (1,5) 1.5- 5- (1.5 12E3 12e+3 1.5e3"
-)
 
 
 def table(*texts, separator=","):
@@ -60,20 +46,10 @@ def table(*texts, separator=","):
 def test_a_late_value_widens_the_type_as_far_as_it_must(
     scan, monkeypatch, usual, late, type_, value
 ):
-    monkeypatch.setattr(csv_survey, "SAMPLE_BYTES", 100)
+    monkeypatch.setattr(tables, "SAMPLE_BYTES", 100)
     result = scan(table(*[usual] * 70, late), size=300)
-    assert (result.columns["v"], result.column("v")[-1], result.rejects) == (type_, value, [])
+    assert (result.columns["v"], result.column("v")[-1], result.bad_records) == (type_, value, [])
     assert type_ != "VARCHAR" or result.column("v")[0] == usual
-
-
-@pytest.mark.parametrize("decimal", [None, ".", ","])
-def test_the_guess_and_the_check_agree(decimal):
-    texts = TEXTS.split()
-    for type_ in spelling.WIDER:
-        check = values.typed("t", Column("t", type_, date_format="%d/%m/%Y"), decimal)
-        query = f"SELECT t FROM unnest({literal(texts)}) AS texts(t) WHERE {check} IS NOT NULL"
-        checked = [text for (text,) in binder().execute(query).fetchall()]
-        assert checked == [t for t in texts if spelling.fits(t, type_, decimal, "%d/%m/%Y")]
 
 
 @pytest.mark.parametrize(
@@ -176,17 +152,6 @@ def test_declared_types(scan, type_, good, value, bad):
 def test_a_declared_number_follows_the_decimal_mark(scan):
     result = scan("k;v\nx;1.234\nx;2,5\nx;2.5\n", types={"v": "double"}, decimal=",")
     assert (result.column("v"), result.bad_lines) == ([1234.0, 2.5], [4])
-
-
-@pytest.mark.parametrize("decimal", [None, ".", ","])
-@pytest.mark.parametrize("declared", [False, True])
-def test_the_quick_rules_never_differ_from_the_full_ones(decimal, declared):
-    for type_ in [*spelling.WIDER, *(["INTEGER", "DECIMAL(9,3)", "FLOAT"] if declared else [])]:
-        column = Column("t", type_, declared)
-        quick, full = (rule("t", column, decimal) for rule in (values.quick, values.typed))
-        differ = f"{quick} IS NOT NULL AND {quick} IS DISTINCT FROM {full}"
-        query = f"SELECT t FROM unnest({literal(TEXTS.split())}) AS texts(t) WHERE {differ}"
-        assert binder().execute(query).fetchall() == []
 
 
 def test_a_record_that_the_sample_cuts_short_does_not_sway_the_guess(save):

@@ -10,7 +10,9 @@ import sys
 
 import pytest
 
-from engine.inputs import InputError, InputSpec, open_input
+from engine.inputs import InputError
+from engine.inputs.detect.opening import open_input
+from engine.inputs.spec import InputSpec
 from engine.results.folder import read_report, sweep
 from engine.storage.commits import MARKER, UnfinishedCommit, recover
 from tests.engine.faulting import Disk, files_in, strays

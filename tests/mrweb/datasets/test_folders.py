@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 
 from engine.errors import WorkflowError
-from engine.inputs import InputError, InputSpec, open_input
+from engine.inputs import InputError
+from engine.inputs.detect.opening import open_input
+from engine.inputs.spec import InputSpec
 from mrweb.datasets.resolving import resolve, resolve_draft
 
 pytestmark = pytest.mark.operation

@@ -153,9 +153,9 @@ def by_mrweb(sql, case, path, format):
     type_ = parse_type(CASES[case][0])
     source = open_at(path, **{} if format == "parquet" else {"types": {"v": type_}})
     assert source.columns == {"v": type_}
-    (split,) = inputs.splits(source, 2**20, path.parent)
-    reading = inputs.read(sql, split, ["v"], path.parent, numbered=False, max_rejects=9)
-    assert reading.rejects == []
+    (split,) = inputs.plan_splits(source, 2**20, path.parent)
+    reading = inputs.read_split(sql, split, ["v"], numbered=False, max_bad=9)
+    assert reading.bad_records == []
     return [v for (v,) in sql.execute(f"SELECT v::VARCHAR FROM {reading.rows()}").fetchall()]
 
 

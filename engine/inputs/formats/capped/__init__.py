@@ -1,4 +1,4 @@
-"""Scripts that unpack a file in a process of their own, whose memory the system caps.
+"""Scripts that decode a file in a process of their own, whose memory the system caps.
 
 A small workbook or Parquet file can stand for gigabytes, and the libraries that read them have no
 limit of their own. The scripts import nothing of the engine, so that they start quickly.
@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from engine.inputs import limits
-from engine.inputs.errors import InputError
 from engine.inputs.source import InputFile
+from engine.storage.errors import InputError
 
 #: Runs the script that follows a number of bytes. A lower limit that is already set stays.
 _CAPPED = """
@@ -28,13 +28,15 @@ _FRUGAL = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
 _OUT_OF_MEMORY = (b"memory allocation", b"MemoryError", b"bad_alloc", b"malloc of size")
 
 
-def unpack(script: str, file: InputFile, stored: IO[bytes], to: IO[bytes], **options: Any) -> Any:
+def run_capped(
+    script: str, file: InputFile, stored: IO[bytes], to: IO[bytes], **options: Any
+) -> Any:
     """Runs a script, which reads `stored` and writes `to`, and gives the JSON that it prints.
 
     Raises MemoryError where the file needs more than its size allows.
     """
     path = Path(__file__).with_name(f"{script}.py")
-    memory = limits.unpacking_memory(file.size)
+    memory = limits.capped_memory(file.size)
     given = json.dumps({"source": stored.fileno(), "target": to.fileno(), **options})
     ended = subprocess.run(
         [sys.executable, "-P", "-c", _CAPPED, str(memory), path],

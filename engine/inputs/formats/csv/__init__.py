@@ -1,6 +1,1 @@
-"""`csv`: separated text."""
-
-from engine.inputs.detect.tables import survey
-from engine.inputs.formats.csv.careful import parse
-
-__all__ = ["parse", "survey"]
+"""`csv`: separated text. `careful` handles any record, and `fast` a split that is all clean."""

@@ -1,18 +1,17 @@
-"""Reading separated text. Large clean splits take the fast path in `csv_fast`."""
+"""The careful path for separated text: each record is passed as clean, rewritten or rejected."""
 
 import functools
 import itertools
-import os
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from engine.inputs import limits, streams
-from engine.inputs.detect.non_data import totals_warning
-from engine.inputs.errors import CutInsideRecord, Reject
-from engine.inputs.formats.base import Batch, Cell, Found, Parsed, Request, place
+from engine.inputs.errors import BadRecord, CutInsideRecord
+from engine.inputs.formats.base import Batch, Cell, Found, Parsed, ReadContext, place
+from engine.inputs.formats.csv.clean import parse_clean
 from engine.inputs.formats.csv.records import (
     UNCLOSED,
     Record,
@@ -21,10 +20,10 @@ from engine.inputs.formats.csv.records import (
     record_at,
     tidied,
 )
-from engine.inputs.source import Layout, Piece
-from engine.sql.text import literal
+from engine.inputs.source import Fragment, Layout
+from engine.storage.files import BLOCK
 
-#: Below this, the fast path saves less than importing Arrow costs.
+#: Below this, the fast path saves less than importing NumPy and Arrow's functions costs.
 FAST_BYTES = 2**20
 #: Stand for the line ends inside a sheet's cell, so that lines and rows count alike.
 _FEED, _RETURN = "\ufdd0", "\ufdd1"
@@ -33,47 +32,41 @@ _RUN = 200
 
 
 class Stretch(NamedTuple):
-    """Clean records as they stand, records that were rewritten, or one that has a fault."""
+    """Clean records as they stand, records that were rewritten, or one bad record."""
 
     start: int
     end: int
     rewritten: bytes | None = None
-    fault: str | None = None
-    #: How many records were rewritten.
-    records: int = 1
+    error: str | None = None
 
 
-def parse(request: Request) -> Parsed:
+def parse(context: ReadContext) -> Parsed:
     parsed = Parsed()
-    for layout, group in itertools.groupby(request.pieces, lambda piece: piece.file.layout):
-        pieces = list(group)
-        texts = [streams.load(piece) for piece in pieces]
+    for layout, group in itertools.groupby(
+        context.fragments, lambda fragment: fragment.file.layout
+    ):
+        fragments = list(group)
+        texts = [streams.load(fragment) for fragment in fragments]
         if not layout.names:
             continue
         fast = None
         if sum(map(len, texts)) >= FAST_BYTES:
-            from engine.inputs.formats.csv import fast as csv_fast
+            from engine.inputs.formats.csv.fast import read
 
-            fast = csv_fast.read(request, layout, texts)
+            fast = read(context, layout, texts)
         lines = fast.lines if fast else streams.count_lines(texts[-1])
-        parsed.lines = streams.lines_above(pieces[-1]) + lines
-        if fast:
-            relation, counts, typed = request.view(fast.table), fast.counts, fast.typed
-        else:
-            relation, counts = _careful(request, pieces, texts, parsed)
-            typed = set()
-        cells = _cells(request, layout, typed)
-        find = functools.partial(_find, pieces)
-        parsed.batches.append(Batch(pieces, relation, cells, counts, find, stored=bool(fast)))
-        for piece, text in zip(pieces, texts, strict=True):
-            if piece.last and piece.chunks:
-                parsed.warnings += totals_warning(text, piece.file.name, layout.dialect)
+        parsed.lines = streams.lines_above(fragments[-1]) + lines
+        table, counts = fast[:2] if fast else _careful(context, fragments, texts, parsed)
+        typed = fast.typed if fast else set()
+        cells = _cells(context, layout, typed)
+        find = functools.partial(_find, fragments)
+        parsed.batches.append(Batch(fragments, context.view(table), cells, counts, find))
     return parsed
 
 
-def _cells(request: Request, layout: Layout, typed: set[int]) -> dict[str, Cell]:
+def _cells(context: ReadContext, layout: Layout, typed: set[int]) -> dict[str, Cell]:
     """Field n is named fn, and is text unless n is in `typed`."""
-    wanted = {column.name for column in request.columns}
+    wanted = {column.name for column in context.columns}
     in_cell = f"replace(replace(f{{}}, '{_FEED}', chr(10)), '{_RETURN}', chr(13))"
     text = "f{}" if layout.sheet is None else in_cell
     return {
@@ -84,62 +77,54 @@ def _cells(request: Request, layout: Layout, typed: set[int]) -> dict[str, Cell]
 
 
 def _careful(
-    request: Request, pieces: Sequence[Piece], texts: list[bytes], parsed: Parsed
-) -> tuple[str, list[int]]:
-    """Write the well-formed records, all clean, to a scratch file for DuckDB to parse."""
-    layout = pieces[0].file.layout
-    request.scratch.mkdir(parents=True, exist_ok=True)
-    handle, name = tempfile.mkstemp(".csv", dir=request.scratch)
-    request.cleanup.callback(Path(name).unlink, missing_ok=True)
-    counts, longest = [], 0
-    with os.fdopen(handle, "wb") as copy:
-        # DuckDB learns the line end from the first line, and drops a byte order mark there.
-        copy.write(layout.dialect.separator.join([b"f"] * len(layout.names)) + layout.newline)
-        for piece, text in zip(pieces, texts, strict=True):
-            counts.append(0)
-            for clean, count in _cleaned(request, piece, text, parsed):
-                copy.write(clean)
-                counts[-1] += count
-                longest = max(longest, len(clean))
-    return _read_csv(name, layout, longest), counts
+    context: ReadContext, fragments: Sequence[Fragment], texts: list[bytes], parsed: Parsed
+) -> tuple[pa.Table, list[int]]:
+    """The well-formed records, and how many each fragment has."""
+    layout = fragments[0].file.layout
+    fields = {layout.names.index(c.name) for c in context.columns if c.name in layout.names} or {0}
+    tables, counts = [parse_clean(b"", layout, fields)], []
+    for fragment, text in zip(fragments, texts, strict=True):
+        blocks = _blocks(_cleaned(context, fragment, text, parsed))
+        own = [parse_clean(block, layout, fields) for block in blocks]
+        tables += own
+        counts.append(sum(map(len, own)))
+    return pa.concat_tables(tables), counts
+
+
+def _blocks(texts: Iterator[bytes]) -> Iterator[bytes]:
+    block = bytearray()
+    for text in texts:
+        block += text
+        if len(block) > 4 * BLOCK:
+            yield bytes(block)
+            block.clear()
+    if block:
+        yield bytes(block)
 
 
 def _cleaned(
-    request: Request, piece: Piece, text: bytes, parsed: Parsed
-) -> Iterator[tuple[bytes, int]]:
-    """Clean text, with how many records it holds. Bad records go to `parsed`."""
-    layout = piece.file.layout
+    context: ReadContext, fragment: Fragment, text: bytes, parsed: Parsed
+) -> Iterator[bytes]:
+    """The fragment as clean records. Bad records go to `parsed`."""
     valid = streams.is_utf8(text)
-    single = _clean(layout, 1, valid)
     line = position = 0
-    for stretch in _stretches(piece, text, _RUN, valid):
-        if stretch.fault:
-            parsed.rejected += 1
-            if len(parsed.rejects) < request.max_rejects:
+    for stretch in _stretches(fragment, text, _RUN, valid):
+        if stretch.error:
+            parsed.bad_count += 1
+            if len(parsed.bad_records) < context.max_bad:
                 line += streams.count_lines(text, position, stretch.start)
                 position = stretch.start
-                parsed.rejects.append(
-                    Reject(place(piece, line), _text(text, stretch), stretch.fault)
+                parsed.bad_records.append(
+                    BadRecord(place(fragment, line), _text(text, stretch), stretch.error)
                 )
-        elif stretch.rewritten is not None:
-            yield stretch.rewritten, stretch.records
         else:
-            run = text[stretch.start : stretch.end]
-            # A run that more clean records follow has its full length.
-            if single.match(text, stretch.end):
-                yield run, _RUN
-            else:
-                yield run, len(single.findall(run))
+            yield stretch.rewritten or text[stretch.start : stretch.end]
 
 
-def _clean(layout: Layout, most: int, valid: bool) -> re.Pattern[bytes]:
+def _stretches(fragment: Fragment, text: bytes, most: int, valid: bool) -> Iterator[Stretch]:
+    layout = fragment.file.layout
     ending = layout.dialect.separator * layout.padding + layout.newline
-    return clean_records(layout.dialect, len(layout.names), ending, most, ascii_only=not valid)
-
-
-def _stretches(piece: Piece, text: bytes, most: int, valid: bool) -> Iterator[Stretch]:
-    layout = piece.file.layout
-    clean = _clean(layout, most, valid)
+    clean = clean_records(layout.dialect, len(layout.names), ending, most, ascii_only=not valid)
     loose = loose_records(layout.dialect, len(layout.names), layout.padding, most)
     position = 0
     while position < len(text):
@@ -148,8 +133,7 @@ def _stretches(piece: Piece, text: bytes, most: int, valid: bool) -> Iterator[St
             position = run.end()
             continue
         if valid and (run := loose.match(text, position)):
-            tidy, count = tidied(run[0], layout.dialect, layout.newline)
-            yield Stretch(position, run.end(), tidy, records=count)
+            yield Stretch(position, run.end(), tidied(run[0], layout.dialect))
             position = run.end()
             continue
         if not layout.null_rows and (run := _BLANK_LINES.match(text, position)):
@@ -157,15 +141,16 @@ def _stretches(piece: Piece, text: bytes, most: int, valid: bool) -> Iterator[St
             continue
         record = record_at(text, position, layout.dialect)
         position = record.end
-        may_close = not piece.last and len(text) - record.start <= limits.LINE_BYTES
-        if record.fault == UNCLOSED and may_close:
+        may_close = not fragment.last and len(text) - record.start <= limits.LINE_BYTES
+        if record.error == UNCLOSED and may_close:
             raise CutInsideRecord
-        if not record.fault and _is_blank(record, layout):
+        if not record.error and _is_blank(record, layout):
             continue
-        fault = record.fault or _fault(
+        error = record.error or _error(
             record, layout, valid or streams.is_utf8(text[record.start : position])
         )
-        yield Stretch(record.start, position, None if fault else _rewritten(record, layout), fault)
+        fields = [*record.fields[: len(layout.names)], *[None] * layout.padding]
+        yield Stretch(record.start, position, layout.dialect.written(fields) + b"\r\n", error)
 
 
 def _is_blank(record: Record, layout: Layout) -> bool:
@@ -176,7 +161,7 @@ def _is_blank(record: Record, layout: Layout) -> bool:
     return not any(record.fields) and (layout.quoted_nulls or b"" not in record.fields)
 
 
-def _fault(record: Record, layout: Layout, decodes: bool) -> str | None:
+def _error(record: Record, layout: Layout, decodes: bool) -> str | None:
     count, width = len(record.fields), len(layout.names)
     if not decodes:
         return f"it has bytes that are not {layout.encoding}. Set encoding, such as cp1252"
@@ -185,36 +170,20 @@ def _fault(record: Record, layout: Layout, decodes: bool) -> str | None:
     return None
 
 
-def _rewritten(record: Record, layout: Layout) -> bytes:
-    return layout.dialect.written(record.fields[: len(layout.names)]) + layout.newline
-
-
-def _read_csv(path: str, layout: Layout, longest: int) -> str:
-    fields = ", ".join(f"f{n}: 'VARCHAR'" for n in range(len(layout.names)))
-    quote = literal(layout.dialect.quote.decode())
-    line_size = max(2**20, longest + 2)
-    return (
-        f"read_csv({literal(path)}, columns = {{{fields}}}, auto_detect = false, header = true, "
-        f"delim = {literal(layout.dialect.separator.decode())}, quote = {quote}, escape = {quote}, "
-        f"allow_quoted_nulls = {layout.quoted_nulls}, hive_partitioning = false, parallel = false, "
-        f"max_line_size = {line_size}, buffer_size = {line_size * 2})"
-    )
-
-
 def _text(text: bytes, stretch: Stretch) -> str:
     record = text[stretch.start : stretch.end].rstrip(b"\r\n")
     return record.decode(errors="backslashreplace").replace(_FEED, "\n").replace(_RETURN, "\r")
 
 
-def _find(pieces: Sequence[Piece], index: int, records: list[int]) -> list[Found]:
-    piece, found = pieces[index], []
-    text = streams.load(piece)
+def _find(fragments: Sequence[Fragment], index: int, records: list[int]) -> list[Found]:
+    fragment, found = fragments[index], []
+    text = streams.load(fragment)
     wanted, line, position = set(records), 0, 0
-    stretches = _stretches(piece, text, 1, streams.is_utf8(text))
-    good = (stretch for stretch in stretches if not stretch.fault)
+    stretches = _stretches(fragment, text, 1, streams.is_utf8(text))
+    good = (stretch for stretch in stretches if not stretch.error)
     for number, stretch in enumerate(itertools.islice(good, records[-1] + 1)):
         if number in wanted:
             line += streams.count_lines(text, position, stretch.start)
             position = stretch.start
-            found.append(Found(place(piece, line), _text(text, stretch)))
+            found.append(Found(place(fragment, line), _text(text, stretch)))
     return found

@@ -8,12 +8,9 @@ a bit for each byte of the text, which is two to four times as fast as matching 
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from engine.inputs import streams
-from engine.inputs.formats.csv.records import Dialect, pattern
-from engine.inputs.formats.lines import one_value
+from engine.inputs.formats.csv.records import Dialect
 
 #: Small enough to stay in the processor's cache, here and while Arrow parses it.
 _BLOCK = 2**20
@@ -23,10 +20,8 @@ Mask = NDArray[np.uint64]
 
 class Proof(NamedTuple):
     line_ends: int
-    #: No quoted field has a line break, so that Arrow may cut the text at any.
-    line_a_record: bool
-    #: No record is longer than this.
-    most_bytes: int
+    #: More bytes than any record has; None where a quoted field has a line break.
+    block: int | None
 
 
 def prove(text: bytes, dialect: Dialect) -> Proof | None:
@@ -37,14 +32,12 @@ def prove(text: bytes, dialect: Dialect) -> Proof | None:
     while start < len(text):
         block = _Block(text, start, dialect, is_open)
         if not block.is_clean():
-            # Masks are misled by a quote that is only a character, as in 12" pizza.
-            is_clean = dialect.quote and dialect.quote in text and _matches(text, dialect)
-            return Proof(streams.count_lines(text), False, len(text)) if is_clean else None
+            return None
         line_ends += block.line_ends
         line_a_record &= not block.has_quoted_break
         most_bytes = max(most_bytes, block.stop - start)
         start, is_open = block.stop, block.is_open
-    return Proof(line_ends, line_a_record, most_bytes if line_a_record else len(text))
+    return Proof(line_ends, most_bytes + 1 if line_a_record else None)
 
 
 class _Block:
@@ -74,12 +67,12 @@ class _Block:
         ends &= outside
         starts, closed = _after(ends), _after(quotes & outside)
         starts[0] |= not self._was_open
-        faults = quotes & inside & ~(starts | closed)
-        faults |= closed & ~(ends | quotes)
-        faults |= blanks & starts
-        faults |= _after(blanks) & ends
-        faults |= self._mask(self._dialect.escape) & inside
-        return not faults.any()
+        errors = quotes & inside & ~(starts | closed)
+        errors |= closed & ~(ends | quotes)
+        errors |= blanks & starts
+        errors |= _after(blanks) & ends
+        errors |= self._mask(self._dialect.escape) & inside
+        return not errors.any()
 
     def _mask(self, marks: bytes) -> Mask:
         """Where these bytes are. At least one bit lies beyond the end of the block."""
@@ -108,11 +101,3 @@ def _inside(quotes: Mask) -> Mask:
         odd ^= odd << distance
     odd[1:] ^= -np.bitwise_xor.accumulate(odd[:-1] >> 63)
     return odd
-
-
-def _matches(text: bytes, dialect: Dialect) -> bool:
-    s, q, b = pattern(dialect.separator), pattern(dialect.quote), pattern(dialect.blanks)
-    bare = rf"[^{s}{q}{b}\r\n](?:[^{s}\r\n]*[^{s}{b}\r\n])?"
-    field = f"(?:{bare}|{q}(?:[^{q}{pattern(dialect.escape)}]|{q}{q})*{q}|)"
-    clean = rf"\A(?:{field}[{s}\r\n])*{field}\z"
-    return bool(pc.match_substring_regex(one_value(text), clean)[0].as_py())

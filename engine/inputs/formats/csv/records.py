@@ -1,18 +1,18 @@
 """The grammar of separated text.
 
-A record is *clean* when every CSV parser agrees on what it means. Clean records go to DuckDB or
-Arrow as they are. The rest are taken apart here, then rewritten or rejected, so that a record
+A record is *clean* when every CSV parser agrees on what it means. Clean records go to Arrow as
+they are. The rest are taken apart here, then rewritten or rejected, so that a record
 means the same whichever split and parser it meets.
 """
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import repeat
 from typing import NamedTuple
 
 from engine.inputs import limits
+from engine.inputs.source import Dialect
 
 UNCLOSED = "a quote opens a field and never closes. Close it, or set quote: none"
 OVERRUN = "a quoted field has text after its closing quote. Mend it, or set quote: none"
@@ -26,30 +26,7 @@ class Record(NamedTuple):
     end: int
     #: An empty field is None unless it is quoted.
     fields: list[bytes | None]
-    fault: str | None = None
-
-
-@dataclass(frozen=True)
-class Dialect:
-    separator: bytes = b","
-    quote: bytes = b'"'
-    #: Empty where a quote is escaped by doubling it.
-    escape: bytes = b""
-
-    @property
-    def blanks(self) -> bytes:
-        """What is trimmed from around a field."""
-        return b" \t".replace(self.separator, b"")
-
-    def written(self, fields: Sequence[bytes | None]) -> bytes:
-        """The fields as a clean record."""
-        quote = self.quote
-        if not quote:
-            return self.separator.join(text or b"" for text in fields)
-        return self.separator.join(
-            b"" if text is None else quote + text.replace(quote, quote * 2) + quote
-            for text in fields
-        )
+    error: str | None = None
 
 
 def pattern(characters: bytes) -> str:
@@ -65,7 +42,7 @@ def records(data: bytes, dialect: Dialect, position: int = 0) -> Iterator[Record
 
 
 def record_at(data: bytes, start: int, dialect: Dialect) -> Record:
-    """The record at a position. One with a fault stops at the end of the faulty field's line."""
+    """The record at a position. A malformed one stops at the end of the bad field's line."""
     line = _line_at(data, start)
     if not dialect.quote or dialect.quote not in line[1]:
         blanks = dialect.blanks
@@ -137,17 +114,16 @@ def loose_records(dialect: Dialect, width: int, padding: int, most: int) -> re.P
     return re.compile(f"(?:{record}){{1,{most}}}".encode())
 
 
-def tidied(loose: bytes, dialect: Dialect, newline: bytes) -> tuple[bytes, int]:
-    """Loose records as clean ones, and how many there are, without a step for each field."""
+def tidied(loose: bytes, dialect: Dialect) -> bytes:
+    """Loose records as clean ones, without a step for each field."""
     quote = dialect.quote or b"\x1a"
     parts = loose.split(quote)
     # Every quote in a loose record opens or closes, so the even parts lie outside quotes.
     outside = quote.join(parts[::2]).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    count = outside.count(b"\n")
-    for mark, written in ((dialect.separator, dialect.separator), (b"\n", newline)):
+    for mark, written in ((dialect.separator, dialect.separator), (b"\n", b"\r\n")):
         outside = written.join(map(bytes.strip, outside.split(mark), repeat(dialect.blanks)))
     parts[::2] = outside.split(quote)
-    return quote.join(parts), count
+    return quote.join(parts)
 
 
 def likely_start(window: bytes, dialect: Dialect, width: int) -> int:
@@ -157,7 +133,7 @@ def likely_start(window: bytes, dialect: Dialect, width: int) -> int:
     candidate, proven = 0, 0
     while candidate + proven < len(window):
         record = record_at(window, candidate + proven, dialect)
-        if record.fault == UNCLOSED and proven:
+        if record.error == UNCLOSED and proven:
             break
         if _is_plausible(window, record, dialect, width):
             proven = record.end - candidate
@@ -173,4 +149,4 @@ def likely_start(window: bytes, dialect: Dialect, width: int) -> int:
 def _is_plausible(window: bytes, record: Record, dialect: Dialect, width: int) -> bool:
     # From inside quotes, the closing quote looks like a stray one.
     stray = window.count(dialect.quote, record.start, record.end) % 2 and not dialect.escape
-    return not record.fault and not stray and len(record.fields) >= width
+    return not record.error and not stray and len(record.fields) >= width

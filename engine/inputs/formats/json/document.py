@@ -9,16 +9,17 @@ import json
 import re
 
 from engine.inputs import limits, streams
-from engine.inputs.errors import InputError
 from engine.inputs.formats.json.shapes import TOO_DEEP
 from engine.inputs.source import InputFile
+from engine.storage.errors import InputError
+from engine.storage.files import BLOCK, Blocks
 
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 # Only the ends of values are wanted here, so numbers are not converted.
 _decoder = json.JSONDecoder(parse_int=len, parse_float=len)
 
 
-def blocks(file: InputFile, encoding: str, block: int = streams.BLOCK) -> streams.Blocks:
+def blocks(file: InputFile, encoding: str, block: int = BLOCK) -> Blocks:
     text = _Text(file, streams.text_blocks(file, encoding, block))
     lines, held = [], 0
     while mark := text.peek():
@@ -39,7 +40,7 @@ def blocks(file: InputFile, encoding: str, block: int = streams.BLOCK) -> stream
 class _Text:
     """A window that moves over the file's text."""
 
-    def __init__(self, file: InputFile, blocks: streams.Blocks) -> None:
+    def __init__(self, file: InputFile, blocks: Blocks) -> None:
         self._file = file
         self._blocks = blocks
         self._decode = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode

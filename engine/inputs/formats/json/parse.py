@@ -10,54 +10,56 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.inputs import limits, streams
-from engine.inputs.detect.layout import distinct_names
-from engine.inputs.errors import Place, Reject, Widen, shown
-from engine.inputs.formats.base import Batch, Cell, Found, Parsed, Request, place
-from engine.inputs.formats.json import shapes as json_shapes
+from engine.inputs.errors import BadRecord, Widen, shown
+from engine.inputs.formats.base import Batch, Cell, Found, Parsed, ReadContext, place
+from engine.inputs.formats.json import shapes
 from engine.inputs.formats.lines import split_lines
-from engine.inputs.source import Column
+from engine.inputs.source import Column, distinct_names
 from engine.sql.text import literal
 from engine.sql.types import a_type, is_nested
+from engine.storage.errors import Place
 
 
-def parse(request: Request) -> Parsed:
-    lines = _Lines(request)
+def parse(context: ReadContext) -> Parsed:
+    lines = _Lines(context)
     lines.drop_too_deep()
-    if request.limit is not None:
+    if context.limit is not None:
         lines.drop_huge()
-    spellings = _check_keys(request, lines)
+    spellings = _check_keys(context, lines)
     good = lines.good()
-    fields = _extracted(request, request.view(pa.Table.from_arrays([good], ["line"])), spellings)
-    cells = {column.name: _cell(n, column) for n, column in enumerate(request.columns)}
-    batch = Batch(request.pieces, fields, cells, lines.good_counts(), lines.find, stored=False)
-    if request.limit is None:
-        _check_nested(request, fields, lines)
-    faults = sorted((n, fault) for n, fault in lines.dropped.items() if fault)
-    rejects = [Reject(*lines.found(n), fault or "") for n, fault in faults[: request.max_rejects]]
-    return Parsed([batch], rejects, len(faults), lines.passed)
+    fields = _extracted(context, context.view(pa.Table.from_arrays([good], ["line"])), spellings)
+    cells = {column.name: _cell(n, column) for n, column in enumerate(context.columns)}
+    batch = Batch(context.fragments, fields, cells, lines.good_counts(), lines.find, stored=False)
+    if context.limit is None:
+        _check_nested(context, fields, lines)
+    errors = sorted((n, error) for n, error in lines.dropped.items() if error)
+    bad_records = [
+        BadRecord(*lines.found(n), error or "") for n, error in errors[: context.max_bad]
+    ]
+    return Parsed([batch], bad_records, len(errors), lines.passed)
 
 
 class _Lines:
     """The lines of a split, numbered from 0, less those that are dropped."""
 
-    def __init__(self, request: Request) -> None:
-        self._pieces = request.pieces
-        texts = [streams.load(piece) for piece in request.pieces]
+    def __init__(self, context: ReadContext) -> None:
+        self._fragments = context.fragments
+        texts = [streams.load(fragment) for fragment in context.fragments]
         self._stored, counts = split_lines(texts)
         self._firsts = [0, *itertools.accumulate(counts)]
         self.passed = counts[-1]
-        #: Each with its fault, or None for a blank one.
+        #: Each with its error, or None for a blank one.
         self.dropped: dict[int, str | None] = {}
         self.all = self._stored
-        if any(piece.file.layout.document for piece in request.pieces):
+        if any(fragment.file.layout.document for fragment in context.fragments):
             self.all = pa.concat_arrays([self._unnumbered(n) for n in range(len(counts))])
         if not all(map(streams.is_utf8, texts)):
             self._drop_undecodable()
         self.all = self.all.view(pa.large_string())
 
-    def _unnumbered(self, piece: int) -> Any:
-        lines = self._stored[self._firsts[piece] : self._firsts[piece + 1]]
-        if not self._pieces[piece].file.layout.document:
+    def _unnumbered(self, fragment: int) -> Any:
+        lines = self._stored[self._firsts[fragment] : self._firsts[fragment + 1]]
+        if not self._fragments[fragment].file.layout.document:
             return lines
         return pc.list_element(pc.split_pattern(lines, b"\t", max_splits=1), 1)
 
@@ -73,8 +75,8 @@ class _Lines:
         many_brackets = rf"^(?:[^\[{{]*[\[{{]){{{limits.JSON_DEPTH + 1}}}"
         suspects = pc.match_substring_regex(self.all.view(pa.large_binary()), many_brackets)
         for number in pc.indices_nonzero(suspects).to_pylist():
-            if json_shapes.is_too_deep(self.all[number].as_py()):
-                self.dropped[number] = json_shapes.TOO_DEEP
+            if shapes.is_too_deep(self.all[number].as_py()):
+                self.dropped[number] = shapes.TOO_DEEP
 
     def drop_huge(self) -> None:
         """A record of millions of values takes too long to show."""
@@ -98,28 +100,28 @@ class _Lines:
 
     def found(self, number: int) -> Found:
         index = bisect.bisect_right(self._firsts, number) - 1
-        piece = self._pieces[index]
+        fragment = self._fragments[index]
         text = self._stored[number].as_py().decode(errors="backslashreplace")
-        if not piece.file.layout.document:
-            return Found(place(piece, number - self._firsts[index]), text)
+        if not fragment.file.layout.document:
+            return Found(place(fragment, number - self._firsts[index]), text)
         line, _, text = text.partition("\t")
-        return Found(Place(piece.file.name, int(line)), text)
+        return Found(Place(fragment.file.name, int(line)), text)
 
-    def find(self, piece: int, records: list[int]) -> list[Found]:
-        numbers, first = self.numbers(), sum(self.good_counts()[:piece])
+    def find(self, fragment: int, records: list[int]) -> list[Found]:
+        numbers, first = self.numbers(), sum(self.good_counts()[:fragment])
         return [self.found(numbers[first + record].as_py()) for record in records]
 
 
-def _check_keys(request: Request, lines: _Lines) -> dict[str, list[str]]:
+def _check_keys(context: ReadContext, lines: _Lines) -> dict[str, list[str]]:
     """Drop the lines that are not records, and give the keys under which each column is found."""
-    view = request.view(pa.Table.from_arrays([lines.numbers(), lines.good()], ["n", "line"]))
+    view = context.view(pa.Table.from_arrays([lines.numbers(), lines.good()], ["n", "line"]))
     is_object = "prefix(line, '{') OR regexp_matches(line, '^[ \\t]+[{]')"
-    groups: Any = request.connection.sql(
+    groups: Any = context.connection.sql(
         f"SELECT CASE WHEN {is_object} THEN TRY(json_keys(line)) END AS keys, list(n) "
         f"FROM {view} GROUP BY keys ORDER BY min(n)"
     ).to_arrow_table()
-    names = {column.name.lower(): column.name for column in request.recipe.columns}
-    renamed = dict(request.recipe.renamed)
+    names = {column.name.lower(): column.name for column in context.recipe.columns}
+    renamed = dict(context.recipe.renamed)
     spellings: dict[str, list[str]] = {}
     late: dict[str, tuple[str, int]] = {}
     for keys, numbers in zip(groups[0].to_pylist(), groups[1], strict=True):
@@ -130,20 +132,20 @@ def _check_keys(request: Request, lines: _Lines) -> dict[str, list[str]]:
         columns = [renamed[key] for key in keys or ()]
         if keys is None or len(set(columns)) < len(columns):
             for number in numbers.as_py():
-                lines.dropped[number] = _fault(lines.all[number].as_py(), columns)
+                lines.dropped[number] = _error(lines.all[number].as_py(), columns)
             continue
         for key, column in zip(keys, columns, strict=True):
             if key not in spellings.setdefault(column, []):
                 spellings[column].append(key)
                 late.setdefault(column, (key, numbers[0].as_py()))
-    for known in request.recipe.columns:
+    for known in context.recipe.columns:
         late.pop(known.name, None)
-    if late and request.limit is None and len(request.columns) == len(request.recipe.columns):
-        raise _new_columns(request, lines, late)
+    if late and context.limit is None and len(context.columns) == len(context.recipe.columns):
+        raise _new_columns(context, lines, late)
     return spellings
 
 
-def _fault(line: str, columns: list[str]) -> str | None:
+def _error(line: str, columns: list[str]) -> str | None:
     if not line.strip(" \t\x1a"):
         return None
     if columns:
@@ -156,32 +158,32 @@ def _fault(line: str, columns: list[str]) -> str | None:
     return "it is not valid JSON" if line.lstrip().startswith("{") else "it is not a JSON object"
 
 
-def _loaded(request: Request, text: str) -> Any:
+def _loaded(context: ReadContext, text: str) -> Any:
     """DuckDB takes a few things, such as a comma after the last item, that Python doesn't."""
-    (row,) = request.connection.execute("SELECT json(?)", [text]).fetchall()
+    (row,) = context.connection.execute("SELECT json(?)", [text]).fetchall()
     return json.loads(row[0], parse_int=lambda digits: int(digits[:100]))
 
 
-def _new_columns(request: Request, lines: _Lines, late: dict[str, tuple[str, int]]) -> Widen:
+def _new_columns(context: ReadContext, lines: _Lines, late: dict[str, tuple[str, int]]) -> Widen:
     """Each key is typed by its first value alone, which is the same however the file is cut."""
     name, (_, number) = next(iter(late.items()))
     where = lines.found(number).place
-    limits.check_columns(len(request.recipe.columns) + len(late), where.file)
+    limits.check_columns(len(context.recipe.columns) + len(late), where.file)
     types = {}
     for column, (key, first) in late.items():
-        shape = json_shapes.holding(None, _loaded(request, lines.all[first].as_py())[key])
-        types[column] = "VARCHAR" if request.recipe.all_text else json_shapes.type_of(shape)
+        shape = shapes.holding(None, _loaded(context, lines.all[first].as_py())[key])
+        types[column] = "VARCHAR" if context.recipe.all_text else shapes.type_of(shape)
     return Widen(types, where, f"the key {name} is new, so it is added as a column.")
 
 
-def _extracted(request: Request, view: str, spellings: dict[str, list[str]]) -> str:
+def _extracted(context: ReadContext, view: str, spellings: dict[str, list[str]]) -> str:
     """A table with column n as jn: its JSON where the type is nested, and else its text.
 
     A fraction in those has passed through a double, so a column with decimals is in dn as well.
     """
     paths: dict[bool, list[str]] = {True: [], False: []}
     selected = []
-    for n, column in enumerate(request.columns):
+    for n, column in enumerate(context.columns):
         as_json = is_nested(column.type) or column.type == "JSON"
         found, exact = [], ["NULL"]
         for key in spellings.get(column.name, ()):
@@ -200,11 +202,11 @@ def _extracted(request: Request, view: str, spellings: dict[str, list[str]]) -> 
     )
     source = f"(SELECT {', '.join(['line', *lists])} FROM {view})"
     query = f"(SELECT {', '.join(selected) or 'NULL'} FROM {source})"
-    return request.table(query) if any(is_nested(c.type) for c in request.columns) else query
+    return context.table(query) if any(is_nested(c.type) for c in context.columns) else query
 
 
 def _decimals(key: str, path: str, type_: str) -> str:
-    structure = literal(json.dumps({key: json_shapes.readable(type_)}))
+    structure = literal(json.dumps({key: shapes.readable(type_)}))
     value = f"struct_extract_at(json_transform(line, {structure}), 1)"
     return f"CASE WHEN json_type(line, {literal(path)}) <> 'VARCHAR' THEN {value} END"
 
@@ -220,21 +222,21 @@ def _cell(n: int, column: Column) -> Cell:
         return Cell(text=digits if has_decimals else field)
     if not column.declared:
         return Cell(f"json_transform({field}, {literal(json.dumps(column.type))})")
-    type_ = json_shapes.readable(column.type)
-    wide = json_shapes.type_of(json_shapes.unrounded(json_shapes.shape_of(type_)))
+    type_ = shapes.readable(column.type)
+    wide = shapes.type_of(shapes.unrounded(shapes.shape_of(type_)))
     value, exact = (f"TRY(CAST({field} AS {each}))" for each in (type_, wide))
     kept = f"d{n}" if has_decimals else f"TRY(CAST({value} AS {column.type}))"
     return Cell(f"CASE WHEN CAST({value} AS {wide}) = {exact} THEN {kept} END", text)
 
 
-def _check_nested(request: Request, table: str, lines: _Lines) -> None:
+def _check_nested(context: ReadContext, table: str, lines: _Lines) -> None:
     """Widen guessed nested types, looking at one value of each structure."""
-    for n, column in enumerate(request.columns):
+    for n, column in enumerate(context.columns):
         if column.declared or not is_nested(column.type):
             continue
         # The structure doesn't show a whole number that is too long for its type.
         long = rf"CASE WHEN regexp_matches(j{n}, '[\[:,]-?\d{{16}}') THEN j{n} END"
-        rows = request.connection.execute(
+        rows = context.connection.execute(
             f"SELECT min(rowid), first(j{n}) FROM {table} WHERE j{n} IS NOT NULL "
             f"GROUP BY json_structure(j{n}), {long} ORDER BY 1"
         ).fetchall()
@@ -248,12 +250,12 @@ def _check_nested(request: Request, table: str, lines: _Lines) -> None:
 
 
 def _wider(column: Column, rows: Iterable[tuple[int, str]]) -> tuple[int, str] | None:
-    shape = json_shapes.shape_of(column.type)
+    shape = shapes.shape_of(column.type)
     first = None
     for record, text in rows:
-        held = json_shapes.holding(shape, json.loads(text, parse_int=lambda d: int(d[:100])))
+        held = shapes.holding(shape, json.loads(text, parse_int=lambda d: int(d[:100])))
         if held != shape:
             first = record if first is None else first
             # As a type, so that what follows doesn't depend on where the next split starts.
-            shape = json_shapes.shape_of(json_shapes.type_of(held))
-    return None if first is None else (first, json_shapes.type_of(shape))
+            shape = shapes.shape_of(shapes.type_of(held))
+    return None if first is None else (first, shapes.type_of(shape))
