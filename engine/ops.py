@@ -7,9 +7,10 @@ Operations are plain data, so they can be printed, hashed and sent to another pr
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol, Self
 
 from engine.digest import digest
+from engine.ids import Channel
 from engine.sql.expressions import Effects, Expression
 from engine.sql.text import name
 from engine.sql.types import Schema
@@ -48,39 +49,6 @@ def prune(parts: Sequence[Prunable], needed: Columns) -> "tuple[list[Op], Column
     return chain, needed
 
 
-class Field(NamedTuple):
-    #: Counted from 1.
-    number: int
-    #: It is null unless the line has this many fields.
-    among: int | None
-
-
-@dataclass(frozen=True)
-class Cutting:
-    """What all but the last of a Select's `helpers` do, where that is to cut a text at one byte."""
-
-    column: str
-    separator: str
-    #: The helper column for the number of fields, which is 0 for a blank line.
-    shape: str
-    #: The number of fields that each job takes; None for any.
-    taken: frozenset[int | None]
-    texts: Mapping[str, Field]
-    #: Those of the last layer that read one of `texts` as an integer: the text, and the type.
-    integers: Mapping[str, tuple[str, str]]
-    #: The simpler SQL that some of the Select's columns have if no integer is at fault.
-    simpler: Mapping[str, Expression]
-
-    @property
-    def counts(self) -> list[int]:
-        """The numbers of fields whose lines can be kept apart, as no job needs their order."""
-        return [] if None in self.taken else sorted(filter(None, self.taken))
-
-    def texts_of(self, count: int | None) -> dict[str, Field]:
-        """Those of the lines with one of the `counts`, or of all the other lines."""
-        return {c: f for c, f in self.texts.items() if f.among == count or not self.counts}
-
-
 @dataclass(frozen=True)
 class Select:
     """A transform in SQL. A needed column that it doesn't compute passes through it."""
@@ -93,7 +61,6 @@ class Select:
     clauses: Expression | None = None
     #: Merged jobs compute Selects with equal keys once. Pruning gives one to each that can be.
     share: str | None = None
-    cutting: Cutting | None = None
 
     @property
     def reads(self) -> Columns:
@@ -125,15 +92,18 @@ class Select:
             head, tail = f"{head}(SELECT *, {aliased(layer)} FROM ", f"){tail}"
         tail += f" WHERE {self.where.sql}" if self.where else ""
         tail += f" {self.clauses.sql}" if self.clauses else ""
-        return Query(head, tail, self.reads, self.effects, self._shortcut())
+        return Query(head, tail, self.reads, self.effects)
 
-    def _shortcut(self) -> "Shortcut | None":
-        if (cutting := self.cutting) is None:
-            return None
-        general = replace(self, helpers=self.helpers[-1:], cutting=None)
-        others = {c: e for c, e in self.helpers[-1].items() if c not in cutting.integers}
-        plain = replace(general, columns={**self.columns, **cutting.simpler}, helpers=(others,))
-        return Shortcut(cutting, plain.query(), general.query(), is_cheap=not others)
+    def merged(self, other: "Select") -> Self:
+        """One Select that gives the columns of both, which have the same `share`."""
+        helpers = tuple(map(_merged, self.helpers, other.helpers))
+        return replace(self, columns=_merged(self.columns, other.columns), helpers=helpers)
+
+
+def _merged(
+    first: Mapping[str, Expression], second: Mapping[str, Expression]
+) -> dict[str, Expression]:
+    return {**first, **{c: first.get(c, e).shared_with(e) for c, e in second.items()}}
 
 
 def aliased(columns: Mapping[str, Expression]) -> str:
@@ -150,21 +120,9 @@ class Query:
     tail: str
     reads: Columns
     effects: Effects
-    shortcut: "Shortcut | None" = None
 
     def over(self, rows: str) -> str:
         return f"({self.head}{rows}{self.tail})"
-
-
-@dataclass(frozen=True)
-class Shortcut:
-    """What is left of a query once its cutting is done: with the integers, and without them."""
-
-    cutting: Cutting
-    plain: Query
-    general: Query
-    #: `plain` has no cast left to compute.
-    is_cheap: bool
 
 
 @dataclass(frozen=True)
@@ -238,10 +196,10 @@ class Code:
 
 @dataclass(frozen=True)
 class Screen:
-    """A tap that accounts for the rows that a parse is about to leave out."""
+    """A tap that counts and reports the rows that `split` or `regex` is about to leave out."""
 
-    #: Null, or a JSON list: the record's text, the reason, and whether a type is at fault.
-    fault: str
+    #: SQL for null or, for a bad record, a JSON list: its text, why, and whether a type is why.
+    bad: str
     dropped: str
     #: Null, or the number of fields in a line that no job takes.
     unclaimed: str | None
@@ -253,7 +211,7 @@ class Screen:
     def counts(self) -> tuple[str, str, str]:
         """SQL for the numbers of bad, dropped and unclaimed rows."""
         dropped = f"count(*) FILTER ({self.dropped})"
-        return f"count({self.fault})", dropped, f"count({self.unclaimed or 'NULL'})"
+        return f"count({self.bad})", dropped, f"count({self.unclaimed or 'NULL'})"
 
 
 @dataclass(frozen=True)
@@ -305,7 +263,7 @@ class Write:
 
 @dataclass(frozen=True)
 class Partitioning:
-    """How rows are shared out: by the hash of `key`, by its range, or just by size."""
+    """How rows are divided among tasks: by the hash of `key`, by its range, or just by size."""
 
     #: SQL. For a range it gives a sort key, by which the rows are already sorted.
     key: str | None = None
@@ -314,29 +272,39 @@ class Partitioning:
     single: bool = False
     #: The columns in `key`.
     uses: Columns = frozenset()
+    #: The number of partitions, which the planner chooses.
+    count: int = 1
+    #: Within a partition, rows with one key are put near each other.
+    clustered: bool = False
+
+    @property
+    def hashed_by(self) -> str | None:
+        return self.key if self.count > 1 and not self.by_range else None
 
 
 @dataclass(frozen=True)
 class ChannelWrite:
-    """A tap that puts rows in the scratch folder, for a later stage."""
+    """A tap that writes rows to scratch files, for a later stage."""
 
-    channel: str
+    channel: Channel
     columns: Mapping[str, Expression]
     where: Expression | None = None
-    partitioning: Partitioning = field(default_factory=Partitioning)
-    partitions: int = 1
-    #: Within a partition, rows with one key are put near each other.
-    clustered: bool = False
+    partitioning: Partitioning = Partitioning()
     effects = Effects.NONE
-
-    @property
-    def hashed_by(self) -> str | None:
-        hashing = self.partitions > 1 and not self.partitioning.by_range
-        return self.partitioning.key if hashing else None
 
     @property
     def reads(self) -> Columns:
         return uses((*self.columns.values(), self.where))
+
+
+@dataclass(frozen=True)
+class Keep:
+    """A tap that puts the first rows in a temporary table, for a preview."""
+
+    table: str
+    reads: Columns
+    limit: int
+    effects = Effects.NONE
 
 
 @dataclass(frozen=True)
@@ -350,7 +318,10 @@ class Side:
 
 @dataclass(frozen=True)
 class Shuffle:
-    """The shuffle itself. The planner cuts a chain here; an empty type comes back as it went."""
+    """Requires that what follows sees all the rows of a key in one task. A stage ends here.
+
+    A column whose type is empty, such as an aggregate's inner state, comes back as it went.
+    """
 
     columns: Schema
     partitioning: Partitioning
@@ -369,5 +340,5 @@ def only(columns: Schema, wanted: Columns) -> Schema:
     return {column: type_ for column, type_ in columns.items() if column in wanted}
 
 
-Tap = Screen | Count | Write | ChannelWrite
+Tap = Screen | Count | Write | ChannelWrite | Keep
 Op = Select | Join | Code | Shuffle | Tap

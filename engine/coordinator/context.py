@@ -8,6 +8,7 @@ from pathlib import Path
 from engine import limits
 from engine.events import Event, Logged, Warned
 from engine.executors.base import Executor
+from engine.ids import JobId
 from engine.inputs import Widen
 from engine.task.messages import Resources
 from engine.workflow.model import Checked
@@ -43,12 +44,12 @@ class RunContext:
             self.warnings.append(text)
             self.emit(Warned(text))
 
-    def log(self, job: str, text: str) -> None:
+    def log(self, job: JobId, text: str) -> None:
         if self._logged > limits.RUN_LOG_BYTES:
             return
         self._logged += len(text)
         if self._logged > limits.RUN_LOG_BYTES:
             text = f"[The rest is left out: a run's log holds {limits.RUN_LOG_BYTES:,} bytes.]"
-        self.emit(Logged(job, text))
+        self.emit(Logged(str(job), text))
         with self.log_file.open("a", encoding="utf-8") as file:
             file.writelines(f"{job}: {line}\n" for line in text.splitlines())

@@ -13,6 +13,7 @@ from engine.coordinator.loops import run_loop
 from engine.coordinator.scheduler import Scheduler
 from engine.coordinator.state import JobState, grouped
 from engine.events import JobChanged, Planned, Progress
+from engine.ids import InputId, JobId
 from engine.ops import only
 from engine.planner.explain import all_stages, summary
 from engine.planner.passes import plan
@@ -40,11 +41,11 @@ class Coordinator:
         self._passes, self._started = passes, started
         self._fingerprints = reuse.fingerprints(context.checked, request.document["inputs"])
         #: The reports of the jobs that have ended.
-        self._ended: dict[str, JobReport] = {}
-        self._jobs: dict[str, JobState] = {}
+        self._ended: dict[JobId, JobReport] = {}
+        self._jobs: dict[JobId, JobState] = {}
         self._channels: reuse.Channels = {}
         self._plan = Plan((), (), ())
-        self._unwidened: dict[tuple[str, str], Schema] = {}
+        self._unwidened: dict[tuple[JobId, InputId], Schema] = {}
 
     async def run(self, earlier: Path | None) -> None:
         checked = self._context.checked
@@ -114,17 +115,16 @@ class Coordinator:
         for job in checked.every_job():
             read = {column for scan in scans for column in scan.program.columns.get(job, ())}
             unread = {column: type_ for column, type_ in narrow.items() if column not in read}
-            self._unwidened[job, replan.input] = unread | self._unwidened.get(
-                (job, replan.input), {}
-            )
+            key = (job, InputId(replan.input))
+            self._unwidened[key] = unread | self._unwidened.get(key, {})
 
     def _publish(self, job: JobState) -> None:
-        if own := {c: self._channels[c] for c in job.stored if "#" not in c}:
+        if own := {c: self._channels[c] for c in job.stored if c.producer}:
             self._channels |= reuse.keep_rows(self._folder.target, job.job, own)
         staging, report = self._folder.new_staging(), self.report("running")
         outputs = {name: assemble(output, staging / name) for name, output in job.outputs.items()}
         # The job succeeds by this commit, so its report is written as it is about to be.
-        report["jobs"][job.job.id] = self._reusable(job) | {
+        report["jobs"][job.job.name] = self._reusable(job) | {
             "status": "succeeded",
             "seconds": round(time.monotonic() - (job.started or self._started), 3),
             "outputs": outputs,
@@ -144,13 +144,13 @@ class Coordinator:
             report = self._reusable(job)
         if not job.is_live:
             self._ended[name] = report
-        self._context.emit(JobChanged(name, report))
+        self._context.emit(JobChanged(job.job.name, report))
         if job.status == "succeeded":
             self._delete_read_rows(job)
 
     def _delete_read_rows(self, job: JobState) -> None:
         waiting = {
-            ref.job
+            ref.producer
             for other in self._context.checked.jobs.values()
             if other.id not in self._ended or self._ended[other.id]["status"] != "succeeded"
             for member in other.family()
@@ -167,18 +167,22 @@ class Coordinator:
     def _progress(self) -> Progress:
         progress, inputs = self._context.progress, self._context.checked.inputs
         scans = {s.id: s.source for s, _ in all_stages(self._plan) if isinstance(s.source, Scan)}
-        shares: dict[str, list[float]] = {job: [] for job in self._jobs}
+        fractions: dict[JobId, list[float]] = {job: [] for job in self._jobs}
         for stage in self._plan.stages:
             done, total = progress.get(stage.id, (0, 1))
             weight = 1 if isinstance(stage, Stage) and stage.id not in scans else _SCAN_WEIGHT
             for job in stage.jobs:
-                shares[job] += [done / total if total else 1.0] * weight
+                fractions[job] += [done / total if total else 1.0] * weight
         return Progress(
             done=sum(progress.get(number, (0, 0))[0] for number in scans),
             total=sum(inputs[scan.input].size for scan in scans.values()),
-            jobs={job: sum(own) / len(own) for job, own in shares.items()}
-            | {job: 1.0 for job, ended in self._ended.items() if ended["status"] == "succeeded"},
-            counters={name: grouped(job.counters) for name, job in self._jobs.items()},
+            jobs={job.name: sum(own) / len(own) for job, own in fractions.items()}
+            | {
+                job.name: 1.0
+                for job, ended in self._ended.items()
+                if ended["status"] == "succeeded"
+            },
+            counters={job.job.name: grouped(job.counters) for job in self._jobs.values()},
         )
 
     def conclude(self) -> Report:
@@ -202,7 +206,8 @@ class Coordinator:
     def _reports(self) -> dict[str, JobReport]:
         reports = {name: job.report() for name, job in self._jobs.items() if job.is_live}
         reports |= self._ended
-        return {name: reports[name] for name in self._request.document["jobs"] if name in reports}
+        listed = map(JobId, self._request.document["jobs"])
+        return {job.name: reports[job] for job in listed if job in reports}
 
     def report(self, status: str) -> Report:
         context = self._context

@@ -76,7 +76,7 @@ def by_partition(
     rows, side, how = shuffle.rows, shuffle.side, shuffle.partitioning
     if side and (how.key is None or (shuffle.broadcast and size(side_files) <= BROADCAST_BYTES)):
         yield from by_size(rows, files, sizing, _whole(side, side_files))
-    elif shuffle.partitions == 1 and not (how.by_range and not shuffle.exact):
+    elif shuffle.partitioning.count == 1 and not (how.by_range and not shuffle.exact):
         yield TaskInput(
             _whole(rows, files), size(files), _whole(side, side_files) if side else None
         )
@@ -100,7 +100,7 @@ def _by_range(shuffle: ShuffleRead, files: Files, sizing: Sizing) -> Iterator[Ta
     total = size(files)
     # A task reads a section from each writer, so narrower ranges would only repeat the reading.
     most = max(2, max(file.task_sections for file in files) // 2)
-    count = shuffle.partitions if shuffle.exact else min(most, sizing.tasks(total))
+    count = shuffle.partitioning.count if shuffle.exact else min(most, sizing.tasks(total))
     filled = list(itertools.accumulate(section for _, section in sample))
     if not sample:
         yield from [TaskInput(_whole(shuffle.rows, files), 0)] * count

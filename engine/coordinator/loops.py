@@ -12,6 +12,7 @@ from engine.coordinator.scheduler import Once, Scheduler
 from engine.coordinator.state import JobState, as_json
 from engine.errors import choices
 from engine.events import RoundEnded
+from engine.ids import Channel, JobId
 from engine.planner.plan import LoopStage
 from engine.results.folder import PendingOutput
 from engine.sql.connection import binder, explain, one_row
@@ -25,14 +26,14 @@ async def run_loop(outer: Scheduler, stage: LoopStage) -> None:
     loop = owner.job.loop
     assert loop is not None and owner.round_counters is not None
     folder = outer.folder / f"loop-{stage.id}"
-    once = Once(folder / "once")
+    once = Once(stage.once, folder / "once")
     once.folder.mkdir(parents=True)
-    previous = owner.files(stage.seed)
+    previous = owner.files(Channel(owner.job.id, "seed"))
     for number in range(1, loop.max_rounds + 1):
         here = folder / str(number)
         here.mkdir()
-        jobs = {job.id: JobState(job, here) for job in loop.jobs.values()}
-        channels = outer.channels | {stage.previous: previous}
+        jobs = {job.id: JobState(job, here) for job in loop.jobs}
+        channels = outer.channels | {Channel(owner.job.id, "previous"): previous}
         body = Scheduler(context, stage.body, jobs, channels, here, run_loop)
         await replace(body, round=number, once=once).run()
         if failed := next((job for job in jobs.values() if job.status == "failed"), None):
@@ -41,11 +42,11 @@ async def run_loop(outer: Scheduler, stage: LoopStage) -> None:
             return outer.fail(owner)
 
         counters = _account(owner, jobs)
-        context.emit(RoundEnded(owner.job.id, number, owner.round_counters[-1]))
+        context.emit(RoundEnded(owner.job.name, number, owner.round_counters[-1]))
         context.progress[stage.id] = (number, loop.max_rounds)
-        if loop.keep_rounds:
-            _keep_round(owner, jobs[loop.next], number, folder)
-        previous = channels[stage.next]
+        if loop.rounds_output:
+            _keep_round(owner, jobs[loop.next.id], loop.rounds_output, number, folder)
+        previous = channels[loop.next.rows]
         shutil.rmtree(folder / str(number - 1), ignore_errors=True)
         counted = {key.lower() for entry in owner.round_counters for key in entry}
         if missing := sorted(loop.assumed_counters - counted):
@@ -62,7 +63,7 @@ async def run_loop(outer: Scheduler, stage: LoopStage) -> None:
                 "Raise max_rounds if the result should settle."
             )
     context.progress[stage.id] = (number, number)
-    owner.stored[stage.result] = [(0, file) for file in previous]
+    owner.stored[Channel(owner.job.id, "result")] = [(0, file) for file in previous]
     for job in jobs.values():
         owner.outputs |= job.outputs
         for key, amount in job.counters.items():
@@ -79,7 +80,7 @@ def _uncounted(counter: str, counted: set[str]) -> str:
     )
 
 
-def _account(owner: JobState, jobs: Mapping[str, JobState]) -> dict[str, object]:
+def _account(owner: JobState, jobs: Mapping[JobId, JobState]) -> dict[str, object]:
     """Records a round's counters, and adds them to the loop's own."""
     summed: Counters = {}
     for job in jobs.values():
@@ -106,8 +107,7 @@ def _is_met(loop: CheckedLoop, counters: Mapping[str, object], number: int) -> b
     return bool(one_row(binder(), f"SELECT {loop.until.sql} FROM (SELECT {', '.join(values)})")[0])
 
 
-def _keep_round(owner: JobState, next_: JobState, number: int, folder: Path) -> None:
-    title = f"{owner.job.name}_rounds"
+def _keep_round(owner: JobState, next_: JobState, title: str, number: int, folder: Path) -> None:
     written = next_.outputs.pop(title)
     kept = owner.outputs.setdefault(
         title, PendingOutput(written.format, written.columns | {"round": "BIGINT"}, ("round",))

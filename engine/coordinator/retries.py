@@ -14,6 +14,7 @@ from engine.coordinator.dividing import TaskInput
 from engine.coordinator.state import JobState
 from engine.events import TaskEnded
 from engine.executors.slot import Loss, Outcome
+from engine.ids import JobId
 from engine.planner.plan import Origin, Stage
 from engine.task.messages import Failure, JobResult, Task, TaskResult
 
@@ -24,12 +25,12 @@ _folders = itertools.count()
 class Retries:
     context: RunContext
     stage: Stage
-    jobs: Mapping[str, JobState]
+    jobs: Mapping[JobId, JobState]
     folder: Path
     round: int | None
 
     async def run(
-        self, number: int, work: TaskInput, jobs: Sequence[str], attempt: int = 1
+        self, number: int, work: TaskInput, jobs: Sequence[JobId], attempt: int = 1
     ) -> TaskResult:
         async with self.context.slots:
             jobs = [job for job in jobs if self.jobs[job].is_live]
@@ -48,10 +49,10 @@ class Retries:
         self,
         number: int,
         work: TaskInput,
-        jobs: Sequence[str],
+        jobs: Sequence[JobId],
         attempt: int,
         loss: Loss,
-        log: list[tuple[str, str]],
+        log: list[tuple[JobId, str]],
     ) -> TaskResult:
         result = TaskResult()
         if loss.origin or len(jobs) == 1:
@@ -71,7 +72,7 @@ class Retries:
             result.include(await self.run(number, work, some, next_attempt))
         return result
 
-    def _task(self, number: int, work: TaskInput, jobs: Sequence[str]) -> Task:
+    def _task(self, number: int, work: TaskInput, jobs: Sequence[JobId]) -> Task:
         return Task(
             number=number,
             rows=work.rows,
@@ -101,7 +102,7 @@ class Retries:
             TaskEnded(
                 stage=self.stage.id,
                 task=task.number,
-                jobs=tuple(task.jobs),
+                jobs=tuple(map(str, task.jobs)),
                 round=self.round,
                 attempt=attempt,
                 worker=outcome.worker,

@@ -15,6 +15,7 @@ from typing import Any
 import engine
 from engine.code.python.modules import stamp
 from engine.digest import digest
+from engine.ids import Channel, InputId, JobId, Ref
 from engine.inputs.source import InputFile
 from engine.report import JobReport
 from engine.results.folder import HIDDEN, read_report
@@ -23,12 +24,12 @@ from engine.sql.types import Schema
 from engine.task.messages import ChannelFile
 from engine.workflow.model import Checked, CheckedJob
 
-Channels = dict[str, list[ChannelFile]]
+Channels = dict[Channel, list[ChannelFile]]
 _LIBRARIES = ("mrweb", "duckdb", "pyarrow", "pystemmer", "python-calamine")
 _INDEX = "index.json"
 
 
-def fingerprints(checked: Checked, inputs: Mapping[str, Any]) -> dict[str, str | None]:
+def fingerprints(checked: Checked, inputs: Mapping[str, Any]) -> dict[JobId, str | None]:
     """For each job, a digest of all that its results depend on, or None if they may differ anyway.
 
     A job's operations hold the values of its parameters and of the clock.
@@ -37,7 +38,7 @@ def fingerprints(checked: Checked, inputs: Mapping[str, Any]) -> dict[str, str |
         name: digest([inputs[name], source.recipe, list(map(_identity, source.files))])
         for name, source in checked.inputs.items()
     }
-    found: dict[str, str | None] = {}
+    found: dict[JobId, str | None] = {}
     for job in checked.jobs.values():
         family = list(job.family())
         steps = [step for member in family for step in member.steps]
@@ -47,7 +48,7 @@ def fingerprints(checked: Checked, inputs: Mapping[str, Any]) -> dict[str, str |
         if None in upstream or any(Effects.VOLATILE in own for own in effects):
             found[job.id] = None
             continue
-        read = [sources[r.name] for member in family for r in member.refs if r.kind == "input"]
+        read = [sources[r.name] for member in family for r in member.refs if isinstance(r, InputId)]
         paths = [path for step in steps for path in step.link.files]
         files = [(p, stamp(str(p))) for path in paths for p in (path, *sorted(path.rglob("*")))]
         found[job.id] = digest([job, read, files, upstream, _versions()])
@@ -67,13 +68,13 @@ def _versions() -> list[str]:
     return [source.hexdigest(), sys.version, *map(importlib.metadata.version, _LIBRARIES)]
 
 
-def _schemas(job: CheckedJob) -> dict[str, Schema]:
-    outputs = {f"{job.id}.{name.lower()}": write.schema for name, write in job.outputs.items()}
-    return {job.id: job.columns} | outputs
+def _schemas(job: CheckedJob) -> dict[Channel, Schema]:
+    outputs = {job.output_channel(write): write.schema for write in job.outputs.values()}
+    return {job.rows: job.columns} | outputs
 
 
-def rows_folder(run: Path, job: str) -> Path:
-    return run / HIDDEN / "rows" / job
+def rows_folder(run: Path, job: JobId) -> Path:
+    return run / HIDDEN / "rows" / job.name
 
 
 def keep_rows(run: Path, job: CheckedJob, channels: Channels) -> Channels:
@@ -89,7 +90,7 @@ def keep_rows(run: Path, job: CheckedJob, channels: Channels) -> Channels:
         for number, (channel, files) in enumerate(channels.items())
     }
     index = {
-        channel: {
+        str(channel): {
             "columns": schemas[channel],
             "files": [[file.path.name, file.size, file.rows, file.sections] for file in files],
         }
@@ -103,12 +104,13 @@ def load_rows(run: Path, job: CheckedJob) -> Channels:
     """Those of a job's channels that a run kept, whole and with today's types."""
     folder, schemas = rows_folder(run, job.id), _schemas(job)
     try:
+        index = json.loads((folder / _INDEX).read_text())
         found = {
             channel: [
-                ChannelFile(folder / n, size, rows, tuple(s)) for n, size, rows, s in e["files"]
+                ChannelFile(folder / n, size, rows, tuple(s)) for n, size, rows, s in entry["files"]
             ]
-            for channel, e in json.loads((folder / _INDEX).read_text()).items()
-            if e["columns"] == schemas.get(channel)
+            for channel, columns in schemas.items()
+            if (entry := index.get(str(channel))) and entry["columns"] == columns
         }
         whole = all(f.path.stat().st_size == f.size for files in found.values() for f in files)
     except (OSError, ValueError):
@@ -117,15 +119,15 @@ def load_rows(run: Path, job: CheckedJob) -> Channels:
 
 
 def reuse(
-    earlier: Path, target: Path, checked: Checked, prints: Mapping[str, str | None]
-) -> dict[str, JobReport]:
+    earlier: Path, target: Path, checked: Checked, prints: Mapping[JobId, str | None]
+) -> dict[JobId, JobReport]:
     """Links in what the unchanged jobs made, and gives their reports."""
     reports = (read_report(earlier) or {}).get("jobs", {})
-    reused: dict[str, JobReport] = {}
-    needed: set[str] = set()
-    unchanged: set[str] = set()
+    reused: dict[JobId, JobReport] = {}
+    needed: set[Ref] = set()
+    unchanged: set[JobId] = set()
     for job in checked.jobs.values():
-        report = reports.get(job.id, {})
+        report = reports.get(job.name, {})
         modules = report.get("modules", {}).items()
         if (
             prints[job.id]
@@ -136,7 +138,7 @@ def reuse(
             unchanged.add(job.id)
     # Readers come first: one that must run again needs its sources' rows, or needs them rerun.
     for job in reversed(checked.jobs.values()):
-        report = reports.get(job.id, {})
+        report = reports.get(job.name, {})
         rows = load_rows(earlier, job)
         if (
             job.id in unchanged
@@ -149,7 +151,7 @@ def reuse(
                 _link(rows_folder(earlier, job.id), rows_folder(target, job.id), target)
             reused[job.id] = report | {"reused": True, "seconds": 0}
         else:
-            needed.update(ref.name for member in job.family() for ref in member.refs)
+            needed.update(ref for member in job.family() for ref in member.refs)
     return reused
 
 

@@ -14,12 +14,12 @@ from engine import inputs
 from engine.coordinator import dividing
 from engine.coordinator.context import RunContext
 from engine.coordinator.dividing import TaskInput
-from engine.coordinator.forwarding import forwarded
 from engine.coordinator.retries import Retries
 from engine.coordinator.stage import StageTasks
 from engine.coordinator.state import JobState
+from engine.ids import Channel, JobId
 from engine.ops import Code, Write
-from engine.planner.plan import ChannelRead, LoopStage, Plan, Scan, ShuffleRead, Stage
+from engine.planner.plan import ChannelRead, LoopStage, Plan, Scan, Stage
 from engine.results.folder import PendingOutput
 from engine.task.messages import ChannelFile, Failure, TaskResult, Unclaimed, add
 
@@ -28,6 +28,7 @@ from engine.task.messages import ChannelFile, Failure, TaskResult, Unclaimed, ad
 class Once:
     """The results of a loop's stages that are the same in every round."""
 
+    stages: frozenset[int]
     folder: Path
     results: dict[int, list[TaskResult]] = field(default_factory=dict)
 
@@ -37,9 +38,9 @@ class Scheduler:
     context: RunContext
     plan: Plan
     #: The plan's jobs. Any other job that they depend on has succeeded already.
-    jobs: Mapping[str, JobState]
+    jobs: Mapping[JobId, JobState]
     #: The rows of jobs that have succeeded.
-    channels: dict[str, list[ChannelFile]]
+    channels: dict[Channel, list[ChannelFile]]
     folder: Path
     run_loop: "Callable[[Scheduler, LoopStage], Awaitable[None]]"
     #: Called when a job's last stage has ended, and when its status has changed.
@@ -49,7 +50,7 @@ class Scheduler:
     once: Once | None = None
 
     async def run(self) -> None:
-        self._left: dict[str, set[int]] = {job: set() for job in self.jobs}
+        self._left: dict[JobId, set[int]] = {job: set() for job in self.jobs}
         for stage in self.plan.stages:
             for job in stage.jobs:
                 self._left[job].add(stage.id)
@@ -82,7 +83,7 @@ class Scheduler:
         for other in self.jobs.values():
             if other.is_live and not stopped.isdisjoint(other.job.upstream):
                 stopped.add(other.job.id)
-                other.call_off(job.job.name)
+                other.call_off(job.job.id)
                 self.announce(other)
         for stage in self.plan.stages:
             task = self._stages[stage.id]
@@ -126,39 +127,34 @@ class Scheduler:
 
     def _succeed(self, job: JobState) -> None:
         job.add_rejects_output()
-        self.channels |= {
-            channel: job.files(channel) for channel in job.stored if "#" not in channel
-        }
+        self.channels |= {channel: job.files(channel) for channel in job.stored if channel.producer}
         self.finish(job)
         job.end("succeeded")
         self.announce(job)
 
     async def _run_tasks(self, stage: Stage) -> None:
-        once = self.once if stage.once else None
+        once = self.once if self.once and stage.id in self.once.stages else None
         if once and stage.id in once.results:
             for result in once.results[stage.id]:
                 self._take(stage, result, reused=True)
+        elif once:
+            await self._run_afresh(stage, once.folder, once.results.setdefault(stage.id, []))
         else:
-            taken = await self._run_afresh(stage, once.folder if once else self.folder)
-            if once:
-                once.results[stage.id] = taken
-        if isinstance(stage.source, ChannelRead):
-            rows = sum(file.rows for file in self._files(stage, stage.source))
+            await self._run_afresh(stage, self.folder)
+        for read in stage.reads[:1]:
+            rows = sum(file.rows for file in self._files(read))
             for job in stage.feeds:
                 add(self.jobs[job].counters, ("engine", "input_records"), rows)
-        if isinstance(stage.source, ShuffleRead):
-            for read in filter(None, (stage.source.rows, stage.source.side)):
-                for file in self._files(stage, read):
-                    if once or not (self.once and file.path.is_relative_to(self.once.folder)):
-                        file.path.unlink(missing_ok=True)
+        for read in (read for read in stage.reads if read.channel.is_shuffle):
+            for file in self._files(read):
+                if once or not (self.once and file.path.is_relative_to(self.once.folder)):
+                    file.path.unlink(missing_ok=True)
 
-    async def _run_afresh(self, stage: Stage, folder: Path) -> list[TaskResult]:
-        context, taken, done = self.context, [], 0
+    async def _run_afresh(
+        self, stage: Stage, folder: Path, kept: list[TaskResult] | None = None
+    ) -> None:
+        context, done = self.context, 0
         divided, total = self._inputs(stage)
-        if stage.may_forward and (handed := self._forward(stage, folder)):
-            context.progress[stage.id] = (total, total)
-            self._take(stage, handed)
-            return [handed]
         unclaimed: list[Unclaimed] = []
         run = StageTasks(Retries(context, stage, self.jobs, folder, self.round), divided)
         async with contextlib.aclosing(run.results()) as results:
@@ -171,7 +167,8 @@ class Scheduler:
                     context.warn(warning)
                 self._take(stage, result)
                 unclaimed += (job.unclaimed for job in result.jobs.values() if job.unclaimed)
-                taken += [result] * stage.once
+                if kept is not None:
+                    kept.append(result)
                 if not self._live(stage):
                     break
             else:
@@ -181,11 +178,6 @@ class Scheduler:
             context.bytes_unmerged += done * len(stage.jobs)
         if unclaimed and self._live(stage):
             context.warn(_unclaimed(unclaimed))
-        return taken
-
-    def _forward(self, stage: Stage, folder: Path) -> TaskResult | None:
-        assert isinstance(stage.source, ChannelRead)
-        return forwarded(stage, self._files(stage, stage.source), folder)
 
     def _take(self, stage: Stage, result: TaskResult, reused: bool = False) -> None:
         for name in stage.feeds:
@@ -209,19 +201,23 @@ class Scheduler:
                 splits = (replace(s, fragments=(f,)) for s in splits for f in s.fragments)
             return (TaskInput(split, split.stored_bytes) for split in splits), opened.size
         if isinstance(source, ChannelRead):
-            files = self._files(stage, source)
+            files = self._files(source)
             sizing = replace(sizing, most_bytes=context.split_size or sizing.most_bytes)
             return dividing.by_size(source, files, sizing), dividing.size(files)
-        files = self._files(stage, source.rows)
-        side = self._files(stage, source.side) if source.side else []
+        files = self._files(source.rows)
+        side = self._files(source.side) if source.side else []
         divided = dividing.by_partition(source, files, side, sizing)
         if self.once:  # a later round may read the same files
             divided = (replace(work, spent=()) for work in divided)
         return divided, dividing.size(files) + dividing.size(side)
 
-    def _files(self, stage: Stage, read: ChannelRead) -> list[ChannelFile]:
-        own = self.jobs[stage.jobs[0]]
-        return own.files(read.channel) if "#" in read.channel else self.channels[read.channel]
+    def _files(self, read: ChannelRead) -> list[ChannelFile]:
+        channel = read.channel
+        return (
+            self.channels[channel]
+            if channel in self.channels
+            else self.jobs[channel.job].files(channel)
+        )
 
 
 def _unclaimed(found: list[Unclaimed]) -> str:

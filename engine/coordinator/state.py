@@ -10,6 +10,7 @@ from typing import Any
 
 from engine import limits
 from engine.errors import REMEDIES, FailureCode, shorten, step_label
+from engine.ids import Channel, JobId
 from engine.inputs import Place
 from engine.report import ErrorPlace, JobReport, OutputReport
 from engine.results.folder import PendingOutput
@@ -42,7 +43,7 @@ class JobState:
         self.modules: dict[str, list[int] | None] = {}
         self.outputs: dict[str, PendingOutput] = {}
         self.published: dict[str, OutputReport] = {}
-        self.stored: dict[str, list[tuple[int, ChannelFile]]] = {}
+        self.stored: dict[Channel, list[tuple[int, ChannelFile]]] = {}
         self.round_counters: list[dict[str, Any]] | None = [] if job.loop else None
         self.shuffled = {"records": 0, "bytes": 0}
         self.started: float | None = None
@@ -58,8 +59,10 @@ class JobState:
         self.seconds = time.monotonic() - self.started if self.started else 0.0
         self.ended.set()
 
-    def call_off(self, cause: str) -> None:
-        message = f"job {self.job.name} did not run, because it depends on {cause}, which failed."
+    def call_off(self, cause: JobId) -> None:
+        message = (
+            f"job {self.job.name} did not run, because it depends on {cause.name}, which failed."
+        )
         self.end("dependency_failed", message)
 
     def absorb(self, result: JobResult, reused: bool = False) -> Failure | None:
@@ -74,7 +77,7 @@ class JobState:
             add(self.counters, key, amount)
         for channel, branch, file in result.stored:
             self.stored.setdefault(channel, []).append((branch, file))
-            if "#" in channel and not reused:
+            if channel.is_shuffle and not reused:
                 self.shuffled["records"] += file.rows
                 self.shuffled["bytes"] += file.size
         for name, branch, part in result.parts:
@@ -120,18 +123,18 @@ class JobState:
             output = PendingOutput("csv", REJECT_COLUMNS, rejects=True, parts=[(0, part)])
             self.outputs[f"{self.job.name}_rejects"] = output
 
-    def files(self, channel: str) -> list[ChannelFile]:
+    def files(self, channel: Channel) -> list[ChannelFile]:
         return [file for _, file in sorted(self.stored[channel], key=lambda pair: pair[0])]
 
     def describe(self, failure: Failure) -> None:
         """Records where a failure is, and its message."""
-        loop, _, name = self.job.id.rpartition("/")
+        loop, name = self.job.id.loop, self.job.name
         origin = failure.origin
         where = f"job {name}"
         where += f", {step_label(origin.step, origin.kind)}" if origin.step else ""
         place = f"{failure.place}: " if failure.place else ""
         self.error = f"{where}: {place}{failure.message}"
-        self.error_at = ErrorPlace(job=name, loop=loop or None, step=origin.step)
+        self.error_at = ErrorPlace(job=name, loop=loop.name if loop else None, step=origin.step)
         self.error_code = failure.code
 
     def report(self) -> JobReport:

@@ -3,16 +3,16 @@
 import inspect
 from typing import Any
 
-from engine import steps
 from engine.sql.functions import function_kinds
 from engine.sql.types import USUAL_TYPES
+from engine.steps import registry
 from engine.steps.base import Step
 
 _PHASES = ("map", "shuffle", "output")
 
 
 def catalog() -> dict[str, Any]:
-    kinds = sorted(steps.KINDS.values(), key=lambda step: (_PHASES.index(step.phase), step.kind))
+    kinds = sorted(registry.KINDS.values(), key=lambda step: (_PHASES.index(step.phase), step.kind))
     return {
         "steps": [_entry(step) for step in kinds],
         "types": list(USUAL_TYPES),
@@ -28,7 +28,10 @@ def _entry(step: type[Step]) -> dict[str, Any]:
     schema = step.model_json_schema()
     schema = _inlined(schema, schema.pop("$defs", {}))
     properties = schema["properties"]
-    properties["description"] = properties.pop("description")  # last in the form
+    for inherited in reversed(
+        [key for key in properties if key not in step.__annotations__ and key in step.model_fields]
+    ):  # last in the form
+        properties[inherited] = properties.pop(inherited)
     if step.bare:
         del properties["description"]
     for setting in properties.values():

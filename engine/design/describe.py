@@ -38,7 +38,7 @@ def describe(
         ],
         "warnings": checked.warnings,
         "inputs": {name: listed(source.columns) for name, source in checked.inputs.items()},
-        "jobs": {job.id: _job(job) for job in checked.every_job().values()},
+        "jobs": {str(job.id): _job(job) for job in checked.every_job().values()},
         "plan": summary(plan(checked, Passes()), checked) if checked.jobs else None,
     }
 

@@ -11,13 +11,14 @@ import pyarrow as pa
 
 from engine.design.describe import examine_draft, listed
 from engine.design.samples import samples
-from engine.design.tracing import NeedsCode, Stopped, Trace
+from engine.design.sampling import NeedsCode, Sampler, Stopped
+from engine.ids import PREVIOUS, JobId
 from engine.inputs import InputError, Location
 from engine.ops import Select
 from engine.sql.connection import explain, one_row, scan
 from engine.sql.text import name
 from engine.sql.types import Schema
-from engine.workflow.model import PREVIOUS, Checked, CheckedJob
+from engine.workflow.model import Checked, CheckedJob
 
 _SHOWN_ROWS = 100
 _SHOWN_CHARACTERS = 10_000
@@ -26,16 +27,15 @@ Document = Mapping[str, Any]
 
 
 @contextlib.contextmanager
-def _tracing(checked: Checked, run_code: bool, answer: dict[str, Any]) -> Iterator[Trace]:
+def _sampling(checked: Checked, run_code: bool, answer: dict[str, Any]) -> Iterator[Sampler]:
     kept = samples()
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(kept.trim)
         connection = cleanup.enter_context(kept.database.cursor())
         try:
-            yield Trace(
+            yield Sampler(
                 checked,
                 connection,
-                cleanup,
                 run_code,
                 lambda input_: kept.first_rows(connection, checked.inputs[input_]),
                 answer.get("notes", []),
@@ -61,18 +61,24 @@ def preview(
     checked = examine_draft(_leading_to(job, document), inputs, params, combine=False)
     answer: dict[str, Any] = {"in": None, "out": None, "notes": [], "error": None}
     answer["needs_code"] = False
-    with _tracing(checked, run_code, answer) as trace:
-        loop = job.removesuffix(f"/{PREVIOUS}")
+    with _sampling(checked, run_code, answer) as sampler:
+        loop = _job_id(job.removesuffix(f"/{PREVIOUS}"))
         if job in checked.inputs:
-            rows = _shown(trace, trace.input_rows(job), checked.inputs[job].columns)
+            rows = _shown(sampler, sampler.input_rows(job), checked.inputs[job].columns)
             answer |= {"in": rows, "out": rows}
         elif step is None:
-            source = checked.seeds.get(loop) or trace.job(job).source
-            rows = _shown(trace, trace.stack(source), source.columns)
+            source = checked.seeds.get(loop) or sampler.job(_job_id(job)).source
+            rows = _shown(sampler, sampler.union(source), source.columns)
             answer |= {"in": rows, "out": rows}
         else:
-            _through_step(trace, trace.job(job), step, answer)
+            _through_step(sampler, sampler.job(_job_id(job)), step, answer)
     return answer
+
+
+def _job_id(text: str) -> JobId:
+    """The designer writes a job inside a loop as loop/job."""
+    loop, _, name = text.rpartition("/")
+    return JobId(name, JobId(loop) if loop else None)
 
 
 def _leading_to(job: str, document: Document) -> Document:
@@ -90,27 +96,27 @@ def _leading_to(job: str, document: Document) -> Document:
     return {**document, "jobs": {key: jobs[key] for key in jobs if key in kept}}
 
 
-def _through_step(trace: Trace, job: CheckedJob, index: int, answer: dict[str, Any]) -> None:
+def _through_step(sampler: Sampler, job: CheckedJob, index: int, answer: dict[str, Any]) -> None:
     if not 0 <= index <= len(job.steps):
         raise Stopped(f"Rows show here once step {len(job.steps) + 1} has no problems.")
     columns = job.steps[index - 1].link.columns if index else (job.loop or job.source).columns
-    answer["in"] = _shown(trace, trace.before(job, index), columns)
+    answer["in"] = _shown(sampler, sampler.before(job, index), columns)
     if index < len(job.steps):
-        link, rows = job.steps[index].link, trace.before(job, index + 1)
+        link, rows = job.steps[index].link, sampler.before(job, index + 1)
         if link.output:
             written = Select(link.output.columns, link.output.where).query().over(rows)
-            answer["out"] = _shown(trace, written, link.output.schema)
+            answer["out"] = _shown(sampler, written, link.output.schema)
         else:
-            answer["out"] = _shown(trace, rows, link.columns)
+            answer["out"] = _shown(sampler, rows, link.columns)
 
 
-def _shown(trace: Trace, rows: str, columns: Schema) -> dict[str, Any]:
+def _shown(sampler: Sampler, rows: str, columns: Schema) -> dict[str, Any]:
     texts = ", ".join(f"left({name(column)}::VARCHAR, {_SHOWN_CHARACTERS})" for column in columns)
-    first = trace.connection.execute(f"SELECT {texts or 'NULL'} FROM {rows} LIMIT {_SHOWN_ROWS}")
+    first = sampler.connection.execute(f"SELECT {texts or 'NULL'} FROM {rows} LIMIT {_SHOWN_ROWS}")
     return {
         "columns": listed(columns),
         "rows": [list(row) for row in first.fetchall()],
-        "count": one_row(trace.connection, f"SELECT count(*) FROM {rows}")[0],
+        "count": one_row(sampler.connection, f"SELECT count(*) FROM {rows}")[0],
     }
 
 
@@ -126,23 +132,23 @@ def trial(
     answer: dict[str, Any] = {"columns": {}, "error": None}
     declared = _take_columns(draft, job, step)
     checked = examine_draft(draft, inputs, params, combine=False)
-    with _tracing(checked, True, answer) as trace:
-        found = trace.job(job)
+    with _sampling(checked, True, answer) as sampler:
+        found = sampler.job(_job_id(job))
         if not 0 <= step < len(found.steps):
             problems = (p for p in checked.problems if p.path[: len(found.path)] == found.path)
             raise Stopped(str(next(problems, "There is no such step.")))
-        rows, yielded = trace.before(found, step), list[dict[str, Any]]()
+        rows, yielded = sampler.before(found, step), list[dict[str, Any]]()
 
         def collect(row: Any) -> None:
             if len(yielded) < _TRIAL_ROWS:
                 yielded.append(copy.deepcopy(_as_dict(row, declared)))
 
-        trace.on_rows = collect
-        trace.step(found, found.steps[step], rows)
+        sampler.on_rows = collect
+        sampler.step(found, found.steps[step], rows)
         if not yielded:
             raise Stopped("The code yielded no rows from the sample. Declare its columns by hand.")
         for column in dict.fromkeys(key for row in yielded for key in row):
-            answer["columns"][str(column)] = _type(trace, [row.get(column) for row in yielded])
+            answer["columns"][str(column)] = _type(sampler, [row.get(column) for row in yielded])
     return answer
 
 
@@ -165,13 +171,13 @@ def _as_dict(row: Any, declared: list[str]) -> dict[str, Any]:
     return dict(zip(named or [f"column{n + 1}" for n in range(len(values))], values, strict=True))
 
 
-def _type(trace: Trace, values: list[object]) -> str:
+def _type(sampler: Sampler, values: list[object]) -> str:
     try:
         array = pa.array(values)
     except OverflowError:
         return "hugeint"
     except (pa.ArrowException, TypeError, ValueError):
         return "varchar"
-    view = scan(trace.connection, pa.table({"value": array}))
-    type_ = str(trace.connection.sql(f"FROM {view}").types[0]).replace('"NULL"', "VARCHAR")
+    view = scan(sampler.connection, pa.table({"value": array}))
+    type_ = str(sampler.connection.sql(f"FROM {view}").types[0]).replace('"NULL"', "VARCHAR")
     return type_ if type_.startswith("STRUCT") else type_.lower()

@@ -12,6 +12,7 @@ from multiprocessing.connection import wait
 from engine import limits
 from engine.errors import FailureCode
 from engine.executors import process
+from engine.ids import JobId
 from engine.planner.plan import Origin
 from engine.task.messages import Task, TaskResult
 
@@ -38,21 +39,21 @@ class Outcome:
     worker: str
     started: float
     ended: float
-    log: list[tuple[str, str]] = field(default_factory=list)
+    log: list[tuple[JobId, str]] = field(default_factory=list)
 
 
 class _Log:
     def __init__(self) -> None:
-        self._printed: dict[str, bytearray] = {}
+        self._printed: dict[JobId, bytearray] = {}
 
-    def drain(self, output: int, job: str) -> None:
+    def drain(self, output: int, job: JobId) -> None:
         # One read empties a pipe, and a flood must not keep the limits from being checked.
         with contextlib.suppress(BlockingIOError):
             if chunk := os.read(output, 1 << 20):
                 printed = self._printed.setdefault(job, bytearray())
                 printed += chunk[: limits.TASK_LOG_BYTES + 1 - len(printed)]
 
-    def entries(self) -> list[tuple[str, str]]:
+    def entries(self) -> list[tuple[JobId, str]]:
         cut = f"\n[The rest is left out: a task may print {limits.TASK_LOG_BYTES:,} bytes.]"
         return [
             (job, text.decode(errors="replace") + cut * (len(text) > limits.TASK_LOG_BYTES))

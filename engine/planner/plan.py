@@ -1,13 +1,11 @@
 """The plan: plain data that says which stages there are and what each task computes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from engine.ids import Channel, JobId
 from engine.ops import Code, Join, Partitioning, Query, Tap
 from engine.sql.types import Schema
-
-#: Ends the name of the channel that holds a shuffle's rows once they are clustered.
-CLUSTERED = "clustered"
 
 
 @dataclass(frozen=True)
@@ -28,15 +26,15 @@ class Passes:
     broadcast: bool = True
     #: What doesn't change between a loop's rounds is done once.
     hoist: bool = True
-    #: Stored rows that are in a shuffle's partitions already are not copied into it.
+    #: Stored rows that are in a shuffle's partitions already are read where they lie.
     forward: bool = True
 
 
 @dataclass(frozen=True)
 class Origin:
-    """Whose operation this is. A stacked job has a branch for each of its sources."""
+    """Whose operation this is. A job has a branch for each source in its `from`."""
 
-    job: str
+    job: JobId
     branch: int
     step: int | None = None
     kind: str | None = None
@@ -59,7 +57,7 @@ class Program:
     """What a task does with its rows: a tree, whose branches are jobs."""
 
     #: The source's columns that each job uses.
-    columns: Mapping[str, frozenset[str]]
+    columns: Mapping[JobId, frozenset[str]]
     nodes: tuple[Node, ...]
     fuse: bool
 
@@ -77,17 +75,18 @@ class Scan:
 class ChannelRead:
     """The rows that an earlier job or round stored."""
 
-    channel: str
+    channel: Channel
     columns: Schema
 
 
 @dataclass(frozen=True)
 class ShuffleRead:
-    """The reduce side of a shuffle."""
+    """The reduce side of a shuffle: each task reads whole partitions."""
 
     rows: ChannelRead
     partitioning: Partitioning
-    partitions: int
+    #: The number of the step that requires it.
+    step: int
     #: The user set `reducers`, so small partitions are not put together.
     exact: bool
     side: ChannelRead | None = None
@@ -98,39 +97,41 @@ class ShuffleRead:
 class Stage:
     id: int
     source: Scan | ChannelRead | ShuffleRead
-    jobs: tuple[str, ...]
-    after_jobs: frozenset[str]
+    jobs: tuple[JobId, ...]
+    after_jobs: frozenset[JobId]
     after_stages: frozenset[int]
     program: Program
     #: Each job's program by itself, for when the merged one fails.
-    alone: Mapping[str, Program]
+    alone: Mapping[JobId, Program]
     #: The jobs that name the source in `from`, once for each time.
-    feeds: tuple[str, ...]
-    #: In a loop: runs in the first round only, and later rounds use its results.
-    once: bool = False
-    #: It only copies stored rows into shuffles, so it may hand on their files and run no task.
-    may_forward: bool = False
-    #: It only clusters a shuffle's rows by their key, for a join in every round of a loop.
-    clusters: bool = False
+    feeds: tuple[JobId, ...]
+
+    @property
+    def reads(self) -> list[ChannelRead]:
+        """The channels that it reads: its rows, and then a join's other side."""
+        if isinstance(self.source, ShuffleRead):
+            return [self.source.rows, *filter(None, [self.source.side])]
+        return [self.source] if isinstance(self.source, ChannelRead) else []
 
 
 @dataclass(frozen=True)
 class LoopStage:
     id: int
-    jobs: tuple[str]
-    after_jobs: frozenset[str]
+    jobs: tuple[JobId]
+    after_jobs: frozenset[JobId]
     after_stages: frozenset[int]
-    seed: str
-    previous: str
-    next: str
-    result: str
+    #: One round.
     body: "Plan"
+    #: The body's stages that run in the first round only. Later rounds use their results.
+    once: frozenset[int]
 
 
 @dataclass(frozen=True)
 class Reason:
+    """A sentence for `mrweb plan` on what a pass did, or why it could not."""
+
     pass_: str
-    jobs: tuple[str, ...]
+    jobs: tuple[JobId, ...]
     applied: bool
     text: str
 
@@ -139,6 +140,11 @@ class Reason:
 class Plan:
     """Each stage comes after those that it needs."""
 
-    jobs: tuple[str, ...]
+    jobs: tuple[JobId, ...]
     stages: tuple[Stage | LoopStage, ...]
     reasons: tuple[Reason, ...]
+
+
+def listed(things: Iterable[object]) -> str:
+    *first, last = map(str, things)
+    return f"{', '.join(first)} and {last}" if first else last

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from engine.errors import step_label
+from engine.ids import Ref
 from engine.ops import RECORD, ChannelWrite, Columns, Op, Select, prune
 from engine.planner.plan import Origin, Reason
 from engine.workflow.model import CheckedJob
@@ -11,7 +12,7 @@ Chain = list[tuple[Op, Origin]]
 
 
 def pruned(
-    job: CheckedJob, ends: Sequence[Op], wanted: Collection[str], enabled: bool
+    job: CheckedJob, ends: Sequence[Op], wanted: Collection[Ref], enabled: bool
 ) -> tuple[Chain, Columns]:
     """The job's operations, and the columns of its source that they read.
 
@@ -24,7 +25,7 @@ def pruned(
             needed = frozenset(step.link.columns) | (needed & {RECORD})
         ops, needed = prune(step.link.ops, needed)
         write = step.link.output
-        if write and (channel := f"{job.id}.{write.output.lower()}") in wanted:
+        if write and (channel := job.output_channel(write)) in wanted:
             ops.append(ChannelWrite(channel, write.columns, write.where))
         chain[:0] = [(op, Origin(job.id, 0, step.number, step.kind)) for op in ops]
     return chain, needed

@@ -1,12 +1,12 @@
-"""The last passes: merged branches share their equal leading steps, and the tree becomes SQL."""
+"""The share pass: merged branches become a tree, in which equal leading steps are computed once."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
-from engine.ops import Cutting, Op, Select, Shuffle, Tap
-from engine.planner.plan import Node, Origin, Passes, Program
+from engine.ids import JobId
+from engine.ops import Columns, Op, Select, Shuffle, Tap
+from engine.planner.plan import Node, Origin, Passes, Program, Reason, listed
 from engine.planner.stages import Branch
-from engine.sql.expressions import Expression
 
 
 @dataclass
@@ -17,19 +17,24 @@ class _Growing:
 
 
 def program(branches: Sequence[Branch], passes: Passes) -> Program:
-    roots: list[_Growing] = []
-    columns: dict[str, frozenset[str]] = {}
+    columns: dict[JobId, Columns] = {}
     for branch in branches:
         columns[branch.job.id] = columns.get(branch.job.id, frozenset()) | branch.reads
+    return Program(columns, tree([branch.chain for branch in branches], passes.share), passes.fuse)
+
+
+def tree(chains: Sequence[Sequence[tuple[Op, Origin]]], sharing: bool = True) -> tuple[Node, ...]:
+    roots: list[_Growing] = []
+    for chain in chains:
         siblings = roots
-        for op, origin in branch.chain:
-            node = _share(op, siblings) if passes.share else None
+        for op, origin in chain:
+            node = _share(op, siblings) if sharing else None
             if node is None:
                 siblings.append(node := _Growing(op, []))
             node.origins.append(origin)
             if not isinstance(op, Tap):
                 siblings = node.children
-    return Program(columns, tuple(map(_finished, roots)), passes.fuse)
+    return tuple(map(_finished, roots))
 
 
 def _share(op: Op, siblings: list[_Growing]) -> _Growing | None:
@@ -38,38 +43,22 @@ def _share(op: Op, siblings: list[_Growing]) -> _Growing | None:
         return None
     for node in siblings:
         if isinstance(node.op, Select) and node.op.share == op.share:
-            node.op = replace(
-                op,
-                columns=_pooled(node.op.columns, op.columns),
-                helpers=tuple(map(_pooled, node.op.helpers, op.helpers)),
-                cutting=_both(node.op.cutting, op.cutting),
-            )
+            node.op = node.op.merged(op)
             return node
     return None
-
-
-def _pooled(
-    first: Mapping[str, Expression], second: Mapping[str, Expression]
-) -> dict[str, Expression]:
-    pooled = dict(first)
-    for column, expression in second.items():
-        pooled[column] = pooled.get(column, expression).shared_with(expression)
-    return pooled
-
-
-def _both(first: Cutting | None, second: Cutting | None) -> Cutting | None:
-    if first is None or second is None:
-        return None
-    return replace(
-        first,
-        taken=first.taken | second.taken,
-        texts={**first.texts, **second.texts},
-        integers={**first.integers, **second.integers},
-        simpler={**first.simpler, **second.simpler},
-    )
 
 
 def _finished(node: _Growing) -> Node:
     assert not isinstance(node.op, Shuffle)
     op = node.op.query() if isinstance(node.op, Select) else node.op
     return Node(op, tuple(node.origins), tuple(map(_finished, node.children)))
+
+
+def reasons(merged: Program) -> Iterator[Reason]:
+    shared: dict[tuple[JobId, ...], dict[str, None]] = {}
+    for node in merged.walk():
+        jobs = tuple(dict.fromkeys(origin.job for origin in node.origins))
+        if len(jobs) > 1 and (kind := node.origins[0].kind):
+            shared.setdefault(jobs, {})[kind] = None
+    for jobs, kinds in shared.items():
+        yield Reason("share", jobs, True, f"{listed(jobs)} share their leading {listed(kinds)}.")

@@ -1,8 +1,14 @@
-"""The first pass: each job's chain is pruned to the columns in use, and cut at its shuffles."""
+"""The stages pass: a job's chain is divided at its shuffles into branches.
+
+A *branch* is a stretch of one job that runs within one task. A shuffle requires its rows in some
+partitioning. Where they are stored that way already, the next branch reads them where they lie;
+otherwise the branch before ends by writing them so.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
+from engine.ids import Channel, InputId, JobId, Ref
 from engine.ops import RECORD, ChannelWrite, Columns, Op, Partitioning, Select, Shuffle, Write
 from engine.planner import prune
 from engine.planner.plan import ChannelRead, Origin, Passes, Reason, Scan, ShuffleRead
@@ -10,7 +16,7 @@ from engine.planner.prune import Chain
 from engine.sql.expressions import Expression
 from engine.sql.text import name
 from engine.sql.types import Schema, lookup
-from engine.workflow.model import CheckedJob, Ref, UnionByName
+from engine.workflow.model import CheckedJob, CheckedLoop, UnionByName
 
 #: A shuffle has a partition for each so many bytes of input, up to so many partitions: small ones
 #: until there are enough for every core. Those that prove too small are put together at run time.
@@ -21,126 +27,171 @@ _DIVISIBLE = (1, 2, 4, 12, 24)
 
 @dataclass(eq=False)
 class Branch:
-    """A stretch of one job's chain that runs in one task."""
-
     job: CheckedJob
     source: Scan | ChannelRead | ShuffleRead
     chain: Chain
     reads: Columns
-    #: What it reads, unless that is the job's own rows.
-    ref: Ref | None = None
+    #: The inputs and other jobs' channels that it reads.
+    refs: tuple[Ref, ...] = ()
     #: The job's branches, or its loop, that write what this one reads.
-    after: "list[Branch | LoopStart]" = field(default_factory=list)
-    is_side: bool = False
+    after: "list[Branch | Loop]" = field(default_factory=list)
+    #: Its rows are those of the job's `from`, and so count as the job's input records.
+    is_input: bool = False
 
 
 @dataclass(eq=False)
-class LoopStart:
+class Loop:
     job: CheckedJob
     after: list[Branch]
+    body: "list[Branch | Loop]"
 
 
 @dataclass(frozen=True)
-class Cutter:
+class Brancher:
     #: The channels that some job reads.
-    wanted: Collection[str]
-    #: A guess at the size of each input and job.
-    sizes: Mapping[str, int]
+    wanted: Collection[Ref]
+    #: A guess at the bytes that each job reads.
+    sizes: Mapping[JobId, int]
     passes: Passes
-    #: For the `next` job of a loop that keeps its rounds: that output, and its columns.
-    rounds: Mapping[str, tuple[str, Schema]]
+    reasons: list[Reason]
+    #: A loop's channels whose rows have no order. Each takes the partitioning that its first
+    #: reader requires, since they are written anew in every round.
+    _free: dict[Channel, Partitioning | None] = field(default_factory=dict)
 
-    def cut(self, job: CheckedJob, reasons: list[Reason]) -> list[Branch | LoopStart]:
-        chain, needed = prune.pruned(job, self._ends(job), self.wanted, self.passes.prune)
-        reasons += prune.reasons(job, chain)
-        parts: list[Branch | LoopStart] = []
-        stretch, rest = _until_exchange(chain)
+    def branches(self, job: CheckedJob, within: CheckedLoop | None = None) -> list[Branch | Loop]:
+        chain, needed = prune.pruned(job, self._ends(job, within), self.wanted, self.passes.prune)
+        self.reasons.extend(prune.reasons(job, chain))
+        stretch, rest = _until_shuffle(chain)
+        parts: list[Branch | Loop] = []
         if job.loop:
-            seed = ChannelWrite(f"{job.id}#seed", _typed(job.source.columns))
-            seeds = _stacked(job, job.source, [(seed, Origin(job.id, 0))], seed.reads)
-            start = LoopStart(job, seeds)
-            result = ChannelRead(f"{job.id}#result", job.loop.columns)
-            parts += [*seeds, start]
-            branches = [Branch(job, result, stretch, needed, after=[start])]
+            loop = self._loop(job, job.loop)
+            result = ChannelRead(Channel(job.id, "result"), job.loop.columns)
+            parts += [*loop.after, loop]
+            branches = [Branch(job, result, stretch, needed, after=[loop])]
         else:
-            branches = _stacked(job, job.source, stretch, needed)
+            branches = _for_each_source(job, job.source, stretch, needed)
         while rest:
-            parts += branches
-            (shuffle, origin), (stretch, rest) = rest[0], _until_exchange(rest[1:])
+            (shuffle, origin), (stretch, rest) = rest[0], _until_shuffle(rest[1:])
             assert isinstance(shuffle, Shuffle)
-            sides, shuffled = self._shuffle(job, shuffle, origin, branches)
-            parts += sides
             if job.reducers:
                 stretch = [(_keeping_empty_parts(op), origin) for op, origin in stretch]
-            branches = [Branch(job, shuffled, stretch, shuffle.reads, after=[*branches, *sides])]
+            writers, reader = self._shuffle(job, shuffle, origin, branches, stretch)
+            parts += writers
+            branches = [reader]
         return parts + branches
 
-    def _ends(self, job: CheckedJob) -> list[Op]:
+    def _ends(self, job: CheckedJob, within: CheckedLoop | None) -> list[Op]:
         """The taps that take the rows which leave the job's last step."""
         ends: list[Op] = []
+        is_next = within is not None and within.next is job
         if job.keep:
             ends.append(Write(job.name, "csv", _typed(job.columns)))
-        if job.id in self.rounds:
-            output, columns = self.rounds[job.id]
-            ends.append(Write(output, "csv", cast_columns(columns, job.columns)))
-        if job.id in self.wanted:
-            ends.append(ChannelWrite(job.id, _typed(job.columns)))
+        if within and is_next and within.rounds_output:
+            columns = cast_columns(within.columns, job.columns)
+            ends.append(Write(within.rounds_output, "csv", columns))
+        if is_next or job.rows in self.wanted:
+            ends.append(ChannelWrite(job.rows, _typed(job.columns)))
         return ends
 
+    def _loop(self, job: CheckedJob, loop: CheckedLoop) -> Loop:
+        previous, seed = Channel(job.id, "previous"), Channel(job.id, "seed")
+        self._free.update({j.rows: None for j in loop.jobs if not j.ordered and j is not loop.next})
+        if not loop.next.ordered and loop.next.columns == loop.columns:
+            self._free[previous] = None
+        write = ChannelWrite(seed, _typed(loop.columns))
+        source = replace(job.source, columns=loop.columns)
+        seeds = _for_each_source(job, source, [(write, Origin(job.id, 0))], write.reads)
+        body = [part for inner in loop.jobs for part in self.branches(inner, loop)]
+        chosen = self._free | dict.fromkeys((seed, loop.next.rows), self._free.get(previous))
+        for branch in (part for part in (*seeds, *body) if isinstance(part, Branch)):
+            for index, (op, origin) in enumerate(branch.chain):
+                if isinstance(op, ChannelWrite) and (partitioning := chosen.get(op.channel)):
+                    branch.chain[index] = replace(op, partitioning=partitioning), origin
+        return Loop(job, seeds, body)
+
     def _shuffle(
-        self, job: CheckedJob, shuffle: Shuffle, origin: Origin, writers: list[Branch]
-    ) -> tuple[list[Branch], ShuffleRead]:
-        partitioning, channel = shuffle.partitioning, f"{job.id}#{origin.step}"
-        partitions = 1 if partitioning.single else job.reducers or self._partitions(job)
+        self, job: CheckedJob, shuffle: Shuffle, origin: Origin, before: list[Branch], rest: Chain
+    ) -> tuple[list[Branch], Branch]:
+        """The branches that write the shuffle's rows, and the one that reads them."""
+        assert origin.step is not None
+        count = 1 if shuffle.partitioning.single else job.reducers or self._partitions(job)
+        writers: list[Branch] = []
+        skipped: list[Branch] = []
 
-        def store(channel: str, columns: Schema, how: Partitioning) -> ChannelWrite:
-            return ChannelWrite(channel, _typed(columns), None, how, partitions if how.key else 1)
+        def require(
+            branches: list[Branch], channel: Channel, columns: Schema, how: Partitioning
+        ) -> ChannelRead:
+            how = replace(how, count=count if how.key else 1)
+            first, *others = branches
+            is_copy = isinstance(first.source, ChannelRead) and not first.chain and not others
+            if is_copy and isinstance(first.source, ChannelRead) and self._has(first.source, how):
+                skipped.append(first)
+                return replace(first.source, columns=columns)
+            for number, branch in enumerate(branches):
+                write = ChannelWrite(channel, _typed(columns), partitioning=how)
+                branch.chain.append((write, replace(origin, branch=number)))
+            writers.extend(branches)
+            return ChannelRead(channel, columns)
 
-        for number, branch in enumerate(writers):
-            ours = store(channel, shuffle.columns, partitioning)
-            branch.chain.append((ours, replace(origin, branch=number)))
-        shuffled = ShuffleRead(
-            ChannelRead(channel, shuffle.columns), partitioning, partitions, bool(job.reducers)
+        ours = Channel(job.id, "shuffle", origin.step)
+        source = ShuffleRead(
+            require(before, ours, shuffle.columns, shuffle.partitioning),
+            replace(shuffle.partitioning, count=count),
+            origin.step,
+            exact=bool(job.reducers),
         )
-        if shuffle.side is None:
-            return [], shuffled
-        side = shuffle.side
-        stack = job.steps[(origin.step or 0) - 1].side
-        assert stack is not None
-        theirs = store(f"{channel}with", side.columns, side.partitioning)
-        broadcast = side.may_broadcast and self.passes.broadcast and not job.reducers
-        shuffled = replace(
-            shuffled, side=ChannelRead(theirs.channel, side.columns), broadcast=broadcast
-        )
-        return _stacked(job, stack, [(theirs, origin)], theirs.reads, origin), shuffled
+        if side := shuffle.side:
+            union = job.steps[origin.step - 1].side
+            assert union is not None
+            theirs = _for_each_source(job, union, [], frozenset(side.columns), origin)
+            source = replace(
+                source,
+                side=require(theirs, replace(ours, kind="side"), side.columns, side.partitioning),
+                broadcast=side.may_broadcast and self.passes.broadcast and not job.reducers,
+            )
+        refs = tuple(ref for branch in skipped for ref in branch.refs)
+        after = [*writers, *(earlier for branch in skipped for earlier in branch.after)]
+        is_input = any(branch.is_input for branch in skipped)
+        return writers, Branch(job, source, rest, shuffle.reads, refs, after, is_input)
+
+    def _has(self, stored: ChannelRead, required: Partitioning) -> bool:
+        """Whether a channel's rows are, or can be, written in the required partitions."""
+        if not self.passes.forward or required.by_range:
+            return False
+        if required.count == 1:
+            return True
+        if self._free.get(stored.channel, required) is None:
+            self._free[stored.channel] = required
+        return self._free.get(stored.channel) == required
 
     def _partitions(self, job: CheckedJob) -> int:
-        count = max(min(most, self.sizes[job.id] // each) for each, most in _PARTITIONS)
+        size = self.sizes[job.id.loop or job.id]
+        count = max(min(most, size // each) for each, most in _PARTITIONS)
         return next((even for even in _DIVISIBLE if even >= count), count)
 
 
-def _until_exchange(chain: Chain) -> tuple[Chain, Chain]:
+def _until_shuffle(chain: Chain) -> tuple[Chain, Chain]:
     at = next((i for i, (op, _) in enumerate(chain) if isinstance(op, Shuffle)), len(chain))
     return chain[:at], chain[at:]
 
 
-def _stacked(
-    job: CheckedJob, stack: UnionByName, chain: Chain, needed: Columns, start: Origin | None = None
+def _for_each_source(
+    job: CheckedJob, union: UnionByName, chain: Chain, needed: Columns, join: Origin | None = None
 ) -> list[Branch]:
-    """A branch for each source, which first gives its rows the stack's columns."""
+    """A branch for each source, which first gives its rows the union's columns."""
     branches = []
-    for number, (ref, columns) in enumerate(stack.parts):
+    for number, (ref, columns) in enumerate(union.parts):
         own = [(op, replace(origin, branch=number)) for op, origin in chain]
-        wanted = {column: type_ for column, type_ in stack.columns.items() if column in needed}
+        wanted = {column: type_ for column, type_ in union.columns.items() if column in needed}
         adapted = cast_columns(wanted, columns)
         if RECORD in needed:
-            traced = ref.kind == "input"
+            traced = isinstance(ref, InputId)
             adapted[RECORD] = Expression.column(RECORD) if traced else Expression("NULL::BIGINT")
-        adapter = Select(adapted, share=f"stack {stack.columns}")
+        adapter = Select(adapted, share=f"union {union.columns}")
         if any(e.sql != name(column) for column, e in adapted.items()):
-            own.insert(0, (adapter, replace(start or Origin(job.id, 0), branch=number)))
-        source = Scan(ref.name) if ref.kind == "input" else ChannelRead(ref.name, columns)
-        branches.append(Branch(job, source, own, adapter.reads, ref, is_side=start is not None))
+            own.insert(0, (adapter, replace(join or Origin(job.id, 0), branch=number)))
+        source = Scan(ref.name) if isinstance(ref, InputId) else ChannelRead(ref, columns)
+        branches.append(Branch(job, source, own, adapter.reads, (ref,), is_input=join is None))
     return branches
 
 

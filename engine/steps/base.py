@@ -68,6 +68,11 @@ class Scope:
         with at(*path):
             return self.compiler.scalar(text, self.columns)
 
+    def selection(self, texts: Mapping[str, str], setting_name: str) -> dict[str, Expression]:
+        with at(setting_name):
+            require_distinct(texts)
+        return {column: self.scalar(text, setting_name, column) for column, text in texts.items()}
+
     def condition(self, text: str | None) -> Expression | None:
         with at("where"):
             return None if text is None else self.compiler.condition(text, self.columns)

@@ -66,16 +66,6 @@ def _as_selection(value: object) -> object:
 Selection = Annotated[dict[str, Sql], BeforeValidator(_as_selection)]
 
 
-#: Settings that every step with users' code has.
-PURE = setting(
-    "boolean",
-    "The code gives the same rows whenever it gets the same rows. It is then run once in a loop "
-    "that doesn't change them, and resuming can reuse its job.",
-    False,
-)
-COUNTERS = setting("words", "Counters that start at 0, even if the code never adds to them.", [])
-
-
 def whole_number(value: int | str, compiler: Compiler, least: int, most: int = 2**62) -> int:
     number = compiler.parameter(value[1:]) if isinstance(value, str) else value
     if type(number) is not int:

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from engine import faults, limits
 from engine.errors import FailureCode
+from engine.ids import JobId
 from engine.ops import (
     RECORD,
     ChannelWrite,
@@ -22,15 +23,17 @@ from engine.ops import (
     CodeError,
     Count,
     Join,
+    Keep,
     Query,
     Screen,
-    Shortcut,
     Write,
 )
+from engine.parse import ParseQuery
 from engine.planner.plan import Node, Origin
 from engine.sql.arrow import buffered
 from engine.sql.connection import Connection, explain, one_row
 from engine.sql.expressions import Effects
+from engine.sql.text import names
 from engine.task import outputs, shuffle
 from engine.task.code import Batches, through_code
 from engine.task.messages import Amount, BadRecord, Failure, JobResult, Unclaimed, add
@@ -41,7 +44,7 @@ if TYPE_CHECKING:
 #: Told whose code is about to run, or None when it has returned.
 Marker = Callable[[Origin | None], None]
 _FAULTS = (duckdb.Error, pa.ArrowException, OSError, MemoryError, outputs.Unwritable)
-#: Code runs on until it has given this much, as each pause waits twice for the worker's parent.
+#: Code runs on until it has given this much, as each pause waits twice for the supervisor.
 _MARKED_BYTES = 1 << 20
 _OF_A_LINE = frozenset({"line", RECORD})
 _numbers = itertools.count()
@@ -69,8 +72,8 @@ class Evaluation:
     connection: Connection
     folder: Path
     #: The jobs to work for, each with the most bad records that it may meet.
-    budgets: Mapping[str, int]
-    results: dict[str, JobResult]
+    budgets: Mapping[JobId, int]
+    results: dict[JobId, JobResult]
     task_bytes: int
     fuse: bool = True
     side: str = ""
@@ -79,8 +82,10 @@ class Evaluation:
     span: tuple[int, int] | None = None
     locate: "Callable[[Sequence[int]], list[Place]] | None" = None
     mark: Marker = lambda origin: None
+    #: In a trial of code, gets each row that it yields.
+    on_rows: Callable[[object], None] | None = None
     #: Jobs caught in a fault of a shared step, which may not be theirs.
-    to_redo: set[str] = field(default_factory=set)
+    to_redo: set[JobId] = field(default_factory=set)
     _running: Origin | None = None
 
     def visit(self, nodes: Sequence[Node], rows: Rows) -> None:
@@ -122,7 +127,7 @@ class Evaluation:
     def _origins(self, node: Node) -> list[Origin]:
         return [origin for origin in node.origins if self._is_live(origin.job)]
 
-    def _is_live(self, job: str) -> bool:
+    def _is_live(self, job: JobId) -> bool:
         if job not in self.results or job in self.to_redo:
             return False
         result = self.results[job]
@@ -138,8 +143,8 @@ class Evaluation:
         op, origin = node.op, node.origins[0]
         path = self.folder / str(next(_numbers))
         match op:
-            case Query(shortcut=Shortcut() as shortcut) if rows.lines and op.reads <= _OF_A_LINE:
-                self.visit(node.children, self._cut(node, rows.lines, shortcut))
+            case ParseQuery() if rows.lines and op.reads <= _OF_A_LINE:
+                self.visit(node.children, self._parse(node, op, rows.lines))
             case Query() | Join():
                 self.visit(node.children, Rows(rows.table, (*rows.pending, node)))
             case Code():
@@ -152,20 +157,25 @@ class Evaluation:
             case ChannelWrite():
                 stored = shuffle.write(self.connection, self.sql(rows), op, path, self.task_bytes)
                 self.results[origin.job].stored += [(op.channel, origin.branch, f) for f in stored]
+            case Keep():
+                first = f"SELECT {names(op.reads)} FROM {self.sql(rows)} LIMIT {op.limit}"
+                self.connection.execute(f"CREATE TEMP TABLE {op.table} AS {first}")
             case Write():
                 written = outputs.write(self.connection, self.sql(rows), op, path, self.task_bytes)
                 self.results[origin.job].parts += [(op.output, origin.branch, p) for p in written]
                 faults.reach("after_output")
 
-    def _cut(self, node: Node, lines: pa.ChunkedArray, shortcut: Shortcut) -> Rows:
-        from engine.task.scanner import cut  # Arrow's functions are slow to load
+    def _parse(self, node: Node, parse: ParseQuery, lines: pa.ChunkedArray) -> Rows:
+        from engine.task.scanner import split_lines  # Arrow's functions are slow to load
 
-        table, query = cut(self.connection, lines, shortcut)
-        rows = Rows(table, (replace(node, op=query),))
+        table, rest = split_lines(self.connection, lines, parse)
+        rows = Rows(table, (replace(node, op=rest),))
         # Jobs share a pending query through a table, which costs more than a cheap query does.
-        return Rows(self.sql(rows)) if query is shortcut.plain and shortcut.is_cheap else rows
+        return (
+            Rows(self.sql(rows)) if rest is parse.after_integers and parse.only_integers else rows
+        )
 
-    def _count(self, job: str, group: str, name: str, amount: Amount) -> None:
+    def _count(self, job: JobId, group: str, name: str, amount: Amount) -> None:
         counters = self.results[job].counters
         if (group, name) not in counters:
             if not isinstance(name, str) or not 0 < len(name) <= 200:
@@ -186,7 +196,7 @@ class Evaluation:
         add(result.counters, ("engine", "dropped_records"), dropped)
         if bad:
             limit = self.budgets[origin.job] + 1
-            for place, fault in self._first(screen, screen.fault, rows, limit):
+            for place, fault in self._first(screen, screen.bad, rows, limit):
                 result.bad_records.append(BadRecord(origin, place, *json.loads(fault)))
         if unclaimed and screen.unclaimed:
             result.unclaimed = Unclaimed(
@@ -217,14 +227,14 @@ class Evaluation:
             self.visit(chain[-1].children, Rows(table))
 
     def _watch(self, node: Node, incoming: Batches, template: pa.Table) -> Batches:
-        """Runs code, letting the worker's parent know whose it is in case it never returns."""
+        """Runs code, letting the supervisor know whose it is in case it never returns."""
         assert isinstance(node.op, Code)
         origin = node.origins[0]
         count = functools.partial(self._count, origin.job)
         folder = self.folder / f"code-{next(_numbers)}"
         modules = self.results[origin.job].modules
         context = CodeContext(
-            count, template, folder, self.task, self.file, None, self.span, modules
+            count, template, folder, self.task, self.file, self.on_rows, self.span, modules
         )
         groups = buffered(node.op.run(incoming, context), _MARKED_BYTES)
         while True:

@@ -1,4 +1,4 @@
-"""A task and its result: the values that pass between the coordinator and a worker."""
+"""A task and its result: the values that pass between the coordinator and a task process."""
 
 import numbers
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from engine.errors import FailureCode
+from engine.ids import Channel, JobId
 from engine.planner.plan import Origin, Program
 from engine.sql.types import Schema
 
@@ -33,8 +34,6 @@ class ChannelFile:
     #: For sorted rows, the first key of each section and then the last key of all. Each is a blob
     #: or, if it is short, an integer.
     keys: tuple[Any, ...] = ()
-    #: SQL for the key, if the sections are partitions by its hash.
-    hashed_by: str | None = None
     #: For sorted rows, the sections in all the files that its task wrote of them.
     task_sections: int = 0
 
@@ -84,9 +83,9 @@ class Task:
     rows: "Split | ChannelRows"
     side: ChannelRows | None
     #: The jobs to work for, each with the most bad records that it may meet.
-    jobs: Mapping[str, int]
+    jobs: Mapping[JobId, int]
     program: Program
-    alone: Mapping[str, Program]
+    alone: Mapping[JobId, Program]
     #: This attempt's own folder.
     folder: Path
     resources: Resources
@@ -118,7 +117,7 @@ class Failure:
     code: FailureCode | None = None
 
     @staticmethod
-    def of(job: str, message: str, place: "Place | None" = None) -> "Failure":
+    def of(job: JobId, message: str, place: "Place | None" = None) -> "Failure":
         """A failure that belongs to no one step."""
         return Failure(Origin(job, 0), message, place)
 
@@ -137,7 +136,7 @@ class JobResult:
     """One task's work for one job. Files are listed with the number of their branch."""
 
     counters: Counters = field(default_factory=dict)
-    stored: list[tuple[str, int, ChannelFile]] = field(default_factory=list)
+    stored: list[tuple[Channel, int, ChannelFile]] = field(default_factory=list)
     parts: list[tuple[str, int, Part]] = field(default_factory=list)
     bad_records: list[BadRecord] = field(default_factory=list)
     unclaimed: Unclaimed | None = None
@@ -148,14 +147,14 @@ class JobResult:
 
 @dataclass
 class TaskResult:
-    jobs: dict[str, JobResult] = field(default_factory=dict)
+    jobs: dict[JobId, JobResult] = field(default_factory=dict)
     records: int = 0
     lines: int = 0
     warnings: list[str] = field(default_factory=list)
     #: Why the split could not be read, which only the coordinator can act on.
     unread: Exception | None = None
     #: What each job's code printed.
-    log: list[tuple[str, str]] = field(default_factory=list)
+    log: list[tuple[JobId, str]] = field(default_factory=list)
 
     def include(self, other: "TaskResult") -> None:
         """Adds the result of the same task for other jobs."""

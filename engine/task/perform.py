@@ -6,6 +6,7 @@ from collections.abc import Collection
 from contextlib import ExitStack, suppress
 
 from engine import faults, inputs
+from engine.ids import JobId
 from engine.ops import RECORD
 from engine.planner.plan import Origin, Program
 from engine.sql.connection import Connection, connect, explain, hashing_right_sides
@@ -60,8 +61,8 @@ def perform(task: Task, mark: Marker) -> TaskResult:
 
 
 def _attempt(
-    task: Task, program: Program, jobs: Collection[str], result: TaskResult, mark: Marker
-) -> list[str]:
+    task: Task, program: Program, jobs: Collection[JobId], result: TaskResult, mark: Marker
+) -> list[JobId]:
     try:
         return _perform(task, program, jobs, result, mark)
     except _UNREAD:
@@ -73,8 +74,8 @@ def _attempt(
 
 
 def _perform(
-    task: Task, program: Program, jobs: Collection[str], result: TaskResult, mark: Marker
-) -> list[str]:
+    task: Task, program: Program, jobs: Collection[JobId], result: TaskResult, mark: Marker
+) -> list[JobId]:
     """Fills in the jobs' results, and returns those that must be redone by themselves."""
     task.folder.mkdir(exist_ok=True)
     results = {job: JobResult() for job in jobs}

@@ -1,4 +1,4 @@
-"""Cuts an input's lines into fields with NumPy and Arrow, which gives what a Cutting's SQL would.
+"""A kernel for Parse: NumPy and Arrow split an input's lines, and give what the SQL would.
 
 SQL makes a list of all the fields of each line, and checks each integer by itself. Here the
 separators of a whole batch are found at once, and only the wanted fields are copied.
@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from engine.ops import RECORD, Cutting, Field, Query, Shortcut
+from engine.ops import RECORD, Query
+from engine.parse import Field, Fields, ParseQuery
 from engine.sql.arrow import joined_bytes
 from engine.sql.connection import Connection, scan
 from engine.sql.text import name
@@ -21,39 +22,41 @@ from engine.sql.types import ARROW_INTEGERS
 _BATCH_ROWS = 8192
 
 
-def cut(connection: Connection, lines: pa.ChunkedArray, shortcut: Shortcut) -> tuple[str, Query]:
+def split_lines(
+    connection: Connection, lines: pa.ChunkedArray, parse: ParseQuery
+) -> tuple[str, Query]:
     """SQL for the lines' shapes and fields, and the query that is left to run over it.
 
     Lines with one number of fields are a table of their own, so each job scans only its own.
     """
-    cutting = shortcut.cutting
+    wanted = parse.fields
     batches = [batch[0] for batch in pa.table({"": lines}).to_batches(_BATCH_ROWS) if len(batch)]
-    tables = [pa.Table.from_batches(kind) for kind in zip(*_kinds(batches, cutting), strict=True)]
+    tables = [pa.Table.from_batches(kind) for kind in zip(*_kinds(batches, wanted), strict=True)]
     try:
-        tables, query = [_with_integers(table, cutting) for table in tables], shortcut.plain
+        tables, query = [_with_integers(table, wanted) for table in tables], parse.after_integers
     except pa.ArrowInvalid:
-        query = shortcut.general
+        query = parse.after_texts
     selects = []
-    for table, count in zip(tables, (*cutting.counts, None), strict=True):
-        if cutting.column in query.reads:
+    for table, count in zip(tables, (*wanted.counts, None), strict=True):
+        if wanted.column in query.reads:
             own = lines if len(table) == len(lines) else lines.take(table[RECORD])
-            table = table.append_column(cutting.column, own)
-        shape = f" REPLACE ({count} AS {name(cutting.shape)})" if count else ""
+            table = table.append_column(wanted.column, own)
+        shape = f" REPLACE ({count} AS {name(wanted.shape)})" if count else ""
         selects.append(f"SELECT *{shape} FROM {scan(connection, table)}")
     return f"({' UNION ALL BY NAME '.join(selects)})", query
 
 
-def _kinds(batches: list[pa.Array], cutting: Cutting) -> Iterator[list[pa.RecordBatch]]:
+def _kinds(batches: list[pa.Array], wanted: Fields) -> Iterator[list[pa.RecordBatch]]:
     """For each batch, the lines that have each of the counts, and then the other lines."""
     passed = 0
     for batch in batches:
-        lines = _Lines(batch, cutting.separator)
+        lines = _Lines(batch, wanted.separator)
         kinds, left = [], np.ones(len(batch), bool)
-        for count in (*cutting.counts, None):
+        for count in (*wanted.counts, None):
             rows = np.flatnonzero(lines.shapes == count if count else left)
             left[rows] = False
-            columns = {RECORD: rows + passed, cutting.shape: lines.shapes[rows]}
-            kinds.append(pa.record_batch(columns | lines.texts(rows, cutting.texts_of(count))))
+            columns = {RECORD: rows + passed, wanted.shape: lines.shapes[rows]}
+            kinds.append(pa.record_batch(columns | lines.texts(rows, wanted.texts_of(count))))
         yield kinds
         passed += len(batch)
 
@@ -94,9 +97,9 @@ class _Lines:
         return texts
 
 
-def _with_integers(table: pa.Table, cutting: Cutting) -> pa.Table:
+def _with_integers(table: pa.Table, wanted: Fields) -> pa.Table:
     """Raises ArrowInvalid unless each is empty, or plain digits that its type can hold."""
-    for column, (text, type_) in cutting.integers.items():
+    for column, (text, type_) in wanted.integers.items():
         if text in table.column_names:
             arrow_type = pa.type_for_alias(ARROW_INTEGERS[type_])
             chunks = [_integers(texts, arrow_type) for texts in table[text].chunks]

@@ -35,29 +35,31 @@ class DamagedRows(Exception):
 
 
 def write(
-    connection: Connection, rows: str, store: ChannelWrite, path: Path, task_bytes: int
+    connection: Connection, rows: str, op: ChannelWrite, path: Path, task_bytes: int
 ) -> list[ChannelFile]:
-    selected = [f"{e.sql} AS {name(column)}" for column, e in store.columns.items()]
+    selected = [f"{e.sql} AS {name(column)}" for column, e in op.columns.items()]
     selected = selected or ["true AS __row"]
-    key, by_range = store.hashed_by, store.partitioning.by_range
-    buckets = max(1, _MOST_BUCKETS // store.partitions) if store.clustered else 1
+    key, by_range = op.partitioning.hashed_by, op.partitioning.by_range
+    buckets = max(1, _MOST_BUCKETS // op.partitioning.count) if op.partitioning.clustered else 1
     if key:
         # Hashed twice, or a partition's keys would share the low bits that DuckDB's tables use.
-        bucket = f"hash(hash({key})) % {store.partitions}"
+        bucket = f"hash(hash({key})) % {op.partitioning.count}"
         if buckets > 1:
             bucket += f" * {buckets} + hash({key}) % {buckets}"
         selected.append(f"CAST({bucket} AS SMALLINT) AS {_BUCKET}")
-    where = f" WHERE {store.where.sql}" if store.where else ""
+    where = f" WHERE {op.where.sql}" if op.where else ""
     query = connection.sql(f"SELECT {', '.join(selected)} FROM {rows}{where}")
     with query.to_arrow_reader(_SORTED_BATCH_ROWS if by_range else _BATCH_ROWS) as reader:
         if by_range:
-            return _write_sorted(connection, reader, store, path, task_bytes)
+            return _write_sorted(connection, reader, op, path, task_bytes)
         if not key:
             return [_write(iter(reader), reader.schema, path)]
         schema = reader.schema.remove(len(reader.schema) - 1)
-        file = _write(_hash_partitioned(iter(reader), store.partitions, buckets), schema, path)
-    sizes = tuple(sum(file.sections[p :: store.partitions]) for p in range(store.partitions))
-    return [replace(file, sections=sizes, hashed_by=key)]
+        file = _write(_hash_partitioned(iter(reader), op.partitioning.count, buckets), schema, path)
+    sizes = tuple(
+        sum(file.sections[p :: op.partitioning.count]) for p in range(op.partitioning.count)
+    )
+    return [replace(file, sections=sizes)]
 
 
 def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> ChannelFile:
@@ -74,21 +76,21 @@ def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> 
 def _write_sorted(
     connection: Connection,
     reader: pa.RecordBatchReader,
-    store: ChannelWrite,
+    op: ChannelWrite,
     path: Path,
     task_bytes: int,
 ) -> list[ChannelFile]:
     """In a few files, each of which can be deleted once the ranges that it spans are sorted."""
     files, samples = [], []
-    batches = _in_small_batches(iter(reader), task_bytes // store.partitions // 2)
+    batches = _in_small_batches(iter(reader), task_bytes // op.partitioning.count // 2)
     for number, some in enumerate(buffered(batches, task_bytes // _SORTED_FILES)):
         files.append(_write(some, reader.schema, path.with_suffix(f".{number}")))
         samples.append(pa.concat_batches([*(batch[:1] for batch in some), some[-1][-1:]]))
     if not files:
         return [_write([], reader.schema, path)]
     view = scan(connection, pa.Table.from_batches(samples))
-    columns = ", ".join(_cast(column, e.type) for column, e in store.columns.items())
-    query = f"SELECT {store.partitioning.key} FROM (SELECT {columns} FROM {view})"
+    columns = ", ".join(_cast(column, e.type) for column, e in op.columns.items())
+    query = f"SELECT {op.partitioning.key} FROM (SELECT {columns} FROM {view})"
     found = [key for (key,) in connection.execute(query).fetchall()]
     assert found == sorted(found), "the rows are not in the order of their keys"
     keys, sections = iter(found), sum(len(file.sections) for file in files)

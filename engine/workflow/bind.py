@@ -1,4 +1,4 @@
-"""Checks jobs link by link: the columns and types that reach each step."""
+"""Binds each step to the columns that reach it, which checks it and gives its operations."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from engine import limits
 from engine.errors import Invalid, at, choices
+from engine.ids import InputId, JobId, Ref
 from engine.sql import syntax
 from engine.sql.compiler import Compiler
 from engine.sql.expressions import Expression
@@ -17,7 +18,6 @@ from engine.workflow.model import (
     CheckedJob,
     CheckedLoop,
     CheckedStep,
-    Ref,
     UnionByName,
     counter_name,
 )
@@ -28,7 +28,7 @@ from engine.workflow.spec import LoopSpec
 _WIDENINGS = 4
 #: By job and input: the guessed types of columns that have since widened, but that the job doesn't
 #: read. It keeps them, as it would if it ran alone.
-Unwidened = Mapping[tuple[str, str], Schema]
+Unwidened = Mapping[tuple[JobId, InputId], Schema]
 
 
 class _Blocked(Exception):
@@ -36,16 +36,16 @@ class _Blocked(Exception):
 
 
 @dataclass
-class Chains:
+class Binder:
     checked: Checked
     compiler: Compiler
     combine: bool
     #: For each input, the job and step that watch for lines which no job takes.
-    watchers: Mapping[tuple[str, int], frozenset[int]]
+    watchers: Mapping[tuple[JobId, int], frozenset[int]]
     folder: Path | None
     unwidened: Unwidened
 
-    def check(self, draft: Draft, visible: dict[str, CheckedJob], previous: Schema) -> None:
+    def check(self, draft: Draft, visible: dict[JobId, CheckedJob], previous: Schema) -> None:
         """Adds the job to `visible` if it is valid."""
         try:
             with noting(self.checked.problems, draft.path):
@@ -57,10 +57,10 @@ class Chains:
         except _Blocked:
             pass
 
-    def _job(self, draft: Draft, visible: dict[str, CheckedJob], previous: Schema) -> CheckedJob:
+    def _job(self, draft: Draft, visible: dict[JobId, CheckedJob], previous: Schema) -> CheckedJob:
         spec = draft.spec
         with at("from"):
-            source = self._stack(draft, draft.sources, visible, previous)
+            source = self._union(draft, draft.sources, visible, previous)
         reducers = spec.reducers
         if reducers is not None:
             reducers = self._number("reducers", reducers, 1, limits.PARTITIONS)
@@ -83,9 +83,7 @@ class Chains:
             self.checked.seeds[draft.id] = source
             with at("loop"):
                 loop = self._loop(draft, spec.loop, source.columns, visible)
-            job = replace(
-                job, loop=loop, columns=loop.columns, ordered=loop.jobs[loop.next].ordered
-            )
+            job = replace(job, loop=loop, columns=loop.columns, ordered=loop.next.ordered)
         scope = Scope(job.columns, self.compiler, job.ordered, not spec.loop, self.combine)
         scope = replace(scope, folder=self.folder)
         steps: list[CheckedStep] = []
@@ -96,7 +94,7 @@ class Chains:
             try:
                 with noting(self.checked.problems, (*draft.path, "steps", index), step.kind):
                     with at("with"):
-                        side = self._stack(draft, refs, visible, previous) if refs else None
+                        side = self._union(draft, refs, visible, previous) if refs else None
                     counts = self.watchers.get((draft.id, index))
                     link = step.bind(
                         replace(scope, side=side.columns if side else None, field_counts=counts)
@@ -116,28 +114,25 @@ class Chains:
         with at(key):
             return whole_number(value, self.compiler, least, most)
 
-    def _is_ordered(self, ref: Ref, visible: Mapping[str, CheckedJob]) -> bool:
-        if ref.kind != "output":
-            return ref.kind == "input" or (ref.kind == "job" and visible[ref.name].ordered)
-        job = visible[str(ref.job)]
+    def _is_ordered(self, ref: Ref, visible: Mapping[JobId, CheckedJob]) -> bool:
+        if isinstance(ref, InputId) or ref.kind == "previous":
+            return isinstance(ref, InputId)
+        job = visible[ref.job]
         ordered = not job.loop and all(self._is_ordered(r, visible) for r in job.source.refs)
         for step in job.steps:
             ordered = ordered if step.link.ordered is None else step.link.ordered
-            if step.link.output and ref.name == f"{job.id}.{step.link.output.output.lower()}":
-                break
-        return ordered
+            if step.link.output and ref == job.output_channel(step.link.output):
+                return ordered
+        return job.ordered
 
-    def _stack(
-        self, draft: Draft, refs: Sequence[Ref], visible: Mapping[str, CheckedJob], previous: Schema
+    def _union(
+        self,
+        draft: Draft,
+        refs: Sequence[Ref],
+        visible: Mapping[JobId, CheckedJob],
+        previous: Schema,
     ) -> UnionByName:
-        parts = tuple(
-            (
-                ref,
-                self._columns(ref, visible, previous)
-                | self.unwidened.get((draft.id, ref.name), {}),
-            )
-            for ref in refs
-        )
+        parts = tuple((ref, self._columns(draft, ref, visible, previous)) for ref in refs)
         columns: Schema = {}
         for ref, part in parts:
             for name, type_ in part.items():
@@ -147,23 +142,26 @@ class Chains:
                 common = "VARCHAR" if "VARCHAR" in (earlier, type_) else common_type(earlier, type_)
                 if common is None:
                     raise Invalid(
-                        f"{column} is {type_.lower()} in {ref.name}, but {earlier.lower()} "
+                        f"{column} is {type_.lower()} in {ref}, but {earlier.lower()} "
                         "in an earlier source. Cast one of them."
                     )
                 columns[column] = common
         return UnionByName(parts, columns)
 
-    def _columns(self, ref: Ref, visible: Mapping[str, CheckedJob], previous: Schema) -> Schema:
+    def _columns(
+        self, draft: Draft, ref: Ref, visible: Mapping[JobId, CheckedJob], previous: Schema
+    ) -> Schema:
+        if isinstance(ref, InputId):
+            if ref.name not in self.checked.inputs:
+                raise _Blocked
+            return self.checked.inputs[ref.name].columns | self.unwidened.get((draft.id, ref), {})
         if ref.kind == "previous":
             return previous
-        if ref.kind == "input" and ref.name in self.checked.inputs:
-            return dict(self.checked.inputs[ref.name].columns)
-        if ref.job is None or ref.job not in visible:
+        if ref.job not in visible:
             raise _Blocked
-        job = visible[ref.job]
-        if ref.kind == "job":
+        job, wanted = visible[ref.job], str(ref.label)
+        if ref.kind == "rows":
             return job.columns
-        wanted = ref.name.rpartition(".")[2]
         output = lookup(wanted, job.outputs)
         if output is None:
             hint = choices(wanted, job.outputs, "output steps")
@@ -171,7 +169,7 @@ class Chains:
         return job.outputs[output].schema
 
     def _loop(
-        self, draft: Draft, spec: LoopSpec, seed: Schema, visible: dict[str, CheckedJob]
+        self, draft: Draft, spec: LoopSpec, seed: Schema, visible: dict[JobId, CheckedJob]
     ) -> CheckedLoop:
         columns = dict(seed)
         for attempt in range(3 * _WIDENINGS):
@@ -187,7 +185,7 @@ class Chains:
             if len(jobs) < len(spec.jobs):
                 raise _Blocked
             with at("next"):
-                wider = _widened(columns, jobs[f"{draft.id}/{last}"], attempt >= _WIDENINGS)
+                wider = _widened(columns, jobs[JobId(last, draft.id)], attempt >= _WIDENINGS)
             if wider == columns:
                 break
             columns = wider
@@ -200,11 +198,12 @@ class Chains:
             raise Invalid("the folders are named for round, so rename that column.", "keep_rounds")
         for job in jobs:
             del self.checked.unfinished[job]
-        next_ = f"{draft.id}/{last}"
-        return CheckedLoop(rounds, until, assumed, next_, spec.keep_rounds, columns, jobs)
+        kept = f"{draft.id}_rounds" if spec.keep_rounds else None
+        next_ = jobs[JobId(last, draft.id)]
+        return CheckedLoop(rounds, until, assumed, next_, kept, columns, tuple(jobs.values()))
 
     def _until(
-        self, spec: LoopSpec, draft: Draft, jobs: Mapping[str, CheckedJob]
+        self, spec: LoopSpec, draft: Draft, jobs: Mapping[JobId, CheckedJob]
     ) -> tuple[Expression | None, frozenset[str]]:
         if spec.until is None:
             return None, frozenset()
@@ -241,19 +240,19 @@ def _widened(previous: Schema, job: CheckedJob, to_double: bool) -> Schema:
 
 
 def watchers(
-    drafts: Mapping[str, Draft], compiler: Compiler
-) -> dict[tuple[str, int], frozenset[int]]:
+    drafts: Mapping[JobId, Draft], compiler: Compiler
+) -> dict[tuple[JobId, int], frozenset[int]]:
     """Picks, for each input whose jobs all take record types, one step to watch for other lines."""
-    readers: dict[str, list[tuple[str, int, RecordType] | None]] = {}
+    readers: dict[Ref, list[tuple[JobId, int, RecordType] | None]] = {}
     for draft in (d for outer in drafts.values() for d in (outer, *outer.inner.values())):
         parsed = [step for step in draft.steps if step]
         kinds = [
             (draft.id, i, kind) for i, (s, _) in enumerate(parsed) if (kind := s.record_type())
         ]
         for ref in draft.sources:
-            readers.setdefault(ref.name, []).append(kinds[0] if kinds else None)
+            readers.setdefault(ref, []).append(kinds[0] if kinds else None)
         for ref in (ref for _, refs in parsed for ref in refs):
-            readers.setdefault(ref.name, []).append(None)
+            readers.setdefault(ref, []).append(None)
     found = {}
     for takers in readers.values():
         typed = [taker for taker in takers if taker]

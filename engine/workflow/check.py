@@ -6,18 +6,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from engine import limits, steps
+from engine import limits
 from engine.errors import DocumentPath, Invalid, Problem, WorkflowError, choices
+from engine.ids import InputId, JobId
 from engine.inputs import InputError, Location, Source
 from engine.inputs.detect.opening import open_input
 from engine.inputs.spec import InputSpec
 from engine.sql.compiler import Compiler
 from engine.sql.expressions import Effects
 from engine.sql.types import lookup
+from engine.steps import registry
 from engine.steps.base import require_distinct
 from engine.workflow import params
-from engine.workflow.bind import Chains, Unwidened, watchers
-from engine.workflow.model import Checked, Ref
+from engine.workflow.bind import Binder, Unwidened, watchers
+from engine.workflow.model import Checked
 from engine.workflow.names import Draft, Names, drafts, noting
 from engine.workflow.spec import FORMAT, WorkflowSpec, validate
 from engine.workflow.text import normalize, read
@@ -85,21 +87,21 @@ def examine(
         names = Names()
         for name, definition in (spec.inputs or {}).items():
             with noting(checked.problems, ("inputs", name)):
-                names.add(name, Ref("input", name))
+                names.add(name, InputId(name))
                 opened = (sources or {}).get(name)
                 checked.inputs[name] = opened or _open(name, definition, request, checked.params)
         for name in request.locations:
             if not lookup(name, spec.inputs or {}):
                 hint = choices(name, spec.inputs or {}, "inputs")
                 checked.problems.append(Problem(("inputs", name), f"there is no such input.{hint}"))
-        found = drafts(spec.jobs or {}, names, ("jobs",), checked.problems, "")
+        found = drafts(spec.jobs or {}, names, ("jobs",), checked.problems)
         _check_output_names(found, checked.problems)
         compiler = Compiler(checked.params, request.now)
-        chains = Chains(
+        binder = Binder(
             checked, compiler, combine, watchers(found, compiler), request.folder, unwidened or {}
         )
         for draft in found.values():
-            chains.check(draft, checked.jobs, previous={})
+            binder.check(draft, checked.jobs, previous={})
         checked.warnings = list(_warnings(checked))
         if not spec.jobs:
             raise Invalid("the workflow has no jobs. Add one.", "jobs")
@@ -163,28 +165,28 @@ def _warnings(checked: Checked) -> Iterator[str]:
         effects = (
             step.link.output
             or step.link.counters
-            or steps.is_code(step.kind)
+            or registry.is_code(step.kind)
             or Effects.RAISES in step.effects
             for member in family
             for step in member.steps
         )
-        kept = any(member.keep for member in family) or (job.loop and job.loop.keep_rounds)
+        kept = any(member.keep for member in family) or (job.loop and job.loop.rounds_output)
         if job.id not in needed and not kept and not any(effects):
             yield f"job {job.id}: nothing writes or reads its rows. Add an output step."
 
 
-def _check_output_names(found: Mapping[str, Draft], problems: list[Problem]) -> None:
+def _check_output_names(found: Mapping[JobId, Draft], problems: list[Problem]) -> None:
     owners: dict[str, str] = {}
     for draft in (d for outer in found.values() for d in (outer, *outer.inner.values())):
         for name, path, kind in _output_names(draft):
             if name.lower() in owners:
                 message = f"job {owners[name.lower()]} has an output {name} already. Rename one."
                 problems.append(Problem((*draft.path, *path), message, kind))
-            owners.setdefault(name.lower(), draft.id.rpartition("/")[2])
+            owners.setdefault(name.lower(), draft.id.name)
 
 
 def _output_names(draft: Draft) -> Iterator[tuple[str, DocumentPath, str | None]]:
-    name, spec = draft.id.rpartition("/")[2], draft.spec
+    name, spec = draft.id.name, draft.spec
     if spec.keep:
         yield name, ("keep",), None
     if spec.bad_records:

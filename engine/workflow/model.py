@@ -4,16 +4,15 @@ import functools
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from engine.errors import DocumentPath, Problem
+from engine.ids import Channel, JobId, Ref
 from engine.inputs import Source
 from engine.ops import Write, prune
 from engine.sql.expressions import Effects, Expression
 from engine.sql.types import Schema
 from engine.steps.base import Link
-
-PREVIOUS = "previous"
 
 
 def counter_name(group: str, name: str) -> str:
@@ -22,19 +21,8 @@ def counter_name(group: str, name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Ref:
-    """Something that a job reads."""
-
-    kind: Literal["input", "job", "output", "previous"]
-    #: An input's name, a job's id, "job.output" or "loop/previous".
-    name: str
-    #: The job that must succeed first.
-    job: str | None = None
-
-
-@dataclass(frozen=True)
 class UnionByName:
-    """One or more sources, stacked by column name."""
+    """One or more sources, put one after another and matched by column name."""
 
     parts: tuple[tuple[Ref, Schema], ...]
     columns: Schema
@@ -63,21 +51,22 @@ class CheckedLoop:
     until: Expression | None
     #: The counters that `until` names but no step declares, which code must count.
     assumed_counters: frozenset[str]
-    next: str
-    keep_rounds: bool
+    #: The job whose rows are the next round's `previous`.
+    next: "CheckedJob"
+    #: The output that keeps every round's rows, if they are kept.
+    rounds_output: str | None
     #: The columns of `previous` and of the result.
     columns: Schema
-    jobs: "dict[str, CheckedJob]"
+    jobs: "tuple[CheckedJob, ...]"
 
 
 @dataclass(frozen=True)
 class CheckedJob:
-    #: Its name, or "loop/name" inside a loop.
-    id: str
+    id: JobId
     path: DocumentPath = field(compare=False)
     definition: dict[str, Any] = field(compare=False)
     source: UnionByName
-    after: tuple[str, ...]
+    after: tuple[JobId, ...]
     loop: CheckedLoop | None
     steps: tuple[CheckedStep, ...]
     columns: Schema
@@ -89,7 +78,14 @@ class CheckedJob:
 
     @property
     def name(self) -> str:
-        return self.id.rpartition("/")[2]
+        return self.id.name
+
+    @property
+    def rows(self) -> Channel:
+        return Channel(self.id, "rows")
+
+    def output_channel(self, write: Write) -> Channel:
+        return Channel(self.id, "output", write.output.lower())
 
     @property
     def outputs(self) -> dict[str, Write]:
@@ -100,7 +96,7 @@ class CheckedJob:
     def family(self) -> "Iterator[CheckedJob]":
         """The job, and those inside its loop."""
         yield self
-        yield from self.loop.jobs.values() if self.loop else ()
+        yield from self.loop.jobs if self.loop else ()
 
     @property
     def refs(self) -> list[Ref]:
@@ -108,10 +104,12 @@ class CheckedJob:
         return self.source.refs + [ref for s in self.steps if s.side for ref in s.side.refs]
 
     @property
-    def upstream(self) -> list[str]:
+    def upstream(self) -> list[JobId]:
         """The jobs that must succeed first, those that its loop needs included."""
-        jobs = [j for job in self.family() for j in (*(ref.job for ref in job.refs), *job.after)]
-        return [job for job in dict.fromkeys(jobs) if job and not job.startswith(f"{self.id}/")]
+        jobs = [
+            j for job in self.family() for j in (*(ref.producer for ref in job.refs), *job.after)
+        ]
+        return [job for job in dict.fromkeys(jobs) if job and job.loop != self.id]
 
 
 @dataclass
@@ -120,15 +118,15 @@ class Checked:
     params: dict[str, object] = field(default_factory=dict)
     inputs: dict[str, Source] = field(default_factory=dict)
     #: The valid jobs, each after those that it depends on.
-    jobs: dict[str, CheckedJob] = field(default_factory=dict)
+    jobs: dict[JobId, CheckedJob] = field(default_factory=dict)
     #: Jobs that are valid only up to some step, with the steps before it.
-    unfinished: dict[str, CheckedJob] = field(default_factory=dict)
+    unfinished: dict[JobId, CheckedJob] = field(default_factory=dict)
     #: What each loop starts from, even if the loop itself has problems.
-    seeds: dict[str, UnionByName] = field(default_factory=dict)
+    seeds: dict[JobId, UnionByName] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def every_job(self) -> dict[str, CheckedJob]:
+    def every_job(self) -> dict[JobId, CheckedJob]:
         """By id: the valid and the unfinished, inside loops and out."""
         outer = (*self.jobs.values(), *self.unfinished.values())
         return {job.id: job for member in outer for job in member.family()}

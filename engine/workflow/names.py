@@ -8,10 +8,10 @@ from typing import Any
 
 from engine import limits
 from engine.errors import DocumentPath, Invalid, Problem, at, choices
+from engine.ids import PREVIOUS, Channel, InputId, JobId, Ref
 from engine.sql.types import lookup
 from engine.steps.base import Step
 from engine.steps.settings import check_name
-from engine.workflow.model import PREVIOUS, Ref
 from engine.workflow.spec import Faults, JobSpec, parse_step, step_kind, validate
 
 
@@ -30,23 +30,23 @@ def noting(problems: list[Problem], path: DocumentPath, kind: str | None = None)
 class Draft:
     """A job whose shape is right and whose names are resolved, but whose columns are unchecked."""
 
-    id: str
+    id: JobId
     path: DocumentPath
     definition: dict[str, Any]
     spec: JobSpec
     sources: list[Ref] = field(default_factory=list)
-    after: list[str] = field(default_factory=list)
+    after: list[JobId] = field(default_factory=list)
     #: Each step with what it reads, or None for one that is malformed.
     steps: list[tuple[Step, list[Ref]] | None] = field(default_factory=list)
-    inner: "dict[str, Draft]" = field(default_factory=dict)
+    inner: "dict[JobId, Draft]" = field(default_factory=dict)
     #: Nothing is wrong so far, its steps apart.
     sound: bool = True
 
-    def needs(self) -> list[str]:
+    def needs(self) -> list[JobId]:
         refs = self.sources + [ref for step in self.steps if step for ref in step[1]]
-        own = [ref.job for ref in refs if ref.job] + self.after
+        own = [ref.producer for ref in refs if ref.producer] + self.after
         outer = [job for draft in self.inner.values() for job in draft.needs()]
-        return own + [job for job in outer if not job.startswith(f"{self.id}/")]
+        return own + [job for job in outer if job.loop != self.id]
 
 
 class Names:
@@ -61,7 +61,14 @@ class Names:
         except ValueError as error:
             raise Invalid(str(error)) from None
         if taken := lookup(name, self._refs):
-            what = {"input": "an input", "job": "a job"}.get(self._refs[taken].kind, "the loop")
+            other = self._refs[taken]
+            what = (
+                "an input"
+                if isinstance(other, InputId)
+                else "a job"
+                if other.producer
+                else "the loop"
+            )
             raise Invalid(f"{what} has the name {taken} already. Rename one of them.")
         self._refs[name] = ref
 
@@ -78,26 +85,32 @@ class Names:
             hint = choices(name, self._refs, "inputs and jobs")
             raise Invalid(f"there is no input or job {name}.{hint}")
         ref = self._refs[found]
-        if dot and ref.kind != "job":
+        if not dot:
+            return ref
+        if ref.producer is None:
             raise Invalid(f"{name} is not a job, so it has no output {output}.")
-        return Ref("output", f"{ref.name}.{output.lower()}", ref.job) if dot else ref
+        return Channel(ref.producer, "output", output.lower())
 
-    def job(self, text: str) -> str:
+    def job(self, text: str) -> JobId:
         ref = self.resolve(text)
-        if ref.kind != "job":
+        if not isinstance(ref, Channel) or ref.kind != "rows":
             raise Invalid(f"{text} is not a job. Name a job that must succeed first.")
-        return ref.name
+        return ref.job
 
 
 def drafts(
-    jobs: Mapping[str, Any], names: Names, path: DocumentPath, problems: list[Problem], loop: str
-) -> dict[str, Draft]:
+    jobs: Mapping[str, Any],
+    names: Names,
+    path: DocumentPath,
+    problems: list[Problem],
+    loop: JobId | None = None,
+) -> dict[JobId, Draft]:
     """The well-formed jobs, each after those that it needs, and without any that form a cycle."""
     named = {}
     for name, definition in jobs.items():
-        job = f"{loop}/{name}" if loop else name
+        job = JobId(name, loop)
         with noting(problems, (*path, name)):
-            names.add(name, Ref("job", job, job))
+            names.add(name, Channel(job, "rows"))
             named[job] = ((*path, name), definition)
     found = {}
     for job, (job_path, definition) in named.items():
@@ -113,7 +126,7 @@ def _resolve(draft: Draft, names: Names, problems: list[Problem]) -> None:
         draft.sources = [names.resolve(text) for text in spec.from_]
     with noting(problems, (*draft.path, "after")):
         draft.after = [names.job(text) for text in spec.after]
-    if spec.loop and "/" in draft.id:
+    if spec.loop and draft.id.loop:
         problems.append(Problem((*draft.path, "loop"), "a loop can't hold another loop."))
     if len(spec.steps or ()) > limits.STEPS_A_JOB:
         message = f"a job can have at most {limits.STEPS_A_JOB} steps. Divide it in two."
@@ -121,7 +134,7 @@ def _resolve(draft: Draft, names: Names, problems: list[Problem]) -> None:
     draft.sound = len(problems) == before
     if spec.loop and draft.sound:
         inner = Names(names)
-        inner.shadow(PREVIOUS, Ref("previous", f"{draft.id}/{PREVIOUS}"))
+        inner.shadow(PREVIOUS, Channel(draft.id, "previous"))
         path = (*draft.path, "loop", "jobs")
         draft.inner = drafts(spec.loop.jobs, inner, path, problems, draft.id)
     for index, raw in enumerate((spec.steps or [])[: limits.STEPS_A_JOB]):
@@ -132,18 +145,18 @@ def _resolve(draft: Draft, names: Names, problems: list[Problem]) -> None:
                 draft.steps[-1] = (step, [names.resolve(text) for text in step.sources()])
 
 
-def _in_order(found: dict[str, Draft], problems: list[Problem]) -> dict[str, Draft]:
+def _in_order(found: dict[JobId, Draft], problems: list[Problem]) -> dict[JobId, Draft]:
     while True:
         needs = {job: [j for j in draft.needs() if j in found] for job, draft in found.items()}
         try:
             return {job: found[job] for job in graphlib.TopologicalSorter(needs).static_order()}
         except graphlib.CycleError as error:
             cycle = list(reversed(error.args[1]))
-        spelled = ", which needs ".join(job.rpartition("/")[2] for job in cycle[1:])
+        spelled = ", which needs ".join(job.name for job in cycle[1:])
         problems.append(
             Problem(
                 found[cycle[0]].path,
-                f"the jobs form a cycle: {cycle[0].rpartition('/')[2]} needs {spelled}. "
+                f"the jobs form a cycle: {cycle[0].name} needs {spelled}. "
                 "Remove one of these links, or use a loop.",
             )
         )

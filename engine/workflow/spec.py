@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
-from engine import steps
 from engine.errors import DocumentPath, Invalid, choices, nearest, shorten
+from engine.steps import registry
 from engine.steps.base import Step
 from engine.steps.settings import Names, Number, Sql
 
@@ -71,7 +71,7 @@ def validate(model: type[Model], value: object) -> Model:
 
 def step_kind(step: object) -> str | None:
     key = next(iter(step), None) if isinstance(step, dict) else step
-    return key if isinstance(key, str) and key in steps.KINDS else None
+    return key if isinstance(key, str) and key in registry.KINDS else None
 
 
 def parse_step(step: object) -> Step:
@@ -80,8 +80,10 @@ def parse_step(step: object) -> Step:
     if not isinstance(step, dict) or not step:
         raise Invalid("a step is a mapping of one key, such as filter: a > 1.")
     kind, settings = next(iter(step.items()))
-    if kind not in steps.KINDS:
-        raise Invalid(f"{kind} is not a kind of step.{choices(kind, sorted(steps.KINDS), 'kinds')}")
+    if kind not in registry.KINDS:
+        raise Invalid(
+            f"{kind} is not a kind of step.{choices(kind, sorted(registry.KINDS), 'kinds')}"
+        )
     if len(step) > 1:
         raise Invalid(
             f"a step has one key, and this has {', '.join(step)}. "
@@ -89,7 +91,7 @@ def parse_step(step: object) -> Step:
         )
     for fault in _cut_at_commas(settings, ()):
         raise fault
-    model = steps.KINDS[kind]
+    model = registry.KINDS[kind]
     if settings is None:
         settings = {}
     if model.shorthand and (model.bare or not isinstance(settings, dict)):

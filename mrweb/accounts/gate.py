@@ -9,7 +9,7 @@ from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 
-from engine.steps import is_code
+from engine.steps.registry import is_code
 from mrweb.accounts.models import Role as Role
 from mrweb.accounts.models import User
 

@@ -14,7 +14,7 @@ from typing import Any
 from engine import limits
 from engine.code.streaming import jobconf
 from engine.errors import Invalid, Problem, WorkflowError
-from engine.steps.builtin.streaming import NONE, split_command
+from engine.steps.lowering.streaming import NONE, split_command
 
 OUTPUT = "result"
 #: What Hadoop takes on a local disk. A smaller file has one mapper, which scripts may rely on.

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from engine.steps import is_code
+from engine.steps.registry import is_code
 from mrweb.accounts.gate import code_steps
 from mrweb.runs.models import Json
 from mrweb.runs.submission import declared_params

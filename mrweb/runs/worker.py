@@ -20,9 +20,9 @@ from rq.executions import Execution
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
-from engine import steps
 from engine.inputs.read import PARSERS
 from engine.inputs.spec import InputSpec
+from engine.steps import registry
 from engine.workflow.spec import JobSpec, WorkflowSpec
 from mrweb.runs import execution, queue
 from mrweb.runs.models import Run
@@ -127,7 +127,7 @@ def _preload() -> None:
     """What is loaded once, before any fork, costs a run nothing. DuckDB must stay unopened."""
     for module in (*PRELOADED, *PARSERS.values(), "engine.inputs.formats.csv.fast"):
         importlib.import_module(module)
-    models: list[type[BaseModel]] = [WorkflowSpec, JobSpec, InputSpec, *steps.KINDS.values()]
+    models: list[type[BaseModel]] = [WorkflowSpec, JobSpec, InputSpec, *registry.KINDS.values()]
     for model in models:
         model.model_rebuild()
 

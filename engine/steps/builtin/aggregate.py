@@ -1,16 +1,28 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from engine.errors import Invalid, at
-from engine.ops import Prunable, Select, Shuffle
-from engine.sql import syntax
-from engine.sql.expressions import Expression, grouped
-from engine.sql.functions import ORDER_SENSITIVE
-from engine.sql.sums import ExactSums
-from engine.steps.base import Link, Scope, Step, require_distinct, types_of
+from engine.sdk import (
+    ORDER_SENSITIVE,
+    ExactSums,
+    Expression,
+    Invalid,
+    Link,
+    Names,
+    Prunable,
+    Scope,
+    Select,
+    Shuffle,
+    Sql,
+    Step,
+    at,
+    grouped,
+    require_distinct,
+    setting,
+    syntax,
+    types_of,
+)
 from engine.steps.lowering.combiners import Combiner, combiner
 from engine.steps.lowering.ordering import Ordering, by_hash, group_by, group_keys
-from engine.steps.settings import Names, Sql, setting
 
 
 class Aggregate(Step):

@@ -1,11 +1,20 @@
-from engine.errors import Invalid, at
-from engine.ops import Count, Select
-from engine.sql import syntax
-from engine.sql.expressions import grouped, scalar
-from engine.sql.sums import ExactSums
-from engine.sql.types import is_numeric
-from engine.steps.base import Link, Scope, Step
-from engine.steps.settings import Name, Sql, setting
+from engine.sdk import (
+    Count,
+    ExactSums,
+    Invalid,
+    Link,
+    Name,
+    Scope,
+    Select,
+    Sql,
+    Step,
+    at,
+    grouped,
+    is_numeric,
+    scalar,
+    setting,
+    syntax,
+)
 
 
 class Counter(Step):

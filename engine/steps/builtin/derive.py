@@ -1,9 +1,15 @@
-from engine.errors import at
-from engine.ops import Select
-from engine.sql.expressions import Expression
-from engine.sql.types import lookup
-from engine.steps.base import Link, Scope, Step, require_distinct
-from engine.steps.settings import Sql, setting
+from engine.sdk import (
+    Expression,
+    Link,
+    Scope,
+    Select,
+    Sql,
+    Step,
+    at,
+    lookup,
+    require_distinct,
+    setting,
+)
 
 
 class Derive(Step):

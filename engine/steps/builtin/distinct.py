@@ -1,9 +1,7 @@
 from dataclasses import dataclass
 
-from engine.ops import Columns, Prunable, Select, Shuffle
-from engine.steps.base import Link, Scope, Step
+from engine.sdk import Columns, Link, Names, Prunable, Scope, Select, Shuffle, Step, setting
 from engine.steps.lowering.ordering import Ordering, by_hash, group_by, group_keys
-from engine.steps.settings import Names, setting
 
 
 @dataclass(frozen=True)

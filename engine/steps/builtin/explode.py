@@ -1,26 +1,7 @@
 import re
-from dataclasses import dataclass
 
-from engine.digest import digest
-from engine.errors import Invalid
-from engine.ops import Columns, Select, passing
-from engine.sql.expressions import Expression
-from engine.sql.text import name
-from engine.steps.base import Link, Scope, Step
-from engine.steps.settings import setting
-
-
-@dataclass(frozen=True)
-class Unnest:
-    """A row for each element of a list, even when no later step needs the element itself."""
-
-    elements: Expression
-    into: str
-
-    def pruned(self, needed: Columns) -> list[Select]:
-        helper = {"__element": Expression(f"unnest({self.elements.sql})", self.elements.uses)}
-        element = {self.into: Expression.column("__element")} if self.into in needed else {}
-        return [Select(passing(needed) | element, helpers=(helper,), share=digest(self))]
+from engine.sdk import Expression, Invalid, Link, Scope, Step, name, setting
+from engine.steps.lowering.unnest import Unnest
 
 
 class Explode(Step):

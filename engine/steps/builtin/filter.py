@@ -1,6 +1,4 @@
-from engine.ops import Select
-from engine.steps.base import Link, Scope, Step
-from engine.steps.settings import Sql, setting
+from engine.sdk import Link, Scope, Select, Sql, Step, setting
 
 
 class Filter(Step):

@@ -2,13 +2,30 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from engine.errors import Invalid, at
-from engine.ops import Columns, Join, Op, Partitioning, Shuffle, Side, aliased, only
-from engine.sql.expressions import Expression
-from engine.sql.text import name
-from engine.sql.types import Schema, common_type, find_column, lookup
-from engine.steps.base import Link, Scope, Step
-from engine.steps.settings import Names, Selection, setting
+from engine.sdk import (
+    Columns,
+    Expression,
+    Invalid,
+    Join,
+    Link,
+    Names,
+    Op,
+    Partitioning,
+    Schema,
+    Scope,
+    Selection,
+    Shuffle,
+    Side,
+    Step,
+    aliased,
+    at,
+    common_type,
+    find_column,
+    lookup,
+    name,
+    only,
+    setting,
+)
 
 
 @dataclass(frozen=True)

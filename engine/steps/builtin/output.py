@@ -2,13 +2,25 @@ import re
 from dataclasses import replace
 from typing import Literal
 
-from engine.errors import Invalid, at
-from engine.ops import Select, Write
-from engine.sql.expressions import Expression
-from engine.sql.types import find_column, is_nested
-from engine.steps.base import Link, Scope, Step, require_distinct, types_of
-from engine.steps.builtin.select import selected
-from engine.steps.settings import Name, Names, Selection, Sql, setting
+from engine.sdk import (
+    Expression,
+    Invalid,
+    Link,
+    Name,
+    Names,
+    Scope,
+    Select,
+    Selection,
+    Sql,
+    Step,
+    Write,
+    at,
+    find_column,
+    is_nested,
+    require_distinct,
+    setting,
+    types_of,
+)
 
 
 class Output(Step):
@@ -37,7 +49,7 @@ class Output(Step):
     def bind(self, scope: Scope) -> Link:
         columns = {c: Expression.column(c, type_) for c, type_ in scope.columns.items()}
         if self.select:
-            columns = selected(self.select, scope, "select")
+            columns = scope.selection(self.select, "select")
         with at("partition_by"):
             folders = tuple(find_column(c, types_of(columns)) for c in self.partition_by)
             require_distinct(folders)

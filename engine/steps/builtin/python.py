@@ -1,17 +1,13 @@
 from typing import Any
 
-from engine.code.python.functions import Mapper, UserCode, check_types, defined_names
-from engine.errors import Invalid
-from engine.ops import Code
-from engine.steps.base import Link, Scope, Step, declared
-from engine.steps.settings import COUNTERS, PURE, setting
+from engine.sdk import Link, Scope, setting
+from engine.steps.lowering.code import CodeStep, mapping
 
 
-class Python(Step):
+class Python(CodeStep):
     """Runs your own function on each row, or on each Arrow batch."""
 
     kind = "python"
-    is_code = True
     example = {"code": "def mapper(row, ctx):\n    yield row\n"}
 
     code: str = setting("python", "Define mapper(row, ctx) or batch(table, ctx).")
@@ -19,15 +15,6 @@ class Python(Step):
         "types", "The columns that the code yields; by default, the incoming ones.", {}
     )
     config: dict[str, Any] = setting("mapping", "Values that the code gets as ctx.config.", {})
-    counters: list[str] = COUNTERS
-    pure: bool = PURE
 
     def bind(self, scope: Scope) -> Link:
-        if not defined_names(self.code) & {"mapper", "batch"}:
-            raise Invalid("define mapper(row, ctx) or batch(table, ctx).", "code")
-        columns = declared(self.columns) or scope.columns
-        check_types(scope.columns, columns)
-        program = UserCode(self.code, self.config, dict(scope.compiler.params))
-        mapper = Mapper(program, scope.columns, columns, bool(self.columns))
-        counters = tuple(("user", name) for name in self.counters)
-        return Link(columns, [Code(mapper, scope.columns, columns, self.pure)], counters=counters)
+        return mapping(self, scope, self.code, self.columns, self.config)

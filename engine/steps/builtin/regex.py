@@ -1,16 +1,25 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from engine.errors import Invalid, at
-from engine.ops import Columns, Op
-from engine.sql.expressions import Expression
-from engine.sql.text import literal, name
-from engine.sql.types import find_column
-from engine.steps.base import Link, Scope, Step, declared, require_distinct
+from engine.sdk import (
+    Columns,
+    Expression,
+    Invalid,
+    Link,
+    Op,
+    Scope,
+    Step,
+    at,
+    declared,
+    find_column,
+    literal,
+    name,
+    require_distinct,
+    setting,
+)
 from engine.steps.lowering.log_formats import PRESETS, Field, Format
 from engine.steps.lowering.parsing import PIECES, ParsedColumn, Parser, blank
 from engine.steps.lowering.patterns import capturing, check_pattern, group_names, up_to_next_group
-from engine.steps.settings import setting
 
 #: RE2 has a matcher for one-pass patterns that is several times as fast, but captures no more.
 _ONE_PASS_GROUPS = 4

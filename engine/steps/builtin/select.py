@@ -1,16 +1,4 @@
-from collections.abc import Mapping
-
-from engine.errors import at
-from engine.ops import Select
-from engine.sql.expressions import Expression
-from engine.steps.base import Link, Scope, Step, require_distinct, types_of
-from engine.steps.settings import Selection, setting
-
-
-def selected(selection: Mapping[str, str], scope: Scope, setting: str) -> dict[str, Expression]:
-    with at(setting):
-        require_distinct(selection)
-    return {column: scope.scalar(text, setting, column) for column, text in selection.items()}
+from engine.sdk import Link, Scope, Select, Selection, Step, setting, types_of
 
 
 class SelectStep(Step):
@@ -26,5 +14,5 @@ class SelectStep(Step):
     )
 
     def bind(self, scope: Scope) -> Link:
-        expressions = selected(self.columns, scope, "columns")
+        expressions = scope.selection(self.columns, "columns")
         return Link(types_of(expressions), [Select(expressions)])

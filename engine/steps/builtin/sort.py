@@ -1,7 +1,5 @@
-from engine.ops import Shuffle
-from engine.steps.base import Link, Scope, Step
+from engine.sdk import Link, Names, Scope, Shuffle, Step, setting
 from engine.steps.lowering.ordering import Ordering, by_range
-from engine.steps.settings import Names, setting
 
 
 class Sort(Step):

@@ -2,13 +2,21 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-from engine.errors import Invalid, at
-from engine.sql.expressions import Expression
-from engine.sql.text import literal, name
-from engine.sql.types import parse_type
-from engine.steps.base import Link, RecordType, Scope, Step
+from engine.sdk import (
+    Expression,
+    Invalid,
+    Link,
+    Number,
+    RecordType,
+    Scope,
+    Step,
+    at,
+    literal,
+    name,
+    parse_type,
+    setting,
+)
 from engine.steps.lowering.parsing import PIECES, ParsedColumn, Parser, blank
-from engine.steps.settings import Number, setting
 
 
 class TypedField(BaseModel):

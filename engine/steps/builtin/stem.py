@@ -1,43 +1,7 @@
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
 import Stemmer
 
-from engine.errors import Invalid, choices
-from engine.ops import RECORD, Code, CodeContext, Columns, only
-from engine.sql.types import Schema
-from engine.steps.base import Link, Scope, Step
-from engine.steps.settings import setting
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-
-@dataclass(frozen=True)
-class _Stemming:
-    column: str
-    language: str
-    columns: Schema
-
-    def pruned(self, needed: Columns) -> list[Code]:
-        if self.column not in needed:
-            return []
-        carried = only(self.columns | {RECORD: "BIGINT"}, needed)
-        return [Code(self, carried, carried, pure=True, plain_types=False)]
-
-    def __call__(
-        self, batches: "Iterator[pa.RecordBatch]", context: CodeContext
-    ) -> "Iterator[pa.RecordBatch]":
-        import pyarrow as pa
-
-        stemmer = Stemmer.Stemmer(self.language)
-        for batch in batches:
-            # Words repeat, so only the distinct ones pass through Python.
-            words = batch[self.column].dictionary_encode()
-            stems = pa.array(stemmer.stemWords(words.dictionary.to_pylist()), pa.string())
-            index = batch.schema.get_field_index(self.column)
-            yield batch.set_column(index, self.column, stems.take(words.indices))
+from engine.sdk import Invalid, Link, Scope, Step, choices, setting
+from engine.steps.lowering.stemming import Stemming
 
 
 class Stem(Step):
@@ -55,4 +19,4 @@ class Stem(Step):
         if self.language not in Stemmer.algorithms():
             hint = choices(self.language, Stemmer.algorithms(), "languages")
             raise Invalid(f"there is no stemmer for {self.language}.{hint}", "language")
-        return Link(scope.columns, [_Stemming(column, self.language, scope.columns)])
+        return Link(scope.columns, [Stemming(column, self.language, scope.columns)])

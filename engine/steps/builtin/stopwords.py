@@ -1,11 +1,7 @@
 from typing import Literal
 
-from engine.ops import Select
-from engine.sql.expressions import Expression
-from engine.sql.text import literal, name
-from engine.steps.base import Link, Scope, Step
+from engine.sdk import Expression, Link, Scope, Select, Step, literal, name, setting
 from engine.steps.lowering.stopword_lists import LISTS
-from engine.steps.settings import setting
 
 
 class Stopwords(Step):

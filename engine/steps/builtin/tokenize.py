@@ -1,10 +1,6 @@
-from engine.errors import at
-from engine.sql.expressions import Expression
-from engine.sql.text import literal, name
-from engine.steps.base import Link, Scope, Step
-from engine.steps.builtin.explode import Unnest
+from engine.sdk import Expression, Link, Scope, Step, at, literal, name, setting
 from engine.steps.lowering.patterns import capturing, check_pattern
-from engine.steps.settings import setting
+from engine.steps.lowering.unnest import Unnest
 
 # Marks count as letters, or words in scripts such as Devanagari would fall apart.
 _WORD = r"[\pL\pN\pM]+"

@@ -1,8 +1,16 @@
-from engine.ops import Partitioning, Prunable, Shuffle
-from engine.sql.expressions import Expression
-from engine.steps.base import Link, Scope, Step
+from engine.sdk import (
+    Expression,
+    Link,
+    Names,
+    Number,
+    Partitioning,
+    Prunable,
+    Scope,
+    Shuffle,
+    Step,
+    setting,
+)
 from engine.steps.lowering.ordering import Ordering, ascending, by_range
-from engine.steps.settings import Names, Number, setting
 
 
 class Top(Step):

@@ -1,16 +1,32 @@
 import re
 from dataclasses import replace
 
-from engine.errors import Invalid, at
-from engine.ops import Select, Shuffle, uses
-from engine.sql import syntax
-from engine.sql.expressions import Calls, Expression, effects_of, scalar, windowed
-from engine.sql.functions import ORDER_SENSITIVE, function_kinds
-from engine.sql.sums import ExactSums
-from engine.sql.syntax import Node
-from engine.steps.base import Link, Scope, Step, require_distinct, types_of
+from engine.sdk import (
+    ORDER_SENSITIVE,
+    Calls,
+    ExactSums,
+    Expression,
+    Invalid,
+    Link,
+    Names,
+    Node,
+    Scope,
+    Select,
+    Shuffle,
+    Sql,
+    Step,
+    at,
+    effects_of,
+    function_kinds,
+    require_distinct,
+    scalar,
+    setting,
+    syntax,
+    types_of,
+    uses,
+    windowed,
+)
 from engine.steps.lowering.ordering import Ordering, by_hash
-from engine.steps.settings import Names, Sql, setting
 
 _FRAME = re.compile(
     r"(rows|range|groups)( (between|and|unbounded|preceding|following|current|row|exclude|group"

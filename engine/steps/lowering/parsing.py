@@ -4,7 +4,8 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from engine.ops import RECORD, Columns, Cutting, Field, Op, Screen, Select, passing
+from engine.ops import RECORD, Columns, Op, Screen, Select, passing
+from engine.parse import Field, Fields, Parse
 from engine.sql.expressions import Expression
 from engine.sql.text import literal, name
 from engine.sql.types import ARROW_INTEGERS, a_type, exact_cast
@@ -91,17 +92,18 @@ class Parser:
             fault: Expression(fault_sql, frozenset({self.column, shape, *texts, *values}))
         }
         layers = ({PIECES: self.pieces}, {shape: Expression(self.shape, over)}, texts, values)
-        cutting = None
+        select = Select(parsed, helpers=layers, share=self.share)
         if len(self.separator.encode()) == 1:
             reads = parsed[fault].uses if other_faults else frozenset()
             simpler = {fault: Expression(self._fault(kept, other_faults), reads)}
             taken = frozenset({self.count})
-            cutting = Cutting(self.column, self.separator, shape, taken, fields, integers, simpler)
+            found = Fields(self.column, self.separator, shape, taken, fields, integers)
+            select = Parse(**vars(select), fields=found, without_integers=simpler)
         good = Expression(f"{kept} AND {fault} IS NULL", frozenset({shape, fault}))
         return [
-            Select(parsed, helpers=layers, share=self.share, cutting=cutting),
+            select,
             Screen(
-                fault=fault,
+                bad=fault,
                 dropped=f"({kept}) IS NOT TRUE",
                 unclaimed=self.unclaimed and self.unclaimed.format(shape),
                 record=RECORD if self.traced else "NULL",

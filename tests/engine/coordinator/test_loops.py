@@ -86,7 +86,10 @@ def test_what_does_not_change_is_read_and_partitioned_once(run):
     )
     rounds = [event.round for event in once.events if isinstance(event, TaskEnded)]
     assert (rounds.count(1), rounds.count(2)) == (2, 1)
-    fewer, more = (result.job("halve")["shuffled"]["records"] for result in (once, every))
+    fewer, more = (
+        result.job("halve")["shuffled"]["records"]
+        for result in (run(HALVING, forward=False), run(HALVING, forward=False, hoist=False))
+    )
     assert more - fewer == 3
 
 

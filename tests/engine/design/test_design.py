@@ -2,7 +2,7 @@ import pytest
 
 from engine import design
 from engine.inputs import Location
-from engine.workflow.bind import Chains
+from engine.workflow.bind import Binder
 from engine.workflow.spec import parse_step
 from engine.workflow.text import parse, read
 from tests.engine.running import EXAMPLES
@@ -51,13 +51,13 @@ def test_rows_reach_a_step_that_is_unfinished(draft):
 
 
 def test_a_preview_checks_only_the_jobs_that_lead_to_it(draft, monkeypatch):
-    checked, check = [], Chains.check
+    checked, check = [], Binder.check
 
     def noting(self, job, *others, **options):
-        checked.append(job.id)
+        checked.append(job.name)
         return check(self, job, *others, **options)
 
-    monkeypatch.setattr(Chains, "check", noting)
+    monkeypatch.setattr(Binder, "check", noting)
     jobs = """{
         Low: {from: t, steps: [{output: {name: small, where: n < 3}}]}, middle: {from: low.small},
         side: {from: t, steps: [{filter: n > 1}]}, apart: {from: t}, later: {from: last},

@@ -16,10 +16,10 @@ import duckdb
 import pytest
 
 import engine
-from engine import steps
 from engine.design import preview
 from engine.inputs import Location
 from engine.planner.plan import Passes
+from engine.steps import registry
 from engine.workflow.text import dump
 from tests.engine.random_workflows.comparing import check
 from tests.engine.random_workflows.editing import edited
@@ -136,4 +136,4 @@ def test_a_resumed_run_is_a_fresh_one_after_any_edit(run, workflow, draw):
 @pytest.mark.parametrize("known", [MEANINGS, Steps.WEIGHTS], ids=["interpreted", "generated"])
 def test_no_kind_of_step_is_left_out(known):
     # A streaming step's rows are whatever its programs print.
-    assert set(known) == set(steps.KINDS) - {"streaming"}
+    assert set(known) == set(registry.KINDS) - {"streaming"}

@@ -5,11 +5,11 @@ import random
 import pyarrow as pa
 import pytest
 
-from engine.ops import Shortcut
+from engine.parse import ParseQuery
 from engine.planner.passes import plan
 from engine.planner.plan import Passes
 from engine.sql.connection import connect
-from engine.task.scanner import cut
+from engine.task.scanner import split_lines
 from engine.workflow.check import Request, check
 
 PLAIN = ["0", "7", "-12", "007", "-0", "127", ""]
@@ -57,27 +57,27 @@ def test_large_and_small_splits_give_the_same(run, seed):
         assert large.rows(output) == small.rows(output)
 
 
-def shortcut_of(tmp_path, columns):
+def parse_of(tmp_path, columns):
     (tmp_path / "in.txt").write_text("1\n")
     jobs = {"a": {"from": "t", "steps": [{"split": {"columns": columns}}, {"output": "o"}]}}
     request = Request({"inputs": {"t": {"path": "in.txt"}}, "jobs": jobs}, tmp_path, {}, {})
-    shortcut = plan(check(request, True), Passes()).stages[0].program.nodes[0].op.shortcut
-    assert isinstance(shortcut, Shortcut)
-    return shortcut
+    parse = plan(check(request, True), Passes()).stages[0].program.nodes[0].op
+    assert isinstance(parse, ParseQuery)
+    return parse
 
 
 @pytest.mark.parametrize("text", PLAIN + ODD)
 def test_only_plain_integers_are_left_to_arrow(tmp_path, text):
-    shortcut = shortcut_of(tmp_path, {"n": {"field": 2, "type": "tinyint"}})
-    _, query = cut(connect(), pa.chunked_array([["a,1"], [f"b,{text}"]]), shortcut)
-    assert query is (shortcut.plain if text in PLAIN else shortcut.general)
+    parse = parse_of(tmp_path, {"n": {"field": 2, "type": "tinyint"}})
+    _, query = split_lines(connect(), pa.chunked_array([["a,1"], [f"b,{text}"]]), parse)
+    assert query is (parse.after_integers if text in PLAIN else parse.after_texts)
 
 
 def test_an_empty_chunk_of_lines_is_passed_over(tmp_path):
     connection, lines = connect(), pa.chunked_array([[], ["a,1"], [], ["b,2"]], pa.string())
-    shortcut = shortcut_of(tmp_path, {"v": 2})
-    rows, _ = cut(connection, lines, shortcut)
-    (text,) = shortcut.cutting.texts
+    parse = parse_of(tmp_path, {"v": 2})
+    rows, _ = split_lines(connection, lines, parse)
+    (text,) = parse.fields.texts
     assert connection.sql(f"SELECT __record, {text} FROM {rows}").fetchall() == [(0, "1"), (1, "2")]
 
 

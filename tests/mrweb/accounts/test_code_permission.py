@@ -8,7 +8,7 @@ import pytest
 from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from engine.steps import KINDS
+from engine.steps.registry import KINDS
 from mrweb.accounts import gate
 from mrweb.datasets.models import Dataset
 from mrweb.runs.submission import submit

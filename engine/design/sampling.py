@@ -1,7 +1,6 @@
-"""Runs steps' own operations on samples, one step at a time and with nothing partitioned."""
+"""Finds sample rows at any point in a workflow, by running its steps as one small task would."""
 
 import itertools
-import json
 import tempfile
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -9,21 +8,20 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import duckdb
-import pyarrow as pa
-
-from engine import steps
 from engine.design.samples import SAMPLE_ROWS, samples
 from engine.digest import digest
 from engine.errors import step_label
-from engine.inputs import InputError
-from engine.ops import RECORD, Code, CodeContext, CodeError, Join, Screen, Select, Shuffle, prune
+from engine.ids import InputId, JobId, Ref
+from engine.ops import RECORD, Count, Keep, Select, Shuffle, Write, prune
+from engine.planner import share
+from engine.planner.plan import Origin
 from engine.planner.stages import cast_columns
-from engine.sql.connection import Connection, explain, one_row
-from engine.sql.text import names
+from engine.sql.connection import Connection, one_row
 from engine.sql.types import Schema
-from engine.task.code import Batches, through_code
-from engine.workflow.model import Checked, CheckedJob, CheckedStep, Ref, UnionByName
+from engine.steps.registry import is_code
+from engine.task.evaluate import Evaluation, Rows
+from engine.task.messages import JobResult
+from engine.workflow.model import Checked, CheckedJob, CheckedStep, UnionByName
 
 #: A step can multiply rows, and a preview must stay quick.
 _MOST_ROWS = 50_000
@@ -43,36 +41,33 @@ class Stopped(Exception):
 
 
 @dataclass
-class Trace:
+class Sampler:
     checked: Checked
     connection: Connection
-    cleanup: ExitStack
     run_code: bool
     #: The table that stands for an input.
     input_rows: Callable[[str], str]
     notes: list[str] = field(default_factory=list)
     on_rows: Callable[[object], None] | None = None
     most_rows: int = _MOST_ROWS
-    _done: dict[tuple[str, int], str] = field(default_factory=dict)
+    _done: dict[tuple[JobId, int], str] = field(default_factory=dict)
 
-    def job(self, id_: str) -> CheckedJob:
+    def job(self, id_: JobId) -> CheckedJob:
         if found := self.checked.every_job().get(id_):
             return found
-        raise Stopped(
-            f"Rows show here once {id_.rpartition('/')[2]} has a source without problems."
-        )
+        raise Stopped(f"Rows show here once {id_.name} has a source without problems.")
 
     def before(self, job: CheckedJob, index: int) -> str:
         """A table of the rows that reach a step."""
         if (job.id, index) not in self._done:
             if job.loop:
-                last = self.job(job.loop.next)
+                last = job.loop.next
                 rows = self._cast(
                     self.before(last, len(last.steps)), last.columns, job.loop.columns
                 )
                 self.note("A loop shows the result of its first round.")
             else:
-                rows = self.stack(job.source)
+                rows = self.union(job.source)
             for step in job.steps[:index]:
                 key = (job.id, step.number)
                 rows = self._done[key] = self._done.get(key) or self.step(job, step, rows)
@@ -80,23 +75,24 @@ class Trace:
         return self._done[job.id, index]
 
     def note(self, text: str) -> None:
-        self.notes += [text] * (text not in self.notes)
+        if text not in self.notes:
+            self.notes.append(text)
 
-    def stack(self, stack: UnionByName) -> str:
-        parts = [self._cast(self._source(ref, own), own, stack.columns) for ref, own in stack.parts]
+    def union(self, union: UnionByName) -> str:
+        parts = [self._cast(self._source(ref, own), own, union.columns) for ref, own in union.parts]
         return f"({' UNION ALL '.join(f'SELECT * FROM {part}' for part in parts)})"
 
     def _source(self, ref: Ref, columns: Schema) -> str:
-        if ref.kind == "input":
+        if isinstance(ref, InputId):
             return self.input_rows(ref.name)
         if ref.kind == "previous":
-            seed = self.checked.seeds[ref.name.partition("/")[0]]
+            seed = self.checked.seeds[ref.job]
             self.note("Inside a loop, these are the rows of its first round.")
-            return self._cast(self.stack(seed), seed.columns, columns)
-        job = self.job(str(ref.job))
+            return self._cast(self.union(seed), seed.columns, columns)
+        job = self.job(ref.job)
         for step in job.steps:
             write = step.link.output
-            if write and ref.name == f"{job.id}.{write.output.lower()}":
+            if write and ref == job.output_channel(write):
                 rows = self.before(job, step.number)
                 return Select(write.columns, write.where).query().over(rows)
         return self.before(job, len(job.steps))
@@ -105,72 +101,59 @@ class Trace:
         return Select(cast_columns(wanted, present)).query().over(rows)
 
     def _table(self, rows: str) -> str:
-        table = f"trace_{next(_numbers)}"
+        table = f"preview_{next(_numbers)}"
         self.connection.execute(f"CREATE TEMP TABLE {table} AS FROM {rows} LIMIT {self.most_rows}")
         return table
 
     def step(self, job: CheckedJob, step: CheckedStep, rows: str) -> str:
-        if steps.is_code(step.kind) and not self.run_code:
+        """A table of the rows that leave a step. They are all here, so none is shuffled."""
+        if is_code(step.kind) and not self.run_code:
             raise NeedsCode
-        where = f"job {job.name}, {step_label(step.number, step.kind)}"
-        kept = frozenset(step.link.columns) | (
-            step.link.output.reads if step.link.output else set()
+        kept = frozenset(step.link.columns).union(
+            step.link.output.reads if step.link.output else ()
         )
         ops, reads = prune(step.link.ops, kept)
+        if RECORD in reads:
+            rows = f"(SELECT *, NULL AS {RECORD} FROM {rows})"
         side = ""
-        try:
-            if RECORD in reads:
-                rows = f"(SELECT *, NULL AS {RECORD} FROM {rows})"
-            for op in ops:
-                match op:
-                    case Select():
-                        rows = op.query().over(rows)
-                    case Shuffle() if step.side:
-                        rows = self._table(rows)
-                        side = self._matching(step.side, op, rows)
-                    case Join():
-                        rows = op.over(rows, side)
-                    case Screen():
-                        self._screen(op, rows, where)
-                    case Code():
-                        rows = self._code(op, rows)
-            return self._table(f"(SELECT {names(sorted(kept))} FROM {rows})")
-        except (duckdb.Error, pa.ArrowException, OSError) as error:
-            raise Stopped(f"{where}: {explain(error)}") from None
-        except (CodeError, InputError) as error:
-            raise Stopped(f"{where}: {error}") from None
+        if step.side:
+            rows = self._table(rows)
+            side = self._matching(
+                step.side, next(op for op in ops if isinstance(op, Shuffle)), rows
+            )
+        keep = Keep(f"preview_{next(_numbers)}", kept, self.most_rows)
+        origin = Origin(job.id, 0, step.number, step.kind)
+        chain = [(op, origin) for op in (*ops, keep) if not isinstance(op, Shuffle | Write | Count)]
+        result = JobResult()
+        with tempfile.TemporaryDirectory(dir=samples().scratch) as folder:
+            budgets, results = {job.id: 2**62}, {job.id: result}
+            task = Evaluation(
+                self.connection, Path(folder), budgets, results, 0, side=side, on_rows=self.on_rows
+            )
+            task.visit(share.tree([chain]), Rows(rows))
+        where = f"job {job.name}, {step_label(step.number, step.kind)}"
+        if result.failure:
+            raise Stopped(f"{where}: {result.failure.message}")
+        if bad := result.bad_records:
+            records = "1 bad record" if len(bad) == 1 else f"{len(bad):,} bad records"
+            self.note(f"{where}: {records} in the sample. The first: {bad[0].reason}.")
+        return keep.table
 
-    def _screen(self, screen: Screen, rows: str, where: str) -> None:
-        counts = f"count({screen.fault}), first({screen.fault}) FILTER ({screen.fault} NOT NULL)"
-        bad, fault = one_row(self.connection, f"SELECT {counts} FROM {rows}")
-        if bad:
-            records = "1 bad record" if bad == 1 else f"{bad:,} bad records"
-            self.note(f"{where}: {records} in the sample. The first: {json.loads(fault)[1]}.")
-
-    def _code(self, code: Code, rows: str) -> str:
-        folder = self.cleanup.enter_context(tempfile.TemporaryDirectory(dir=samples().scratch))
-
-        def stage(batches: Batches, template: pa.Table) -> Batches:
-            context = CodeContext(lambda *_: None, template, Path(folder) / "code", 0, None)
-            return code.run(batches, replace(context, on_rows=self.on_rows))
-
-        return through_code(self.connection, rows, [(code, stage)], self.cleanup)
-
-    def _matching(self, stack: UnionByName, shuffle: Shuffle, ours: str) -> str:
+    def _matching(self, union: UnionByName, shuffle: Shuffle, ours: str) -> str:
         """Rows of a join's other side that have our rows' keys, so the join shows something."""
         assert shuffle.side is not None
         our_key, their_key = shuffle.partitioning.key, shuffle.side.partitioning.key
         if our_key is None:
-            return f"(FROM {self.stack(stack)} LIMIT {_MOST_ROWS // SAMPLE_ROWS})"
+            return f"(FROM {self.union(union)} LIMIT {_MOST_ROWS // SAMPLE_ROWS})"
         keys = self._table(f"(SELECT DISTINCT hash({our_key}) AS __key FROM {ours})")
         wanted = f"hash({their_key}) IN (FROM {keys})"
 
         def search() -> str:
             # A full join shows their unmatched rows too.
             first = wanted if shuffle.side and shuffle.side.may_broadcast else "true"
-            found = self._table(f"(FROM {self.stack(stack)} WHERE {first})")
+            found = self._table(f"(FROM {self.union(union)} WHERE {first})")
             started = time.monotonic()
-            with closing(self._further(stack)) as further:
+            with closing(self._further(union)) as further:
                 while True:
                     self.connection.execute(
                         f"DELETE FROM {keys} WHERE __key IN (SELECT hash({their_key}) FROM {found})"
@@ -189,12 +172,12 @@ class Trace:
                     )
 
         found = one_row(self.connection, f"SELECT count(*), bit_xor(__key) FROM {keys}")
-        key = (their_key, shuffle.side.may_broadcast, found, *self._lineage(stack))
+        key = (their_key, shuffle.side.may_broadcast, found, *self._lineage(union))
         self.note("A join's other side was searched for the sample's keys, so some may be missing.")
         return samples().kept(self.connection, key, search)
 
-    def _further(self, stack: UnionByName) -> Generator[str, None, None]:
-        """The stack's rows from one chunk of its inputs after another."""
+    def _further(self, union: UnionByName) -> Generator[str, None, None]:
+        """The union's rows from one chunk of its inputs after another."""
         with ExitStack() as reading:
             chunks: dict[str, Iterator[str]] = {}
             latest: dict[str, str | None] = {}
@@ -211,25 +194,25 @@ class Trace:
             while not chunks or any(latest.values()):
                 yield replace(
                     self, input_rows=input_rows, notes=[], most_rows=_MOST_SEARCHED_ROWS, _done={}
-                ).stack(stack)
+                ).union(union)
                 if not chunks:
                     return
                 latest |= {name: next(chunk, None) for name, chunk in chunks.items()}
 
-    def _lineage(self, stack: UnionByName) -> Iterator[object]:
-        """All that a stack's rows depend on."""
+    def _lineage(self, union: UnionByName) -> Iterator[object]:
+        """All that a union's rows depend on."""
         yield self.run_code
-        pending, seen = list(stack.refs), set()
+        pending, seen = list(union.refs), set()
         while pending:
             if (ref := pending.pop()) in seen:
                 continue
             seen.add(ref)
-            if ref.kind == "input":
+            if isinstance(ref, InputId):
                 source = self.checked.inputs[ref.name]
                 yield source.recipe, source.files
             elif ref.kind == "previous":
-                pending += self.checked.seeds[ref.name.partition("/")[0]].refs
+                pending += self.checked.seeds[ref.job].refs
             else:
-                job = self.job(str(ref.job))
+                job = self.job(ref.job)
                 pending += (other for member in job.family() for other in member.refs)
                 yield ref, digest(job)

@@ -1,0 +1,89 @@
+"""The Parse operation: lines of text become fields, by SQL or by a faster kernel.
+
+A Parse is a Select whose helper columns split a text at a separator of one byte. That SQL defines
+its result. It also says which fields the SQL takes, so that where the rows are an input's lines,
+`task/scanner.py` can find just those, and leave only the rest of the query to DuckDB.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from engine.ops import Query, Select
+from engine.sql.expressions import Expression
+
+
+class Field(NamedTuple):
+    #: Counted from 1.
+    number: int
+    #: It is null unless the line has this many fields.
+    among: int | None
+
+
+@dataclass(frozen=True)
+class Fields:
+    """What a kernel must find in each line, by the names of the helper columns that hold it."""
+
+    column: str
+    separator: str
+    #: The helper column for the number of fields, which is 0 for a blank line.
+    shape: str
+    #: The number of fields that each job takes; None for any.
+    taken: frozenset[int | None]
+    texts: Mapping[str, Field]
+    #: For each helper that reads one of `texts` as an integer: that text, and the type.
+    integers: Mapping[str, tuple[str, str]]
+
+    @property
+    def counts(self) -> list[int]:
+        """The numbers of fields whose lines can be kept apart, as no job needs their order."""
+        return [] if None in self.taken else sorted(filter(None, self.taken))
+
+    def texts_of(self, count: int | None) -> dict[str, Field]:
+        """Those of the lines with one of the `counts`, or of all the other lines."""
+        return {c: f for c, f in self.texts.items() if f.among == count or not self.counts}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParseQuery(Query):
+    fields: Fields
+    #: The rest of the query, once a kernel has found the texts.
+    after_texts: Query
+    #: The rest, if the kernel could also read every integer.
+    after_integers: Query
+    #: Then no cast is left to compute.
+    only_integers: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parse(Select):
+    """Its last layer of helpers casts the texts, which the layers before it find."""
+
+    fields: Fields
+    #: The simpler SQL that some columns have if no integer is bad.
+    without_integers: Mapping[str, Expression]
+
+    def merged(self, other: Select) -> "Parse":
+        assert isinstance(other, Parse)
+        ours, theirs = self.fields, other.fields
+        fields = replace(
+            ours,
+            taken=ours.taken | theirs.taken,
+            texts={**ours.texts, **theirs.texts},
+            integers={**ours.integers, **theirs.integers},
+        )
+        simpler = {**self.without_integers, **other.without_integers}
+        return replace(super().merged(other), fields=fields, without_integers=simpler)
+
+    def query(self) -> ParseQuery:
+        casts = self.helpers[-1]
+        others = {c: cast for c, cast in casts.items() if c not in self.fields.integers}
+        return ParseQuery(
+            **vars(super().query()),
+            fields=self.fields,
+            after_texts=Select(self.columns, helpers=(casts,)).query(),
+            after_integers=Select(
+                {**self.columns, **self.without_integers}, helpers=(others,)
+            ).query(),
+            only_integers=not others,
+        )

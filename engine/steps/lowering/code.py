@@ -1,0 +1,92 @@
+"""What the steps that run users' code have in common, and the operations for Python."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from engine.code.python.functions import (
+    GROUP,
+    Mapper,
+    Reducer,
+    UserCode,
+    check_types,
+    defined_names,
+)
+from engine.errors import Invalid
+from engine.ops import Code, Prunable, Runner, Shuffle
+from engine.sql.expressions import Expression, Term
+from engine.sql.types import ARROW_INTEGERS, Schema
+from engine.steps.base import Link, Scope, Step, declared
+from engine.steps.lowering.ordering import Ordering, ascending, by_hash, sort_key
+from engine.steps.settings import setting
+
+#: Types of keys that Arrow can group by.
+_HASHED = {*ARROW_INTEGERS, "VARCHAR", "BLOB", "BOOLEAN", "DATE", "TIMESTAMP"}
+
+
+class CodeStep(Step):
+    is_code = True
+
+    counters: list[str] = setting(
+        "words", "Counters that start at 0, even if the code never adds to them.", []
+    )
+    pure: bool = setting(
+        "boolean",
+        "The code gives the same rows whenever it gets the same rows. It is then run once in a "
+        "loop that doesn't change them, and resuming can reuse its job.",
+        False,
+    )
+
+    def operation(self, run: Runner, incoming: Schema, outgoing: Schema) -> Code:
+        return Code(run, incoming, outgoing, self.pure)
+
+
+def mapping(step: CodeStep, scope: Scope, code: str, types: Mapping[str, str], config: Any) -> Link:
+    if not defined_names(code) & {"mapper", "batch"}:
+        raise Invalid("define mapper(row, ctx) or batch(table, ctx).", "code")
+    columns = declared(types) or scope.columns
+    check_types(scope.columns, columns)
+    user_code = UserCode(code, config, dict(scope.compiler.params))
+    mapper = Mapper(user_code, scope.columns, columns, bool(types))
+    counters = tuple(("user", name) for name in step.counters)
+    return Link(columns, [step.operation(mapper, scope.columns, columns)], counters=counters)
+
+
+def reducing(
+    step: CodeStep,
+    scope: Scope,
+    code: str,
+    types: Mapping[str, str],
+    config: Any,
+    keys: Sequence[str],
+    terms: Sequence[Term],
+) -> Link:
+    defined = defined_names(code)
+    if "reducer" not in defined:
+        raise Invalid("define reducer(key, rows, ctx).", "code")
+    incoming, columns = scope.columns, declared(types) or scope.columns
+    check_types(incoming, columns)
+    user_code = UserCode(code, config, dict(scope.compiler.params))
+    order = Ordering.of(terms, scope, keys)
+    # Python's == would take two NaN keys for different groups.
+    group = sort_key(ascending(keys), incoming) if keys else "''::BLOB"
+    marks = {GROUP: Expression(group, frozenset(keys))}
+    grouped = (order.prepare, order.select(order.clause(by_keys=True), columns=marks))
+    given = incoming | {GROUP: "BLOB"}
+
+    ops: list[Prunable] = []
+    if combining := "combiner" in defined and scope.combine:
+        combiner = Reducer(user_code, incoming, incoming, True, tuple(keys), "combiner")
+        if scope.ordered and not terms and keys and all(incoming[k] in _HASHED for k in keys):
+            ops = [step.operation(replace(combiner, is_grouped=False), incoming, incoming)]
+        else:
+            ops = [*grouped, step.operation(combiner, given, incoming)]
+    reducer = Reducer(user_code, incoming, columns, bool(types), tuple(keys), "reducer")
+    ops += [Shuffle(incoming, by_hash(keys)), *grouped, step.operation(reducer, given, columns)]
+    return Link(
+        columns,
+        ops,
+        ordered=False,
+        counters=tuple(("user", name) for name in step.counters),
+        combiner=(True, "the code defines a combiner") if combining else None,
+    )
