@@ -37,7 +37,7 @@ class Error(Schema):
 
 
 class Api(NinjaAPI):
-    def get_openapi_schema(self, **options: Any) -> OpenAPISchema:  # type: ignore[override]
+    def get_openapi_schema(self, **options: Any) -> OpenAPISchema:
         """Declares the errors, which the handlers below make for every operation alike."""
         schema = super().get_openapi_schema(**options)
         schema["components"]["schemas"]["Error"] = Error.model_json_schema()

@@ -7,66 +7,38 @@ either do the same or miss that a client has left, and so take half an upload fo
 import asyncio
 import re
 import sys
-import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote_to_bytes
 from wsgiref.types import WSGIApplication, WSGIEnvironment
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
-from django.db import connection
 
+from mrweb import turns
 from mrweb.middleware import BODY_LIMIT
 
 CONNECTIONS = 1000
-TURNS = 32
 STALL_SECONDS = 300
 LINGER_SECONDS = 2
-
-
-class Turns:
-    """A turn is the right to compute and to hold a database connection. A request gives it up
-    whenever it waits for its client, so that slow clients keep nobody else waiting."""
-
-    def __init__(self) -> None:
-        self._free = threading.Semaphore(TURNS)
-
-    @contextmanager
-    def taken(self) -> Iterator[None]:
-        with self._free:
-            try:
-                yield
-            finally:
-                connection.close()
-
-    @contextmanager
-    def given_up(self) -> Iterator[None]:
-        if not connection.in_atomic_block:
-            connection.close()
-        self._free.release()
-        try:
-            yield
-        finally:
-            self._free.acquire()
 
 
 class Body:
     """`wsgi.input`. Nothing is taken from the client, or invited by `100 Continue`, until Django
     reads it. A body that is cut short raises, and never just ends."""
 
-    def __init__(self, environ: WSGIEnvironment, receive: Any, turns: Turns) -> None:
+    def __init__(self, environ: WSGIEnvironment, receive: Any) -> None:
         self.pending = int(environ["CONTENT_LENGTH"]) > 0
-        self._environ, self._receive, self._turns = environ, receive, turns
+        self._environ, self._receive = environ, receive
         self._loop = asyncio.get_running_loop()
         self._buffer = bytearray()
         self._received = 0
 
     def read(self, size: int) -> bytes:
         if self.pending and len(self._buffer) < size:
-            with self._turns.given_up():
+            with turns.given_up():
                 asyncio.run_coroutine_threadsafe(self._fill(size), self._loop).result()
         data = bytes(self._buffer[:size])
         del self._buffer[:size]
@@ -96,12 +68,11 @@ class Gateway:
     def __init__(self, application: WSGIApplication) -> None:
         self._application = application
         self._threads = ThreadPoolExecutor(CONNECTIONS, "request")
-        self._turns = Turns()
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         in_thread = asyncio.get_running_loop().run_in_executor
         environ = _environ(scope)
-        body = Body(environ, receive, self._turns)
+        body = Body(environ, receive)
         environ["wsgi.input"] = body
         start, content = await in_thread(self._threads, self._respond, environ)
         try:
@@ -129,7 +100,7 @@ class Gateway:
             start["status"] = int(status[:3])
             start["headers"] = [(k.encode(), v.strip().encode("latin-1")) for k, v in headers]
 
-        with self._turns.taken():
+        with turns.taken():
             return start, self._application(environ, start_response)
 
 

@@ -3,7 +3,7 @@ from dataclasses import asdict
 from typing import Annotated, Any
 
 from django.db.models import QuerySet
-from django.http import FileResponse, HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
@@ -14,7 +14,7 @@ from ninja.pagination import paginate
 from mrweb.accounts import gate
 from mrweb.runs import live, schedules_api, schemas, states, submission
 from mrweb.runs.models import Output, Run
-from mrweb.runs.results import charts, datasets, downloads, pages
+from mrweb.runs.results import charts, datasets, downloads, pages, ranges
 from mrweb.runs.results.parts import Result
 from mrweb.runs.schemas import Id, Text
 from mrweb.workflows.api import UNLESS_CURRENT, Version
@@ -38,7 +38,8 @@ def _output(run_id: int, name: str) -> Output:
 
 def _file(body: str) -> dict[str, Any]:
     """The OpenAPI description of an answer that is a file."""
-    return {"responses": {200: {"description": body, "content": {"*/*": {}}}}}
+    texts = {200: body, 206: "The range of a stored file that was asked for"}
+    return {"responses": {k: {"description": v, "content": {"*/*": {}}} for k, v in texts.items()}}
 
 
 @router.get("", response=list[schemas.RunOut])
@@ -110,7 +111,7 @@ def get_document(request: HttpRequest, run_id: Path[Id]) -> Any:
 def get_log(request: HttpRequest, run_id: Path[Id]) -> HttpResponseBase:
     run, plain = _run(run_id), "text/plain; charset=utf-8"
     if (whole := run.out / "run.log").is_file():
-        return FileResponse(whole.open("rb"), content_type=plain)
+        return ranges.respond(request, ranges.pieces_of(whole), plain)
     return HttpResponse("".join(f"{entry}\n" for entry in run.log.all()), content_type=plain)
 
 
@@ -139,17 +140,18 @@ def download_output(
     run_id: Path[Id],
     name: Path[Text],
     format: Query[schemas.Format | None] = None,
-) -> StreamingHttpResponse:
-    """By default in the output's own format. `spreadsheet_csv` puts ' before would-be formulas."""
+) -> HttpResponseBase:
+    """By default in the output's own format, which also takes a `Range`.
+
+    `csv` and `tsv` are exact. Their `spreadsheet_` kinds put ' before would-be formulas.
+    """
     output = _output(run_id, name)
     chosen = format or output.format
-    extension, media_type = downloads.FORMATS[chosen]
-    disposition = content_disposition_header(True, f"{output.name}.{extension}")
-    return StreamingHttpResponse(
-        downloads.download(Result.of(output), chosen),
-        content_type=media_type,
-        headers={"Content-Disposition": disposition or ""},
-    )
+    response = downloads.respond(request, Result.of(output), chosen)
+    if response.streaming:
+        file = f"{output.name}.{downloads.FORMATS[chosen][0]}"
+        response["Content-Disposition"] = content_disposition_header(True, file) or ""
+    return response
 
 
 @router.post("/{int:run_id}/outputs/{name}/dataset", response={201: schemas.DatasetMade})

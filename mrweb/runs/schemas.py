@@ -15,7 +15,9 @@ Text = Annotated[StrictStr, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Params = dict[Text, StrictBool | StrictInt | Text | Number]
 Counters = dict[str, dict[str, int | float | str]]  # text for nan and inf
-Format = Literal["csv", "tsv", "jsonl", "parquet", "xlsx", "spreadsheet_csv", "lines"]
+Format = Literal[
+    "csv", "tsv", "jsonl", "parquet", "xlsx", "spreadsheet_csv", "spreadsheet_tsv", "lines"
+]
 
 
 class RunIn(Schema):

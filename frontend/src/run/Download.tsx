@@ -5,12 +5,13 @@ import type { Output } from "./state";
 const SHEET_ROWS = 1_048_575;
 const FORMATS = [
   ["lines", "Text", "The lines as they were written"],
-  ["csv", "CSV", "Every value exactly"],
-  ["tsv", "TSV", "Separated by tabs"],
+  ["spreadsheet_csv", "CSV", "Safe to open in a spreadsheet"],
+  ["spreadsheet_tsv", "TSV", "The same, separated by tabs"],
+  ["xlsx", "Excel", "Text stays text"],
   ["jsonl", "JSON Lines", "An object a row"],
   ["parquet", "Parquet", "Keeps the types"],
-  ["xlsx", "Excel", "Text stays text"],
-  ["spreadsheet_csv", "CSV for spreadsheets", "No text can become a formula"],
+  ["csv", "Exact CSV", "For programs: a spreadsheet may run =…"],
+  ["tsv", "Exact TSV", "The same, separated by tabs"],
 ] as const;
 
 export function Download({ output }: { output: Output }) {

@@ -2,10 +2,12 @@
 
 import threading
 
+from django.test import RequestFactory
+
 from engine.workflow.text import parse
 from mrweb.runs import execution, states
 from mrweb.runs.models import Run
-from mrweb.runs.results import pages
+from mrweb.runs.results import downloads, pages
 from mrweb.runs.results.parts import Result
 from mrweb.workflows.saving import save_document
 
@@ -72,3 +74,10 @@ def finish(run):
 
 def rows(run, name):
     return sorted(pages.page(Result.of(run.outputs.get(name=name)), 0, 1000))
+
+
+def download(result, format):
+    response = downloads.respond(RequestFactory().get("/"), result, format)
+    content = b"".join(response)
+    assert int(response.get("Content-Length", len(content))) == len(content)
+    return content

@@ -88,8 +88,12 @@ def test_watch_cancel_resume_and_download(api, page, tmp_path, check_accessibili
     expect(days.get_by_role("img", name="total by day")).to_be_visible()
     check_accessibility(page)
     days.get_by_text("Download").click()
+    offered = days.locator(".download-menu a")
+    assert offered.first.get_attribute("href").endswith("format=spreadsheet_csv")
+    assert offered.filter(has_text="Exact CSV").get_attribute("href").endswith("format=csv")
     with page.expect_download() as download:
-        days.get_by_role("link", name="TSV").click()
+        days.get_by_role("link", name="TSV").first.click()
+    assert download.value.url.endswith("format=spreadsheet_tsv")
     assert download.value.suggested_filename == "days.tsv"
     assert "2026-01-02\t30\n" in download.value.path().read_text()
 

@@ -13,6 +13,7 @@ from decimal import Decimal
 import pyarrow.parquet
 import pytest
 from django.core.exceptions import ValidationError
+from django.test import RequestFactory
 from python_calamine import CalamineWorkbook
 
 import engine
@@ -22,7 +23,7 @@ from mrweb.runs.models import Run
 from mrweb.runs.results import charts, downloads, pages
 from mrweb.runs.results.parts import Part, Result
 from mrweb.runs.submission import submit
-from tests.mrweb.runs.helpers import finish, rows, save
+from tests.mrweb.runs.helpers import download, finish, rows, save
 
 TEXTS = ["=1+1", 'a,"b"\nc', "", None, "<b>é</b>/..", "NULL", "-2", "tab\there"]
 BIG = 2**70 + 1
@@ -76,10 +77,6 @@ def run(db, written):
 @pytest.fixture
 def result(run):
     return lambda name: Result.of(run.outputs.get(name=name))
-
-
-def download(result, format):
-    return b"".join(downloads.download(result, format))
 
 
 @pytest.mark.parametrize("name", [*(f"as_{format}" for format in FORMATS), "in_folders"])
@@ -142,27 +139,41 @@ def test_no_text_is_a_formula_in_a_spreadsheet(result):
     assert [row[1] for row in sheet[1:]] == [text or "" for text in TEXTS]
     assert b"<f>" not in zipfile.ZipFile(io.BytesIO(book)).read("xl/worksheets/sheet1.xml")
 
-    text = download(result("as_csv"), "spreadsheet_csv").decode("utf-8-sig")
-    cells = [row[1] for row in csv.reader(io.StringIO(text, newline=""))]
-    assert (cells[0], cells[1], cells[7]) == ("'=text", "'=1+1", "'-2")
+
+@pytest.mark.parametrize(("format", "separator"), [("csv", ","), ("tsv", "\t")])
+def test_a_download_for_spreadsheets_has_no_formula_and_keeps_numbers(result, format, separator):
+    def cells(name, column):
+        text = download(result(name), f"spreadsheet_{format}").decode()
+        assert text[0] == "\ufeff"
+        return [
+            r[column] for r in csv.reader(io.StringIO(text[1:], newline=""), delimiter=separator)
+        ]
+
+    assert cells("as_csv", 1) == ["'=text", "'=1+1", *(text or "" for text in TEXTS[1:])]
+    runnable = ["+A1", "-2+3", "@SUM(1)", " =1", "\t=1", "＝1", "-"]
+    harmless = ["-5", "+1.5e-3", "-1,234.50", "-.5", "-5%", "a=b", "a - b"]
+    lines, texts = result("as_lines"), [*runnable, *harmless, "a;=1;@b"]
+    lines.parts[0].path.write_text("".join(f"{text}\n" for text in texts))
+    assert cells("as_lines", 0)[1:16] == [*(f"'{t}" for t in runnable), *harmless, "a;'=1;'@b"]
 
 
 def test_what_a_sheet_cannot_hold_is_refused_before_any_bytes(result):
     many = result("many")
     with pytest.raises(ValidationError, match="1,048,575 rows"):
-        downloads.download(replace(many, parts=(Part(many.parts[0].path, 2_000_000),)), "xlsx")
+        download(replace(many, parts=(Part(many.parts[0].path, 2_000_000),)), "xlsx")
     result("as_lines").parts[0].path.write_text("x" * 40_000 + "\n")
     with pytest.raises(ValidationError, match="a value of line has 40,000"):
-        downloads.download(result("as_lines"), "xlsx")
+        download(result("as_lines"), "xlsx")
 
 
 def test_an_abandoned_download_leaves_no_thread_or_file(result, settings):
     lines = result("as_lines")
     lines.parts[0].path.write_text("a line of text\n" * 500_000)
     threads = threading.active_count()
-    chunks = downloads.download(lines, "jsonl")
-    assert next(chunks).startswith(b'{"line":"a line of text"}')
-    chunks.close()
+    response = downloads.respond(RequestFactory().get("/"), lines, "jsonl")
+    assert next(iter(response)).startswith(b'{"line":"a line of text"}')
+    for close in response._resource_closers:  # close() would also end the test's transaction
+        close()
     assert threading.active_count() == threads
     assert list(settings.FILE_UPLOAD_TEMP_DIR.glob("reading-*")) == []
 
@@ -209,7 +220,7 @@ def test_a_cells_limit_counts_as_excel_does(result):
     assert book.get_sheet_by_index(0).to_python()[1] == ["😀" * 16_383 + "x"]
     lines.parts[0].path.write_text("😀" * 16_384 + "\n")
     with pytest.raises(ValidationError, match="has 32,768"):
-        downloads.download(lines, "xlsx")
+        download(lines, "xlsx")
 
 
 def test_lines_that_are_not_text_are_downloaded_only_as_they_are(result):
@@ -217,7 +228,7 @@ def test_lines_that_are_not_text_are_downloaded_only_as_they_are(result):
     lines.parts[0].path.write_bytes(b"caf\xe9\n")
     assert download(lines, "lines").startswith(b"caf\xe9\n")
     with pytest.raises(ValidationError, match="Download them as lines"):
-        downloads.download(lines, "csv")
+        download(lines, "csv")
 
 
 def test_a_downloaded_row_of_only_nulls_is_not_blank(result, monkeypatch):

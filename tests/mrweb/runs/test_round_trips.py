@@ -17,9 +17,10 @@ from engine.inputs.formats.json.shapes import readable
 from engine.sql.connection import connect, one_row, scan
 from engine.sql.text import literal
 from engine.sql.types import is_nested, parse_type
-from mrweb.runs.results import downloads, pages
+from mrweb.runs.results import pages
 from mrweb.runs.results.parts import Part, Result
 from tests.engine.inputs.scanning import open_at
+from tests.mrweb.runs.helpers import download
 
 TEXTS = [
     "", " padded ", "\ttab", 'a,"b"', '\\"', "NULL", "\\N", "#x", "a;b|c", "é😀", "\x1a", "a\0b",
@@ -212,10 +213,10 @@ def test_a_download_holds_its_rows_or_is_refused(written, sql, tmp_path, case, f
     refused, message = REFUSED.get(format, ((), ""))
     if case in refused:
         with pytest.raises(ValidationError, match=message.replace("'", ".{1,2}")):
-            downloads.download(result, format)
+            download(result, format)
         return
     path, wanted = tmp_path / f"download.{format}", expected(sql, case, format)
-    path.write_bytes(b"".join(downloads.download(result, format)))
+    path.write_bytes(download(result, format))
     check_outside(sql, case, path.read_bytes(), format, wanted)
     if format in ("csv", "tsv") and CASES[case][0] in ("varchar", "blob"):
         wanted[-1] = ""  # the one way to keep a row of only nulls from looking blank
@@ -225,7 +226,7 @@ def test_a_download_holds_its_rows_or_is_refused(written, sql, tmp_path, case, f
 @every_case
 def test_a_workbook_holds_its_rows(written, sql, tmp_path, case):
     path, wanted = tmp_path / "download.xlsx", expected(sql, case)[:-1]
-    path.write_bytes(b"".join(downloads.download(result_of(written, case, "csv"), "xlsx")))
+    path.write_bytes(download(result_of(written, case, "csv"), "xlsx"))
     rows = CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
     cells = [cell for (cell,) in rows[1 : len(wanted) + 1]]
     assert printed(sql, case, cells) == wanted
