@@ -32,8 +32,8 @@ class OutputReport(TypedDict):
 class ErrorPlace(TypedDict):
     job: str
     loop: str | None
-    #: From 1, or 0 for the job as a whole.
-    step: int
+    #: From 1, or None for the job as a whole.
+    step: int | None
 
 
 class JobReport(TypedDict):

@@ -54,7 +54,7 @@ def test_a_preview_checks_only_the_jobs_that_lead_to_it(draft, monkeypatch):
     checked, check = [], Binder.check
 
     def noting(self, job, *others, **options):
-        checked.append(job.name)
+        checked.append(job.id.name)
         return check(self, job, *others, **options)
 
     monkeypatch.setattr(Binder, "check", noting)
