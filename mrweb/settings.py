@@ -90,7 +90,7 @@ RQ_QUEUES = {
         "SERIALIZER": "rq.serializers.JSONSerializer",
     }
 }
-RQ = {"WORKER_CLASS": "mrweb.runs.worker.RunWorker"}
+RQ = {"WORKER_CLASS": "mrweb.runs.execution.worker.RunWorker"}
 RQ_SHOW_ADMIN_LINK = False  # mrweb.operation.dashboard registers a guarded one
 
 AUTH_USER_MODEL = "accounts.User"

@@ -131,7 +131,7 @@ def _worker(args: argparse.Namespace) -> None:
 
     from mrweb.launcher import database, locks
     from mrweb.operation.health import worker_is_alive_here
-    from mrweb.runs.worker import work
+    from mrweb.runs.execution.worker import work
 
     if args.check:
         if not worker_is_alive_here():

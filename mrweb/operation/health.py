@@ -9,7 +9,7 @@ from django.views.decorators.http import require_safe
 from redis import RedisError
 
 from mrweb.accounts.models import User
-from mrweb.runs import queue
+from mrweb.runs.execution import queue
 
 
 @login_not_required

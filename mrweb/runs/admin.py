@@ -8,7 +8,8 @@ from django.http import HttpRequest
 
 from engine.errors import WorkflowError
 from mrweb.accounts import gate
-from mrweb.runs import states, submission
+from mrweb.runs import submission
+from mrweb.runs.execution import states
 from mrweb.runs.models import JobReport, Output, Run, Schedule
 from mrweb.runs.templatetags.runs import duration
 from mrweb.sizes import size

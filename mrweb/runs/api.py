@@ -12,10 +12,12 @@ from ninja.errors import HttpError
 from ninja.pagination import paginate
 
 from mrweb.accounts import gate
-from mrweb.runs import live, schedules_api, schemas, states, submission
+from mrweb.runs import live, schemas, submission
+from mrweb.runs.execution import states
 from mrweb.runs.models import Output, Run
 from mrweb.runs.results import charts, datasets, downloads, pages, ranges
 from mrweb.runs.results.parts import Result
+from mrweb.runs.schedules import api as schedules_api
 from mrweb.runs.schemas import Id, Text
 from mrweb.workflows.api import UNLESS_CURRENT, Version
 from mrweb.workflows.models import Workflow

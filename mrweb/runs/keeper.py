@@ -10,8 +10,10 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.db import connection
 from django.utils import timezone
 
-from mrweb.runs import queue, retention, scheduling, states
+from mrweb.runs import retention
+from mrweb.runs.execution import queue, states
 from mrweb.runs.models import Run
+from mrweb.runs.schedules import firing
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +33,7 @@ def reap() -> None:
 CHORES: dict[Callable[[], None], int] = {
     reap: 1,
     queue.requeue: 1,
-    scheduling.fire_due: 1,
+    firing.fire_due: 1,
     retention.tidy: 2,
     retention.expire: 3600,
     SessionStore.clear_expired: 3600,

@@ -6,9 +6,9 @@ from urllib.parse import urlencode
 from django.urls import reverse
 
 from engine.errors import Setting, remedy
-from mrweb.runs import queue
+from mrweb.runs.execution import queue
+from mrweb.runs.execution.recorder import MAX_TASKS
 from mrweb.runs.models import JobReport, Json, Run
-from mrweb.runs.recorder import MAX_TASKS
 from mrweb.runs.schemas import OutputOut
 
 SETTINGS: dict[Setting, str] = {

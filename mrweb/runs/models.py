@@ -13,7 +13,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from mrweb.runs import slots
+from mrweb.runs.schedules import slots
 from mrweb.workflows.models import NAME_LENGTH, Workflow, validate_mapping
 
 Json = dict[str, Any]
@@ -52,7 +52,7 @@ class Schedule(models.Model):
         return reverse("runs:schedule", args=[self.pk])
 
     def clean(self) -> None:
-        from mrweb.runs.scheduling import check_params
+        from mrweb.runs.schedules.firing import check_params
 
         check_params(self)
 

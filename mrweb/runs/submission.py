@@ -14,7 +14,7 @@ from engine.workflow.params import resolve as resolve_params
 from mrweb.accounts import gate
 from mrweb.accounts.models import User
 from mrweb.datasets.resolving import resolve
-from mrweb.runs import queue
+from mrweb.runs.execution import queue
 from mrweb.runs.models import Json, Run
 from mrweb.workflows import children
 from mrweb.workflows.models import Workflow, to_text

@@ -112,7 +112,7 @@ def test_the_services_run_a_workflow_on_several_workers(tmp_path):
         stack.start("worker")
         stack.start("worker")
         api = stack.api()
-        count = "from mrweb.runs.queue import *; print(Worker.count(queue=get_queue()))"
+        count = "from mrweb.runs.execution.queue import *; print(Worker.count(queue=get_queue()))"
         wait_for(lambda: stack.shell(count) == "2\n")
         assert stack.healthy("worker")
         queued = [api.post("/api/v1/runs", json={"workflow": 1}).json() for _ in range(3)]

@@ -5,7 +5,7 @@ import threading
 from django.test import RequestFactory
 
 from engine.workflow.text import parse
-from mrweb.runs import execution, states
+from mrweb.runs.execution import horse, states
 from mrweb.runs.models import Run
 from mrweb.runs.results import downloads, pages
 from mrweb.runs.results.parts import Result
@@ -68,7 +68,7 @@ def finish(run):
     """Does what a work horse does, in this process and transaction."""
     assert states.claim(run.pk, "tests")
     run = Run.objects.get(pk=run.pk)
-    states.publish(run, execution.run_engine(run, threading.Event()))
+    states.publish(run, horse.run_engine(run, threading.Event()))
     return Run.objects.get(pk=run.pk)
 
 

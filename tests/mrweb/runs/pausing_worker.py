@@ -30,10 +30,10 @@ if __name__ == "__main__":
     django.setup()
     from rq import Queue
 
-    from mrweb.runs import execution, states, worker
+    from mrweb.runs.execution import horse, states, worker
 
     Queue.DEFAULT_TIMEOUT = 1  # RQ's 180 s, so that a test can outlast it
     pause_before(states, "claim", "claiming")
-    pause_before(execution.Watch, "start", "first_heartbeat")
+    pause_before(horse.Watch, "start", "first_heartbeat")
     pause_before(states, "publish", "publishing")
     worker.work()

@@ -2,10 +2,10 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from engine.workflow.text import parse
-from mrweb.runs.combining import combine, prefixes
 from mrweb.runs.submission import submit
-from mrweb.runs.suggestions import suggest
+from mrweb.workflows.combining import combine, prefixes
 from mrweb.workflows.models import Workflow
+from mrweb.workflows.suggestions import suggest
 from tests.mrweb.runs.helpers import DAYS, SALES, SHOPS, TOTALS, finish, held_workflow, rows, save
 
 # Every way of naming a job, an output or a parameter, with the names that TOTALS has.

@@ -15,7 +15,8 @@ from django.utils import timezone
 
 from mrweb.launcher import private_redis
 from mrweb.launcher.children import Child
-from mrweb.runs import keeper, queue, states
+from mrweb.runs import keeper
+from mrweb.runs.execution import queue, states
 from mrweb.runs.models import Run
 from mrweb.runs.submission import rerun, submit
 from tests.mrweb.runs.helpers import DAYS, SHOPS, TOTALS, held_workflow, rows, save

@@ -7,7 +7,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from mrweb.runs import queue, retention
+from mrweb.runs import retention
+from mrweb.runs.execution import queue
 from mrweb.runs.models import Run, Schedule
 from mrweb.runs.submission import submit
 from mrweb.workflows.models import to_text

@@ -18,7 +18,7 @@ from python_calamine import CalamineWorkbook
 
 import engine
 from engine.workflow.text import parse
-from mrweb.runs import states
+from mrweb.runs.execution import states
 from mrweb.runs.models import Run
 from mrweb.runs.results import charts, downloads, pages
 from mrweb.runs.results.parts import Part, Result

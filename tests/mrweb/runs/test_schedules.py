@@ -4,8 +4,8 @@ from itertools import islice
 import pytest
 from django.utils import timezone
 
-from mrweb.runs import scheduling, slots
 from mrweb.runs.models import Run, Schedule
+from mrweb.runs.schedules import firing, slots
 from tests.mrweb.runs.helpers import finish, rows, save
 
 DAILY = """
@@ -63,12 +63,12 @@ def test_a_daily_run_reads_only_its_days_files(daily, at):
         workflow=daily, cron="0 6 * * *", time_zone="Asia/Tokyo", params='{"day": "{date}"}'
     )
     at("2026-03-01 20:59")
-    scheduling.fire_due()
+    firing.fire_due()
     assert not Run.objects.exists()
 
     at("2026-03-01 21:00")
-    scheduling.fire_due()
-    scheduling.fire_due()
+    firing.fire_due()
+    firing.fire_due()
     assert rows(finish(Run.objects.get()), "all") == [("of day 2",)]
 
 
@@ -77,7 +77,7 @@ def test_two_keepers_fire_a_slot_once(daily, at):
     Schedule.objects.create(workflow=daily, cron="0 6 * * *")
     at("2026-03-02 06:00")
     for seen_by_a_keeper in [Schedule.objects.get(), Schedule.objects.get()]:
-        scheduling._fire(seen_by_a_keeper, timezone.now())
+        firing._fire(seen_by_a_keeper, timezone.now())
     assert Run.objects.count() == 1
 
 
@@ -85,7 +85,7 @@ def test_only_the_latest_missed_slots_are_made_up(daily, at):
     at("2026-03-01 00:30")
     Schedule.objects.create(workflow=daily, cron="0 * * * *")
     at("2026-03-05 00:30")
-    scheduling.fire_due()
+    firing.fire_due()
     last = datetime(2026, 3, 5, tzinfo=UTC)
     assert [run.slot for run in Run.objects.all()] == [last - timedelta(hours=n) for n in range(24)]
     assert Schedule.objects.get().next_slot == last + timedelta(hours=1)
@@ -95,10 +95,10 @@ def test_a_paused_schedule_makes_up_nothing(daily, at):
     at("2026-03-01 12:00")
     schedule = Schedule.objects.create(workflow=daily, cron="0 6 * * *", enabled=False)
     at("2026-03-09 12:00")
-    scheduling.fire_due()
+    firing.fire_due()
     schedule.enabled = True
     schedule.save()
-    scheduling.fire_due()
+    firing.fire_due()
     assert not Run.objects.exists()
 
 

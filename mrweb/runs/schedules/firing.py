@@ -11,8 +11,9 @@ from django.utils import timezone
 from engine.errors import WorkflowError
 from engine.workflow.params import resolve as resolve_params
 from mrweb.datasets.resolving import resolve
-from mrweb.runs import slots, submission
+from mrweb.runs import submission
 from mrweb.runs.models import Schedule
+from mrweb.runs.schedules import slots
 
 MAX_MISSED = 24
 

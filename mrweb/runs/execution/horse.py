@@ -21,9 +21,9 @@ from engine.report import Report
 from engine.results.folder import read_report
 from engine.storage import durable
 from mrweb.datasets.resolving import resolve
-from mrweb.runs import states
+from mrweb.runs.execution import states
+from mrweb.runs.execution.recorder import Recorder
 from mrweb.runs.models import Run
-from mrweb.runs.recorder import Recorder
 
 logger = logging.getLogger(__name__)
 

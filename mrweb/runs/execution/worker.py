@@ -24,7 +24,7 @@ from engine.inputs.read import PARSERS
 from engine.inputs.spec import InputSpec
 from engine.steps import registry
 from engine.workflow.spec import JobSpec, WorkflowSpec
-from mrweb.runs import execution, queue
+from mrweb.runs.execution import horse, queue
 from mrweb.runs.models import Run
 
 logger = logging.getLogger(__name__)
@@ -99,7 +99,7 @@ class RunWorker(Worker):
             if self.horse_pid:
                 _end_horse(self.horse_pid)
             if os.environ.pop("RQ_JOB_ID", None):  # set by the fork; else the run was never tried
-                execution.fail_unfinished(job.args[0], cause)
+                horse.fail_unfinished(job.args[0], cause)
 
     def subscribe(self) -> None:
         # RQ's own listener sleeps 60 s at a time, and stopping the worker may wait for it.
@@ -118,7 +118,7 @@ class RunWorker(Worker):
 
 
 def _prepare() -> None:
-    os.environ[execution.WORKER_PID] = str(os.getpid())
+    os.environ[horse.WORKER_PID] = str(os.getpid())
     _preload()
     connection.close()
 
@@ -154,20 +154,20 @@ def _oldest_queued() -> int | None:
 
 def _fork_horse(pk: int) -> None:
     connection.close()
-    if (horse := os.fork()) == 0:
+    if (pid := os.fork()) == 0:
         try:
             os.setpgrp()
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            execution.execute(pk)
+            horse.execute(pk)
         finally:
             os._exit(0)
     cause = STOPPED
     try:
-        os.waitid(os.P_PID, horse, os.WEXITED | os.WNOWAIT)
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
         cause = KILLED
     finally:
-        _end_horse(horse)
-        execution.fail_unfinished(pk, cause)
+        _end_horse(pid)
+        horse.fail_unfinished(pk, cause)
 
 
 def _end_horse(pid: int) -> None:

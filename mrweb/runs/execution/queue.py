@@ -31,7 +31,7 @@ def enqueue(pk: int) -> None:
         return
     try:
         get_queue().enqueue_call(
-            "mrweb.runs.execution.execute",
+            "mrweb.runs.execution.horse.execute",
             args=(pk,),
             job_id=f"run-{pk}-{secrets.token_hex(4)}",
             description=f"Run {pk}",

@@ -12,9 +12,9 @@ from engine.inputs import InputError
 from engine.inputs.detect.opening import open_input
 from engine.inputs.spec import InputSpec
 from mrweb.datasets.resolving import resolve
-from mrweb.runs.combining import COMBINED, FILES_PARAMETER, reading
 from mrweb.runs.models import Json
 from mrweb.runs.submission import declared_params
+from mrweb.workflows.combining import COMBINED, FILES_PARAMETER, reading
 from mrweb.workflows.models import Workflow
 
 

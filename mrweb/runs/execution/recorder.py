@@ -8,7 +8,7 @@ from django.db import DatabaseError, connection, transaction
 
 from engine import events
 from engine.report import JobReport
-from mrweb.runs import states
+from mrweb.runs.execution import states
 from mrweb.runs.models import Json, LogEntry, Run, Task
 
 logger = logging.getLogger(__name__)
