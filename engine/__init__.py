@@ -1,19 +1,49 @@
-"""The MapReduce engine. `__all__` is its public surface; every other name is private."""
+"""The MapReduce engine.
+
+`__all__` is for users. The other names here, with `events`, `design` and `hadoop`, are the API for
+the command line and the web app, which import nothing else of the engine, and may change with them.
+"""
 
 from typing import TYPE_CHECKING
 
 from engine.errors import WorkflowError
 
 if TYPE_CHECKING:
+    from engine.coordinator.preload import preload as preload
     from engine.coordinator.run import run
+    from engine.design.describe import explain as explain
+    from engine.errors import FailureCode as FailureCode
+    from engine.errors import Problem as Problem
+    from engine.errors import Setting as Setting
+    from engine.errors import nearest as nearest
+    from engine.errors import remedy as remedy
+    from engine.executors.process import Supervised as Supervised
+    from engine.executors.process import Tethered as Tethered
+    from engine.executors.process import head_start as head_start
+    from engine.executors.process import loading as loading
+    from engine.limits import WORKFLOW_BYTES as WORKFLOW_BYTES
+    from engine.report import Amounts as Amounts
+    from engine.report import JobReport as JobReport
+    from engine.report import PlanSummary as PlanSummary
+    from engine.report import Report as Report
+    from engine.sizes import show_size as show_size
+    from engine.storage import durable as durable
+    from engine.storage.commits import SCRATCH as SCRATCH
+    from engine.workflow import edit as edit
+    from engine.workflow.params import resolve_params as resolve_params
+    from engine.workflow.text import dump as dump
+    from engine.workflow.text import normalize as normalize
+    from engine.workflow.text import parse as parse
+else:
+
+    def __getattr__(name):
+        """Makes an import above on its first use: a task process and a command need few of them."""
+        import re
+
+        source = __loader__.get_source(__name__)
+        if found := re.search(rf"from (engine\S*) import {re.escape(name)}\b", source):
+            return getattr(__import__(found[1], fromlist=[name]), name)
+        raise AttributeError(f"module 'engine' has no attribute {name!r}")
+
 
 __all__ = ["WorkflowError", "run"]
-
-
-def __getattr__(name: str) -> object:
-    # Lazy, because workers import this package too and need little of it.
-    if name == "run":
-        from engine.coordinator.run import run
-
-        return run
-    raise AttributeError(name)

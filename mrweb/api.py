@@ -14,7 +14,7 @@ from django.http import HttpRequest, HttpResponse, UnreadablePostError
 from ninja import Field, NinjaAPI, Schema, Swagger, errors
 from ninja.openapi.schema import OpenAPISchema
 
-from engine.errors import WorkflowError
+from engine import WorkflowError
 from mrweb.accounts.auth import SessionAuth, TokenAuth
 from mrweb.middleware import too_large
 

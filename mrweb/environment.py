@@ -16,7 +16,7 @@ from pydantic import (
     ValidationError,
 )
 
-from engine.errors import nearest
+from engine import nearest
 
 
 def _absolute(path: Path) -> Path:

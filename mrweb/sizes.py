@@ -3,7 +3,7 @@
 from django import template
 from django.template.defaultfilters import pluralize
 
-from engine.sizes import show_size
+from engine import show_size
 
 register = template.Library()
 

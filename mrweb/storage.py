@@ -11,7 +11,7 @@ from typing import Any
 import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
-from engine.storage import durable
+from engine import durable
 
 ADDRESS = "address"  # where the server last listened, for `mrweb link`
 DATABASE = "mrweb.sqlite3"

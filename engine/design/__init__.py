@@ -1,7 +1,20 @@
 """What the designer asks of the engine: the palette, checks as you type, and previews."""
 
+import json
+import pkgutil
+from multiprocessing.connection import Connection
+
 from engine.design.catalog import catalog
 from engine.design.describe import describe
 from engine.design.preview import preview, trial
 
-__all__ = ["catalog", "describe", "preview", "trial"]
+__all__ = ["answer", "catalog", "describe", "preview", "trial"]
+
+
+def answer(server: Connection) -> None:
+    """A preview process. Questions come pickled; answers go as JSON, as users' code runs here."""
+    server.send_bytes(b"true")
+    while True:
+        function, arguments, options = server.recv()
+        result = pkgutil.resolve_name(function)(*arguments, **options)
+        server.send_bytes(json.dumps(result).encode())

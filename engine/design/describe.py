@@ -1,6 +1,7 @@
 """All that can be said of a draft without reading its rows."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from engine.errors import WorkflowError
@@ -8,8 +9,9 @@ from engine.inputs import Location
 from engine.planner.explain import summary
 from engine.planner.passes import plan
 from engine.planner.plan import Passes
+from engine.report import PlanSummary
 from engine.sql.types import Schema
-from engine.workflow.check import Request, examine
+from engine.workflow.check import Request, check, examine
 from engine.workflow.model import Checked, CheckedJob
 
 
@@ -41,6 +43,14 @@ def describe(
         "jobs": {str(job.id): _job(job) for job in checked.every_job().values()},
         "plan": summary(plan(checked, Passes()), checked) if checked.jobs else None,
     }
+
+
+def explain(
+    workflow: Path, inputs: Mapping[str, str], params: Mapping[str, object], **passes: bool
+) -> tuple[PlanSummary, list[str]]:
+    """The plan of a workflow file, and its warnings. Raises WorkflowError if it is invalid."""
+    checked = check(Request.of(workflow, inputs, params), Passes(**passes).combine)
+    return summary(plan(checked, Passes(**passes)), checked), checked.warnings
 
 
 def _job(job: CheckedJob) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -18,6 +17,7 @@ from engine.ops import Select
 from engine.sql.connection import explain, one_row, scan
 from engine.sql.text import name
 from engine.sql.types import Schema
+from engine.workflow import edit
 from engine.workflow.model import Checked, CheckedJob
 
 _SHOWN_ROWS = 100
@@ -58,7 +58,8 @@ def preview(
     run_code: bool = False,
 ) -> dict[str, Any]:
     """`step` counts from 0. Without it, the rows are those of the job's source, or of an input."""
-    checked = examine_draft(_leading_to(job, document), inputs, params, combine=False)
+    # Checking the other jobs would take most of the time.
+    checked = examine_draft(edit.leading_to(job, document), inputs, params, combine=False)
     answer: dict[str, Any] = {"in": None, "out": None, "notes": [], "error": None}
     answer["needs_code"] = False
     with _sampling(checked, run_code, answer) as sampler:
@@ -79,21 +80,6 @@ def _job_id(text: str) -> JobId:
     """The designer writes a job inside a loop as loop/job."""
     loop, _, name = text.rpartition("/")
     return JobId(name, JobId(loop) if loop else None)
-
-
-def _leading_to(job: str, document: Document) -> Document:
-    """The document without the jobs that can't matter, since checking them takes most of the time.
-
-    A draft may have any shape, so a job stays if one that stays has its name anywhere in it.
-    """
-    jobs = document.get("jobs")
-    if not isinstance(jobs, Mapping):
-        return document
-    kept, words = set[str](), {job.partition("/")[0].lower()}
-    while found := [key for key in jobs if key not in kept and str(key).lower() in words]:
-        kept.update(found)
-        words = set(re.findall(r"\w+", str([jobs[key] for key in found]).lower()))
-    return {**document, "jobs": {key: jobs[key] for key in jobs if key in kept}}
 
 
 def _through_step(sampler: Sampler, job: CheckedJob, index: int, answer: dict[str, Any]) -> None:
@@ -130,7 +116,7 @@ def trial(
 ) -> dict[str, Any]:
     draft = copy.deepcopy(dict(document))
     answer: dict[str, Any] = {"columns": {}, "error": None}
-    declared = _take_columns(draft, job, step)
+    declared = edit.take_columns(draft, job, step)
     checked = examine_draft(draft, inputs, params, combine=False)
     with _sampling(checked, True, answer) as sampler:
         found = sampler.job(_job_id(job))
@@ -150,17 +136,6 @@ def trial(
         for column in dict.fromkeys(key for row in yielded for key in row):
             answer["columns"][str(column)] = _type(sampler, [row.get(column) for row in yielded])
     return answer
-
-
-def _take_columns(document: dict[str, Any], job: str, step: int) -> list[str]:
-    """Removes a step's `columns`, which may be just what is wrong, and gives its names."""
-    with contextlib.suppress(LookupError, TypeError, AttributeError, ValueError):
-        outer, _, inner = job.partition("/")
-        definition = document["jobs"][outer]
-        definition = definition["loop"]["jobs"][inner] if inner else definition
-        (settings,) = definition["steps"][step].values()
-        return list(settings.pop("columns"))
-    return []
 
 
 def _as_dict(row: Any, declared: list[str]) -> dict[str, Any]:

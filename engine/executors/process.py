@@ -123,7 +123,8 @@ def serve(entry: str, channel: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
     with loading():
         main = pkgutil.resolve_name(entry)
-    main(Connection(channel))
+    with contextlib.suppress(EOFError):  # the parent has gone
+        main(Connection(channel))
 
 
 @contextlib.contextmanager

@@ -20,7 +20,9 @@ _KINDS = {
 }
 
 
-def resolve(defaults: Mapping[str, object], given: Mapping[str, object]) -> dict[str, object]:
+def resolve_params(
+    defaults: Mapping[str, object], given: Mapping[str, object]
+) -> dict[str, object]:
     """Each parameter's value. Text that is given is read as its default's type."""
     values, problems = examine(defaults, given)
     if problems:

@@ -9,7 +9,7 @@ from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 
-from engine.steps.registry import is_code
+from engine import edit
 from mrweb.accounts.models import Role as Role
 from mrweb.accounts.models import User
 
@@ -62,33 +62,13 @@ def check_code(user: Anyone, before: Document | Sequence[Document] | None, after
     if allows(user, Role.CODER):
         return
     saved_documents = [before] if isinstance(before, Mapping) else before or []
-    saved = {_spelling(*step) for document in saved_documents for step in code_steps(document)}
-    for kind, settings in code_steps(after):
+    saved = {_spelling(*step) for document in saved_documents for step in edit.code_steps(document)}
+    for kind, settings in edit.code_steps(after):
         if _spelling(kind, settings) not in saved:
             raise PermissionDenied(
                 f"A {kind} step is code that runs on the server, and you may not add or change "
                 "one. Ask an admin for the permission to write code."
             )
-
-
-def code_steps(document: object) -> list[tuple[str, object]]:
-    """The kind and settings of every code step, however deep, and however broken the draft."""
-    found: list[tuple[str, object]] = []
-    pending: list[tuple[object, bool]] = [(document, False)]
-    while pending:
-        value, in_steps = pending.pop()
-        if isinstance(value, Mapping):
-            for key, inner in value.items():
-                if in_steps and is_code(key):
-                    found.append((key, inner))
-                elif not in_steps:
-                    # A job may itself be named "steps", so its content is searched both ways.
-                    pending.append((inner, False))
-                    if key == "steps":
-                        pending.append((inner, True))
-        elif isinstance(value, list | tuple):
-            pending.extend((inner, in_steps) for inner in value)
-    return found
 
 
 def _spelling(kind: str, settings: object) -> str:

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from engine.errors import WorkflowError
+from engine import WorkflowError
 from mrweb.cli import server, streaming, workflows
 
 INVALID = 2

@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from engine.errors import Setting, remedy
+from engine import Setting, remedy, show_size
 from engine.events import Event, JobChanged, Progress
 from engine.results.folder import LOG
-from engine.sizes import show_size
 
 FLAGS: dict[Setting, str] = {
     "memory": "--memory",

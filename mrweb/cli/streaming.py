@@ -7,13 +7,12 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from engine.errors import WorkflowError
-from engine.storage import durable
+from engine import WorkflowError, durable
 from mrweb.cli import workflows
 
 if TYPE_CHECKING:
-    from engine.report import Report
-    from mrweb.cli.hadoop_flags import Translation
+    from engine import Report
+    from engine.hadoop import Translation
 
 #: Flags that would change the result, each with what to do without it.
 _REFUSED = {
@@ -64,9 +63,10 @@ def add_commands(commands: Any) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from mrweb.cli import display, hadoop_flags
+    from engine import hadoop
+    from mrweb.cli import display
 
-    job = hadoop_flags.translate(args)
+    job = hadoop.translate(args)
     if job.ignored:
         display.complain(f"note: ignored, as there is no cluster to tune: {', '.join(job.ignored)}")
     output = job.output
@@ -85,8 +85,9 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _run_in(hidden: Path, job: "Translation", args: argparse.Namespace) -> "Report":
+    from engine import hadoop
     from engine.results.folder import LOG
-    from mrweb.cli import display, hadoop_flags
+    from mrweb.cli import display
 
     workflow, out = hidden / "workflow.json", hidden / "run"
     workflow.write_text(json.dumps(job.document))
@@ -105,7 +106,7 @@ def _run_in(hidden: Path, job: "Translation", args: argparse.Namespace) -> "Repo
     if (out / LOG).exists():
         display.complain((out / LOG).read_text("utf-8").rstrip())
     if report["status"] == "succeeded":
-        _publish(out / hadoop_flags.OUTPUT, job.output, args.lazyOutput)
+        _publish(out / hadoop.OUTPUT, job.output, args.lazyOutput)
     return report
 
 

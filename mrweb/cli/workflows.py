@@ -7,13 +7,10 @@ import sys
 import threading
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from engine.errors import WorkflowError
-from engine.executors import process
-
-if TYPE_CHECKING:
-    from engine.report import Report
+import engine
+from engine import WorkflowError
 
 INTERRUPTED = 130
 EXIT_STATUS = {"succeeded": 0, "failed": 1, "cancelled": INTERRUPTED}
@@ -93,13 +90,13 @@ def run_and_show(workflow: Path | Mapping[str, Any], out: Path, **options: Any) 
     return EXIT_STATUS[report["status"]]
 
 
-def run_watched(workflow: Path | Mapping[str, Any], out: Path, **options: Any) -> "Report":
+def run_watched(workflow: Path | Mapping[str, Any], out: Path, **options: Any) -> "engine.Report":
     cancel = threading.Event()
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, lambda *_: cancel.set())
-    with contextlib.nullcontext() if options.get("cluster") else process.head_start():
-        with process.loading():
+    with contextlib.nullcontext() if options.get("cluster") else engine.head_start():
+        with engine.loading():
             from engine import run
             from mrweb.cli import display
 
@@ -108,16 +105,12 @@ def run_watched(workflow: Path | Mapping[str, Any], out: Path, **options: Any) -
 
 
 def _plan(args: argparse.Namespace) -> int:
-    from engine.planner.explain import summary
-    from engine.planner.passes import plan
-    from engine.planner.plan import Passes
-    from engine.workflow.check import Request, check
     from mrweb.cli import display
 
     inputs, params = _once_each(args.input, "--input"), _once_each(args.param, "--param")
-    passes = Passes(merge=not args.no_merge, combine=not args.no_combine)
-    checked = check(Request.of(args.workflow, inputs, params), passes.combine)
-    for warning in checked.warnings:
+    passes = {"merge": not args.no_merge, "combine": not args.no_combine}
+    plan, warnings = engine.explain(args.workflow, inputs, params, **passes)
+    for warning in warnings:
         display.warn(warning)
-    display.show_plan(summary(plan(checked, passes), checked))
+    display.show_plan(plan)
     return 0

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from engine.errors import Problem, WorkflowError, nearest
+from engine import Problem, WorkflowError, edit, nearest
 from engine.inputs import Location
 from mrweb.datasets.models import Dataset
 
@@ -24,13 +24,11 @@ def resolve_draft(
     document: Mapping[str, Any],
 ) -> tuple[Document, dict[str, Location], list[Problem]]:
     """As `resolve`, but returns the problems. An input with one has no location and no `path`."""
-    inputs = document.get("inputs")
-    if not isinstance(inputs, Mapping):
+    if not (inputs := edit.inputs(document)):
         return dict(document), {}, []
     resolved: Document = {}
     locations, problems = {}, []
-    for name, given in inputs.items():
-        spec = given if isinstance(given, Mapping) else {}
+    for name, spec in inputs.items():
         resolved[name] = {key: value for key, value in spec.items() if key != "path"}
         try:
             dataset = _dataset_of(spec)

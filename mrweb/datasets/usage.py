@@ -4,6 +4,7 @@ import json
 
 from django.core.exceptions import ValidationError
 
+from engine import edit
 from mrweb.datasets.models import Dataset
 from mrweb.runs.models import Run
 from mrweb.workflows.models import workflows_using
@@ -14,12 +15,8 @@ class InUse(ValidationError):
 
 
 def active_runs(name: str) -> list[Run]:
-    def reads(run: Run) -> bool:
-        inputs = json.loads(run.document).get("inputs")  # a schedule may have queued any draft
-        specs = inputs.values() if isinstance(inputs, dict) else ()
-        return any(isinstance(spec, dict) and spec.get("dataset") == name for spec in specs)
-
-    return [run for run in Run.objects.filter(status__in=Run.ACTIVE) if reads(run)]
+    active = Run.objects.filter(status__in=Run.ACTIVE)
+    return [run for run in active if name in edit.datasets(json.loads(run.document))]
 
 
 def require_unused(name: str, remedy: str, *, force: bool = False) -> None:

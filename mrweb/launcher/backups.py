@@ -6,8 +6,7 @@ from pathlib import Path, PurePath
 
 from django.conf import settings
 
-from engine.storage import durable
-from engine.storage.commits import SCRATCH
+from engine import SCRATCH, durable
 from mrweb import storage
 from mrweb.launcher import archives, database, locks
 from mrweb.launcher.errors import LaunchError

@@ -1,7 +1,9 @@
-import os
+import signal
 import subprocess
 import sys
 import time
+
+from engine import Tethered
 
 RESTART_SECONDS = 2
 STOP_SECONDS = 10
@@ -17,11 +19,8 @@ class Child:
 
     def _start(self) -> None:
         self._started = time.monotonic()
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "mrweb.launcher.tether", str(os.getpid()), *self._command],
-            stdin=subprocess.DEVNULL,
-            start_new_session=True,  # Ctrl-C reaches only the server, which stops these in order
-        )
+        # Ctrl-C reaches only the server, which stops these in order.
+        self._process = Tethered(self._command, signal.SIGTERM)
 
     @property
     def alive(self) -> bool:

@@ -13,7 +13,7 @@ from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
-from engine.storage import durable
+from engine import durable
 from mrweb.launcher.errors import LaunchError
 
 

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 
-from engine.errors import nearest
+from engine import nearest
 from mrweb import storage
 from mrweb.accounts.models import SignInLink, User
 from mrweb.launcher import database

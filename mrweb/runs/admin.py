@@ -6,7 +6,7 @@ from django.db.models import Model, QuerySet
 from django.forms import ModelForm
 from django.http import HttpRequest
 
-from engine.errors import WorkflowError
+from engine import WorkflowError
 from mrweb.accounts import gate
 from mrweb.runs import submission
 from mrweb.runs.execution import states

@@ -5,9 +5,9 @@ from django import forms
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
 
+from engine import edit
 from mrweb.accounts.models import User
 from mrweb.runs.models import Run, Schedule
-from mrweb.runs.submission import declared_params
 from mrweb.workflows.models import NAME_LENGTH, Workflow, to_text
 from mrweb.workflows.stale import FreshForm
 
@@ -60,7 +60,7 @@ class ScheduleForm(FreshForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.declared = declared_params(self.instance.workflow.document())
+        self.declared = edit.section(self.instance.workflow.document(), "params")
         for name, default in self.declared.items():
             value = self.instance.param_values.get(name, "")
             self.fields[PARAM + name] = forms.CharField(

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from django.urls import reverse
 
-from engine.errors import Setting, remedy
+from engine import Setting, remedy
 from mrweb.runs.execution import queue
 from mrweb.runs.execution.recorder import MAX_TASKS
 from mrweb.runs.models import JobReport, Json, Run

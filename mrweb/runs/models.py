@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from engine import WorkflowError, edit, resolve_params
 from mrweb.runs.schedules import slots
 from mrweb.workflows.models import NAME_LENGTH, Workflow, validate_mapping
 
@@ -52,9 +54,16 @@ class Schedule(models.Model):
         return reverse("runs:schedule", args=[self.pk])
 
     def clean(self) -> None:
-        from mrweb.runs.schedules.firing import check_params
-
-        check_params(self)
+        """Tries the parameters on a slot now, so that a mistake doesn't wait for the night."""
+        try:
+            self.clean_fields(exclude=["next_slot", "created_by"])
+        except ValidationError:
+            return  # reported by the field itself
+        params = slots.fill(self.param_values, timezone.now(), self.time_zone)
+        try:
+            resolve_params(edit.section(self.workflow.document(), "params"), params)
+        except WorkflowError as error:
+            raise ValidationError(str(error)) from error
 
     @property
     def param_values(self) -> Json:

@@ -9,8 +9,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from engine.errors import Problem, WorkflowError
-from engine.workflow.params import resolve as resolve_params
+from engine import Problem, WorkflowError, edit, resolve_params
 from mrweb.accounts import gate
 from mrweb.accounts.models import User
 from mrweb.datasets.resolving import resolve
@@ -39,7 +38,7 @@ def rerun(user: User, run: Run, *, resume: bool = False) -> Run:
     if resume and run.active:
         raise ValidationError(f"Run {run.pk} hasn't ended. Wait for it, or cancel it first.")
     document = current_document(run.workflow) if run.workflow else json.loads(run.document)
-    declared = {name.lower() for name in declared_params(document)}
+    declared = {name.lower() for name in edit.section(document, "params")}
     params = {name: value for name, value in run.param_values.items() if name.lower() in declared}
     return create(
         _freeze(document, params),
@@ -60,14 +59,9 @@ def current_document(workflow: Workflow, version: int | None = None) -> Json:
     return current.document()
 
 
-def declared_params(document: Json) -> Json:
-    params = document.get("params")
-    return params if isinstance(params, dict) else {}
-
-
 def check(document: Json, params: Mapping[str, object]) -> None:
     """Raises WorkflowError if the document is invalid, and NoAnswer if the check was too slow."""
-    resolve_params(declared_params(document), params)
+    resolve_params(edit.section(document, "params"), params)
     answer = children.for_checks.ask("engine.design:describe", *resolve(document), dict(params))
     if answer["problems"]:
         raise WorkflowError(Problem(tuple(p["path"]), p["message"]) for p in answer["problems"])

@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
-from engine.errors import WorkflowError
+from engine import WorkflowError
 from mrweb.accounts import gate
 from mrweb.runs import live, submission
 from mrweb.runs.execution import queue

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from engine import edit
 from mrweb.workflows.models import Document, to_text
 
 NAMED = 3
@@ -31,8 +32,8 @@ def discards(before: Document, after: Document) -> bool:
 def _parts(document: Document) -> dict[str, str]:
     parts = {f"the {key}": to_text(document.get(key)) for key in ("name", "description", "layout")}
     for key, noun in (("jobs", "job"), ("inputs", "input"), ("params", "parameter")):
-        if isinstance(group := document.get(key), dict):
-            parts |= {f"{noun} {name}": to_text(value) for name, value in group.items()}
+        group = edit.section(document, key)
+        parts |= {f"{noun} {name}": to_text(value) for name, value in group.items()}
     return parts
 
 

@@ -1,71 +1,58 @@
 """Warm, killable children of the web server, in which checks and previews run."""
 
 import atexit
-import contextlib
 import json
 import os
 import shutil
-import signal
-import subprocess
-import sys
 import tempfile
 import threading
-from multiprocessing import Pipe
+from pathlib import Path
 from typing import Any
 
+import psutil
 from django.conf import settings
 
-PROGRAM = (sys.executable, "-P", "-m", "mrweb.workflows.child")
+from engine import Supervised
+
 START_SECONDS = 60
 MAX_ANSWER_BYTES = 64 * 2**20
-PASSED_VARIABLES = ("PATH", "HOME", "LANG", "LC_ALL", "PYTHONPATH", "LD_LIBRARY_PATH")
+SCRATCH = "mrweb-previews-of-"
 
 
 class NoAnswer(Exception):
     """The child ran out of time or died. The message is for the user."""
 
 
-class Child:
+class Child(Supervised):
     def __init__(self) -> None:
-        self.folder = tempfile.mkdtemp(prefix="mrweb-preview-")
+        for folder in Path(tempfile.gettempdir()).glob(f"{SCRATCH}*"):
+            server = folder.name.removeprefix(SCRATCH).partition("-")[0]
+            if server.isdecimal() and not psutil.pid_exists(int(server)):  # it was killed
+                shutil.rmtree(folder, ignore_errors=True)
+        self.folder = tempfile.mkdtemp(prefix=f"{SCRATCH}{os.getpid()}-")
         self.ready = False
-        self.channel, theirs = Pipe()
-        passed = {name: os.environ[name] for name in PASSED_VARIABLES if name in os.environ}
-        with theirs:
-            self.process = subprocess.Popen(
-                [*PROGRAM, str(theirs.fileno()), self.folder],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.PIPE,  # never written: it closes when this process ends
-                stdout=subprocess.DEVNULL,
-                cwd=self.folder,
-                env=passed | {"TMPDIR": self.folder},
-                start_new_session=True,
-            )
+        super().__init__("engine.design:answer", self.folder)
 
-    def ask(self, function: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        seconds = settings.PREVIEW_SECONDS
+    def ask(self, *question: Any) -> Any:
         try:
-            if not self.ready:
-                self.ready = bool(self._receive(START_SECONDS))
-            self.channel.send((function, arguments, options, seconds))
-            return json.loads(self._receive(seconds))
+            self.ready = self.ready or self._receive(START_SECONDS)
+            self.channel.send(question)
+            return self._receive(settings.PREVIEW_SECONDS)
         except (EOFError, OSError) as error:
             raise NoAnswer(
                 "The process for checks and previews ended before it answered. Code that exits, "
                 "or a step that takes too much memory, can cause that."
             ) from error
 
-    def _receive(self, seconds: float) -> bytes:
+    def _receive(self, seconds: float) -> Any:
         if not self.channel.poll(seconds):
             raise NoAnswer(f"Stopped after {seconds:g} seconds. A run has no such limit.")
-        return self.channel.recv_bytes(MAX_ANSWER_BYTES)
+        return json.loads(self.channel.recv_bytes(MAX_ANSWER_BYTES))
 
-    def kill(self) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.communicate()
-        self.channel.close()
+    def close(self) -> int:
+        status = super().close()
         shutil.rmtree(self.folder, ignore_errors=True)
+        return status
 
 
 class Children:
@@ -87,32 +74,32 @@ class Children:
         """Calls "module:function" in a child. Its result must be JSON."""
         if not self.slots.acquire(timeout=settings.PREVIEW_SECONDS):
             raise NoAnswer("The server is busy with other previews. Try again in a moment.")
-        with contextlib.ExitStack() as stack:
-            stack.callback(self.slots.release)
+        child = None
+        try:
             child = self._take()
-            with contextlib.ExitStack() as replace:
-                replace.callback(self.warm)
-                replace.callback(child.kill)
-                answer = child.ask(function, arguments, options)
-                if self.reuse:
-                    replace.pop_all()
-                    with self.lock:
-                        self.idle.append(child)
+            answer = child.ask(function, arguments, options)
+            if self.reuse:
+                self.idle.append(child)
+                child = None
             return answer
+        finally:
+            self.slots.release()
+            if child:
+                child.close()
+                self.warm()
 
     def _take(self) -> Child:
         with self.lock:
             while self.idle:
-                child = self.idle.pop()
-                if child.process.poll() is None:
+                if not (child := self.idle.pop()).has_ended():
                     return child
-                child.kill()
+                child.close()
         return Child()
 
     def close(self) -> None:
         with self.lock:
             while self.idle:
-                self.idle.pop().kill()
+                self.idle.pop().close()
 
 
 # Apart, so that a slow preview delays no check, and code leaves nothing for the next person.

@@ -5,11 +5,10 @@ import functools
 import glob
 import itertools
 import json
-import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from engine.workflow.text import parse
+from engine import edit, parse
 from mrweb.accounts import gate
 from mrweb.accounts.models import User
 from mrweb.datasets.models import Dataset
@@ -19,7 +18,6 @@ from mrweb.workflows.models import Document, Workflow
 from mrweb.workflows.saving import save_document
 
 FIRST = "telecom"
-PARAMETER = re.compile(r"\$\{\w+\}")
 # Every other key of an input is a reading option, which belongs to the dataset.
 KEPT_ON_INPUT = ("files", "file_column", "description")
 
@@ -31,7 +29,11 @@ class Example:
 
     @property
     def has_code(self) -> bool:
-        return bool(gate.code_steps(self.document))
+        return bool(edit.code_steps(self.document))
+
+    @property
+    def phases(self) -> dict[str, str]:
+        return edit.phases(self.document)
 
 
 @functools.cache
@@ -57,13 +59,13 @@ def _as_dataset(user: User, example: Example, name: str, spec: Document) -> Docu
     path = PurePosixPath(spec.pop("path"))
     kept = {key: spec.pop(key) for key in KEPT_ON_INPUT if key in spec}
     root = _fixed_folder(example.folder, path)
-    if PARAMETER.search(str(path)):
+    if edit.PATH_PARAMETER.search(str(path)):
         kept["files"] = str((example.folder / path).relative_to(root))
 
     description = f"The input {name} of the example {example.folder.name}."
     dataset = Dataset.objects.filter(description=description, options_json=json.dumps(spec)).first()
     if dataset is None:
-        matches = example.folder.glob(PARAMETER.sub("*", str(path)))
+        matches = example.folder.glob(edit.PATH_PARAMETER.sub("*", str(path)))
         found = (file for match in matches for file in (match, *match.rglob("*")))
         files = {str(file.relative_to(root)): file for file in found if file.is_file()}
         stem = example.folder.name

@@ -1,19 +1,16 @@
 """Workflows as files: import and export."""
 
-from django.core.exceptions import ValidationError
 from django.http import HttpResponse
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 
-from engine.workflow.text import dump, parse
+from engine import dump, parse
 from mrweb.datasets.resolving import resolve_draft
 from mrweb.workflows.models import Document, Workflow
-from mrweb.workflows.saving import MAX_BYTES, check_storable
+from mrweb.workflows.saving import check_storable
 
 
 def read(text: str) -> Document:
-    if len(text) > MAX_BYTES:
-        raise ValidationError(f"A workflow may take at most {MAX_BYTES:,} bytes.")
     document = parse(text)
     check_storable(document)
     return document

@@ -3,11 +3,10 @@ import re
 from django import forms
 from django.core.exceptions import ValidationError
 
-from engine.errors import WorkflowError
+from engine import WORKFLOW_BYTES, WorkflowError
 from mrweb.datasets.models import Dataset
 from mrweb.workflows import exchange
 from mrweb.workflows.models import NAME_LENGTH, Document
-from mrweb.workflows.saving import MAX_BYTES
 
 
 class StartForm(forms.Form):
@@ -41,8 +40,8 @@ class ImportForm(forms.Form):
 
     def clean_file(self) -> Document:
         file = self.cleaned_data["file"]
-        if file.size > MAX_BYTES:
-            raise ValidationError(f"A workflow may take at most {MAX_BYTES:,} bytes.")
+        if file.size > WORKFLOW_BYTES:
+            raise ValidationError(f"A workflow may take at most {WORKFLOW_BYTES:,} bytes.")
         try:
             return exchange.read(file.read().decode("utf-8-sig"))
         except UnicodeDecodeError as error:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from engine.errors import Problem
+from engine import Problem
 from mrweb.accounts import gate
 from mrweb.accounts.models import User
 from mrweb.datasets.resolving import resolve_draft

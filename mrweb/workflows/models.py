@@ -15,6 +15,8 @@ from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 
+from engine import edit
+
 Document = dict[str, Any]
 
 NAME_LENGTH = 200
@@ -82,10 +84,7 @@ class Workflow(models.Model):
         return document
 
     def dataset_names(self) -> list[str]:
-        inputs = json.loads(self.settings).get("inputs")
-        specs = inputs.values() if isinstance(inputs, dict) else ()
-        names = (spec.get("dataset") for spec in specs if isinstance(spec, dict))
-        return sorted({name for name in names if isinstance(name, str)})
+        return edit.datasets(json.loads(self.settings))
 
 
 class Job(models.Model):
@@ -136,14 +135,13 @@ class Job(models.Model):
         """This job's part of the document. `others` are all the jobs of its workflow."""
         parts: Document = {}
         job = json.loads(self.settings)
-        held = job if isinstance(job, dict) else {}
+        held = edit.section(job)
         for kind in Dependency.Kind.values:
             if sources := [row.source for row in self.dependencies.all() if row.kind == kind]:
                 alone = len(sources) == 1 and held.get(kind, "" if kind == "from" else []) == ""
                 parts[kind] = sources[0] if alone else sources
         if inner := {row.name: row.document(others) for row in others if row.loop_id == self.pk}:
-            loop = held.get("loop")
-            parts["loop"] = (loop if isinstance(loop, dict) else {}) | {"jobs": inner}
+            parts["loop"] = edit.section(job, "loop") | {"jobs": inner}
         if steps := [step.document() for step in self.steps.all()]:
             parts["steps"] = steps
         return held | parts if parts else job

@@ -1,10 +1,11 @@
 """Keeps references right when the admin renames a job or an output, as the designer does."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
+from engine import edit
 from mrweb.workflows.models import Job, Step, Workflow, to_text
 
 
@@ -22,11 +23,10 @@ Names = dict[int, JobNames]
 
 def names_in(workflow: Workflow) -> Names:
     names = {job.pk: JobNames(job.name, job.loop_id, {}) for job in workflow.jobs.all()}
-    for step in Step.objects.filter(job__workflow=workflow, kind="output"):
-        settings = json.loads(step.settings)
-        name = settings.get("name") if isinstance(settings, dict) else settings
-        for job in (step.job_id, names[step.job_id].loop):
-            if job and isinstance(name, str):
+    for step in Step.objects.filter(job__workflow=workflow):
+        entries = edit.step_entries(step.document())
+        for name in (text for entry in entries if entry.role == "output" for text in entry.texts):
+            for job in filter(None, (step.job_id, names[step.job_id].loop)):
                 names[job].outputs[step.pk] = name
     return names
 
@@ -58,32 +58,30 @@ def follow_renames(workflow: Workflow, before: Names) -> None:
     places = {
         old.name: after[pk].name for pk, old in before.items() if pk in after and not old.loop
     }
-    _change(workflow, ["layout", "positions"], dict, lambda all: _rekeyed(all, places))
+    settings = json.loads(workflow.settings)
+    if positions := edit.section(settings, "layout", "positions"):
+        settings["layout"]["positions"] = {places.get(k, k): v for k, v in positions.items()}
+        _store(workflow, settings)
 
 
-def _follow_in_job(job: Job, follow: Callable[[str, int | None], str]) -> None:
+def _follow_in_job(job: Job, follow: Callable[..., str]) -> None:
+    def rewrite(entries: Iterable[edit.Entry]) -> None:
+        for entry in entries:
+            if entry.role in ("source", "next"):
+                entry.rewrite(partial(follow, loop=job.pk if entry.role == "next" else job.loop_id))
+
     for dependency in job.dependencies.all():
         if (source := follow(dependency.source, job.loop_id)) != dependency.source:
             dependency.source = source
             dependency.save()
     for step in job.steps.all():
-        if step.kind == "join":
-            _change(step, ["with"], str, lambda source: follow(source, job.loop_id))
-    _change(job, ["loop", "next"], str, lambda source: follow(source, job.pk))
+        rewrite(edit.step_entries(whole := {step.kind: json.loads(step.settings)}))
+        _store(step, whole[step.kind])
+    rewrite(edit.job_entries(settings := json.loads(job.settings)))
+    _store(job, settings)
 
 
-def _rekeyed(mapping: dict[str, Any], keys: dict[str, str]) -> dict[str, Any]:
-    return {keys.get(key, key): value for key, value in mapping.items()}
-
-
-def _change(
-    row: Workflow | Job | Step, path: list[str], shape: type, change: Callable[[Any], Any]
-) -> None:
-    """Changes the value at `path` in a row's settings, if the draft has one of that shape."""
-    holder = value = settings = json.loads(row.settings)
-    for key in path:
-        holder, value = value, value.get(key) if isinstance(value, dict) else None
-    if isinstance(value, shape) and (changed := change(value)) != value:
-        holder[path[-1]] = changed
+def _store(row: Workflow | Job | Step, settings: object) -> None:
+    if to_text(settings) != to_text(json.loads(row.settings)):
         row.settings = to_text(settings)
         row.save(update_fields=["settings"])

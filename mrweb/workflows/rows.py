@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from engine import edit
 from mrweb.workflows.models import NAME_LENGTH, Dependency, Document, Job, Step, Workflow, to_text
 
 
@@ -35,8 +36,8 @@ def _fits(name: object) -> bool:
 
 
 def _take_jobs(holder: Document) -> Document:
-    jobs = holder.get("jobs")
-    if not isinstance(jobs, dict) or not all(map(_fits, jobs)):
+    jobs = edit.section(holder, "jobs")
+    if not jobs or not all(map(_fits, jobs)):
         return {}
     holder["jobs"] = {}
     return jobs
@@ -57,14 +58,14 @@ def _write_job(row: Job, position: int, job: Any) -> None:
     if row.pk:
         for children in (row.steps, row.dependencies, row.jobs):
             children.all().delete()
-    rest = dict(job) if isinstance(job, dict) else {}
+    rest = dict(edit.section(job))
     dependencies = _take_dependencies(rest)
     steps: list[Any] = []
     if isinstance(rest.get("steps"), list):
         steps, rest["steps"] = rest["steps"], []
     inner: Document = {}
-    if row.loop is None and isinstance(rest.get("loop"), dict):
-        rest["loop"] = dict(rest["loop"])
+    if row.loop is None and (loop := edit.section(rest, "loop")):
+        rest["loop"] = dict(loop)
         inner = _take_jobs(rest["loop"])
 
     row.position = position

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
+from engine import WorkflowError, normalize
 from mrweb.accounts import gate
 from mrweb.accounts.models import User
 from mrweb.workflows.changes import discards, summarise
@@ -16,8 +16,6 @@ from mrweb.workflows.models import Document, Revision, Workflow, to_text
 from mrweb.workflows.rows import write_rows
 from mrweb.workflows.stale import StaleSave
 
-MAX_BYTES = 1_000_000
-MAX_DEPTH = 50
 KEPT_REVISIONS = 1000
 # One tab's autosaves within this time make one revision, unless one of them discards work.
 REVISION_SPAN = timedelta(minutes=2)
@@ -64,21 +62,12 @@ def _already_saved(workflow: Workflow, document: Document) -> bool:
 
 
 def check_storable(document: Document) -> None:
-    level: list[Any] = [document]
-    for _ in range(MAX_DEPTH):
-        groups = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [item for group in groups for item in group if isinstance(item, dict | list)]
-    if level:
-        raise ValidationError(f"The workflow is nested more than {MAX_DEPTH} levels deep.")
     try:
-        size = len(to_text(document).encode())
+        to_text(normalize(document))
+    except WorkflowError as error:
+        raise ValidationError(str(error)) from error
     except ValueError as error:
         raise ValidationError(f"The workflow holds a value that JSON can't: {error}.") from error
-    if size > MAX_BYTES:
-        raise ValidationError(
-            f"The workflow takes {size:,} bytes, and the limit is {MAX_BYTES:,}. "
-            "Move long lists into a dataset, or split the workflow."
-        )
 
 
 def begin_change(workflow: Workflow, version: int | None = None) -> Document:

@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.core.exceptions import ValidationError
 
+from engine import edit
 from engine.errors import WorkflowError
 from engine.inputs import InputError
 from engine.inputs.detect.opening import open_input
 from engine.inputs.spec import InputSpec
 from mrweb.datasets.resolving import resolve
-from mrweb.runs.models import Json
-from mrweb.runs.submission import declared_params
-from mrweb.workflows.combining import COMBINED, FILES_PARAMETER, reading
-from mrweb.workflows.models import Workflow
+from mrweb.workflows.combining import COMBINED, reading
+from mrweb.workflows.models import Document, Workflow
 
 
 @dataclass(frozen=True)
@@ -32,14 +31,14 @@ class Suggestion:
 
 def suggest(workflows: list[Workflow]) -> list[Suggestion]:
     """The greatest saving first. It measures each shared input once, and reads no job."""
-    groups: dict[str, dict[Workflow, tuple[Json, Json]]] = defaultdict(dict)
+    groups: dict[str, dict[Workflow, tuple[Document, Document]]] = defaultdict(dict)
     for workflow in workflows:
         if workflow.description.startswith(COMBINED):
             continue
         document = json.loads(workflow.settings)
-        params = declared_params(document)
-        for spec in _inputs(document):
-            used = [params.get(name) for name in FILES_PARAMETER.findall(str(spec.get("files")))]
+        params = edit.section(document, "params")
+        for spec in edit.inputs(document).values():
+            used = [params.get(n) for n in edit.PATH_PARAMETER.findall(str(spec.get("files")))]
             groups[json.dumps([sorted(reading(spec).items()), used])][workflow] = spec, params
     found = []
     for group in groups.values():
@@ -49,13 +48,7 @@ def suggest(workflows: list[Workflow]) -> list[Suggestion]:
     return sorted(found, key=lambda each: -each.saved)
 
 
-def _inputs(document: Json) -> list[Json]:
-    inputs = document.get("inputs")
-    specs = inputs.values() if isinstance(inputs, dict) else ()
-    return [spec for spec in specs if isinstance(spec, dict)]
-
-
-def _size(spec: Json, params: Json) -> int:
+def _size(spec: Document, params: Document) -> int:
     """0 for an input that can't be read: its workflow is a draft, and the designer says why."""
     try:
         document, locations = resolve({"inputs": {"shared": spec}})

@@ -9,7 +9,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from mrweb.accounts import gate
-from mrweb.workflows import children, examples, thumbnail
+from mrweb.workflows import children, examples
 from mrweb.workflows.forms import ImportForm, StartForm
 from mrweb.workflows.models import NAME_LENGTH, Workflow, to_text
 from mrweb.workflows.saving import save_document
@@ -57,7 +57,7 @@ def from_example(request: HttpRequest, name: str) -> HttpResponse:
 def _gallery(
     request: HttpRequest, start: StartForm | None = None, upload: ImportForm | None = None
 ) -> HttpResponse:
-    cards = [(each, thumbnail.draw(each.document)) for each in examples.gallery().values()]
+    cards = examples.gallery().values()
     context = {"start": start or StartForm(), "upload": upload or ImportForm(), "cards": cards}
     return render(request, "workflows/new.html", context)
 

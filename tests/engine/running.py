@@ -16,7 +16,7 @@ from engine.workflow.check import Request
 from engine.workflow.text import parse
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
-MRWEB = [sys.executable, "-P", "-m", "mrweb"]
+MRWEB = [sys.executable, "-m", "mrweb"]
 
 
 @dataclass

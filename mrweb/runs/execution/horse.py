@@ -15,11 +15,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 import engine
-from engine.errors import WorkflowError
-from engine.executors import process
-from engine.report import Report
+from engine import Report, WorkflowError, durable
 from engine.results.folder import read_report
-from engine.storage import durable
 from mrweb.datasets.resolving import resolve
 from mrweb.runs.execution import states
 from mrweb.runs.execution.recorder import Recorder
@@ -46,7 +43,7 @@ def execute(pk: int) -> None:
     watch = Watch(pk, worker)
     watch.start()
     try:
-        with process.head_start():
+        with engine.head_start():
             states.publish(run, run_engine(run, watch.cancel))
     except WorkflowError as error:
         states.abandon(states.running(pk), "\n".join(map(str, error.problems)))

@@ -6,8 +6,7 @@ import time
 
 from django.db import DatabaseError, connection, transaction
 
-from engine import events
-from engine.report import JobReport
+from engine import JobReport, events
 from mrweb.runs.execution import states
 from mrweb.runs.models import Json, LogEntry, Run, Task
 

@@ -8,8 +8,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from engine import report as events
-from engine.report import Report
+import engine
+from engine import Report
 from mrweb.runs.models import JobReport, Output, Run
 
 RESUME_HINT = "Resume it to keep the jobs that had succeeded."
@@ -72,7 +72,7 @@ def publish(run: Run, report: Report) -> None:
         Output.objects.bulk_create(_output(run, name, *each) for each in job["outputs"].items())
 
 
-def record_job(run: Run, name: str, report: events.JobReport) -> None:
+def record_job(run: Run, name: str, report: engine.JobReport) -> None:
     details = json.dumps({key: value for key, value in report.items() if key != "outputs"})
     JobReport.objects.update_or_create(
         run=run, name=name, defaults={"status": report["status"], "details": details}

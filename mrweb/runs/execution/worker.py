@@ -1,6 +1,5 @@
 """The process that takes queued runs, and forks a work horse for each."""
 
-import importlib
 import logging
 import os
 import signal
@@ -12,7 +11,6 @@ from typing import Any, NoReturn
 
 from django.conf import settings
 from django.db import DatabaseError, connection
-from pydantic import BaseModel
 from redis import RedisError
 from redis.client import Pipeline
 from rq import Queue, Worker, worker_registration
@@ -20,22 +18,12 @@ from rq.executions import Execution
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
-from engine.inputs.read import PARSERS
-from engine.inputs.spec import InputSpec
-from engine.steps import registry
-from engine.workflow.spec import JobSpec, WorkflowSpec
+import engine
 from mrweb.runs.execution import horse, queue
 from mrweb.runs.models import Run
 
 logger = logging.getLogger(__name__)
 
-PRELOADED = (
-    "engine.coordinator.run",
-    "pyarrow.compute",
-    "pyarrow.parquet",
-    "psutil",
-    "charset_normalizer",
-)
 BEAT_SECONDS = 5
 POLL_SECONDS = 0.1
 STOP_SECONDS = 4
@@ -119,17 +107,8 @@ class RunWorker(Worker):
 
 def _prepare() -> None:
     os.environ[horse.WORKER_PID] = str(os.getpid())
-    _preload()
+    engine.preload()
     connection.close()
-
-
-def _preload() -> None:
-    """What is loaded once, before any fork, costs a run nothing. DuckDB must stay unopened."""
-    for module in (*PRELOADED, *PARSERS.values(), "engine.inputs.formats.csv.fast"):
-        importlib.import_module(module)
-    models: list[type[BaseModel]] = [WorkflowSpec, JobSpec, InputSpec, *registry.KINDS.values()]
-    for model in models:
-        model.model_rebuild()
 
 
 def _stop(number: int, frame: FrameType | None) -> NoReturn:

@@ -4,31 +4,16 @@ from collections import deque
 from contextlib import suppress
 from datetime import datetime
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
-from engine.errors import WorkflowError
-from engine.workflow.params import resolve as resolve_params
+from engine import WorkflowError
 from mrweb.datasets.resolving import resolve
 from mrweb.runs import submission
 from mrweb.runs.models import Schedule
 from mrweb.runs.schedules import slots
 
 MAX_MISSED = 24
-
-
-def check_params(schedule: Schedule) -> None:
-    """Try the parameters on a slot now, so that a mistake doesn't wait for the night."""
-    try:
-        schedule.clean_fields(exclude=["next_slot", "created_by"])
-    except ValidationError:
-        return  # reported by the field itself
-    params = slots.fill(schedule.param_values, timezone.now(), schedule.time_zone)
-    try:
-        resolve_params(submission.declared_params(schedule.workflow.document()), params)
-    except WorkflowError as error:
-        raise ValidationError(str(error)) from error
 
 
 def fire_due() -> None:

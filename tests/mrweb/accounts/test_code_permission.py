@@ -8,6 +8,7 @@ import pytest
 from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from engine import edit
 from engine.steps.registry import KINDS
 from mrweb.accounts import gate
 from mrweb.datasets.models import Dataset
@@ -118,7 +119,7 @@ class Attempts:
         self._admin(f"step/{step.pk}/change", {"settings": json.dumps(self.new)})
 
     def _worked(self):
-        stored = (gate.code_steps(workflow.document()) for workflow in Workflow.objects.all())
+        stored = (edit.code_steps(workflow.document()) for workflow in Workflow.objects.all())
         return self._mark.exists() or any(("python", self.new) in steps for steps in stored)
 
 

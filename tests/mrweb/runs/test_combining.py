@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from django.core.exceptions import ValidationError
 
@@ -61,6 +63,27 @@ def test_a_parameter_with_one_default_is_shared_and_other_inputs_stay_apart():
     assert combined["params"] == {"floor": 0}
     assert list(combined["inputs"]) == ["sales", "w2sales_sales"]
     assert combined["jobs"]["w2sales_by_day"]["from"] == "w2sales_sales"
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"filter": "é > @ /* it's $floor */ and @ < 9 -- $floor"},
+        {"derive": {"$floor": "$$ $floor $$ || E'\\' $floor' || \"$floor\" || a$floor || @"}},
+        {"top": {"n": "@", "order": ["abs(x - @) desc"], "description": "$floor"}},
+        {"split": {"separator": "$floor", "fields": "@", "columns": {"a": {"field": "@"}}}},
+        {"window": {"values": {"a": "sum(x) + @ + $floors"}, "frame": "rows @ preceding"}},
+        {"counter": {"name": "n", "where": "x > @", "add": "@"}},
+    ],
+)
+def test_a_parameter_is_renamed_only_where_it_is_one(step):
+    def with_parameter(name):
+        return json.loads(json.dumps(step).replace("@", name))
+
+    job = {"from": "t", "steps": [with_parameter("$Floor")]}
+    first = {"name": "a", "params": {"floor": 1}, "inputs": {"t": {}}, "jobs": {"j": job}}
+    combined = combine("Both", [first, parse(TOTALS)])
+    assert combined["jobs"]["a_j"]["steps"] == [with_parameter("$a_floor")]
 
 
 def test_no_prefix_begins_another():

@@ -144,7 +144,7 @@ def test_two_jobs_swap_their_names(open_form, shops):
             "same name",
         ),
         (Job, {"name": "later"}, "the same name"),
-        (Job, {"steps-0-settings": json.dumps("x" * 1_000_000)}, "the limit is 1,000,000"),
+        (Job, {"steps-0-settings": json.dumps("x" * 2_000_000)}, "the limit of 2,000,000"),
         (Job, {"steps-0-kind": "python"}, "permission to write code"),
     ],
 )

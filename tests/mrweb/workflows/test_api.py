@@ -88,7 +88,7 @@ def test_an_editors_copy_may_hold_the_saved_code_and_no_other(client_for, editor
     [
         ({}, 422, "either document or text"),
         ({"text": "jobs: ["}, 422, "line 1"),
-        ({"text": "#" * 1_000_001}, 422, "at most 1,000,000 bytes"),
+        ({"text": "#" * 2_000_001}, 422, "the limit of 2,000,000 bytes"),
         ({"text": "jobs: {a: {steps: [{python: {code: x}}]}}"}, 403, "permission to write code"),
     ],
     ids=["nothing", "broken", "large", "code"],

@@ -102,14 +102,15 @@ def test_a_child_is_kept_warm_replaced_when_dead_and_delays_no_other(settings, t
     pool.close()
 
 
-def test_a_child_ends_with_its_parent():
+def test_a_child_ends_with_its_parent_and_the_next_clears_its_folder():
     program = (
         "from mrweb.workflows.children import Child; import time; child = Child(); "
-        "child.channel.recv_bytes(); child.channel.send(('time:sleep', [600], {}, 600)); "
-        "print(child.process.pid, child.folder, flush=True); time.sleep(600)"
+        "child.channel.recv_bytes(); child.channel.send(('time:sleep', [600], {})); "
+        "print(child.pid, child.folder, flush=True); time.sleep(600)"
     )
     with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as parent:
         pid, folder = parent.stdout.readline().split()
         parent.kill()
     wait_for(lambda: has_ended(int(pid)))
+    children.Child().close()  # the next server's first child
     assert not Path(folder.decode()).exists()

@@ -157,10 +157,10 @@ def test_an_editor_can_neither_add_nor_restore_code(editor, coder):
 @pytest.mark.parametrize(
     ("value", "complaint"),
     [
-        ("x" * 1_000_000, "the limit is 1,000,000"),
+        ("x" * 2_000_000, "the limit of 2,000,000"),
         (float("nan"), "JSON can't"),
-        ("\ud800", "JSON can't"),
-        (json.loads("[" * 60 + "]" * 60), "50 levels"),
+        ("\ud800", "half of a surrogate pair"),
+        (json.loads("[" * 60 + "]" * 60), "40 levels"),
     ],
     ids=["large", "nan", "surrogate", "deep"],
 )

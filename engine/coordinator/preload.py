@@ -1,0 +1,24 @@
+"""For a process that forks for each run."""
+
+import importlib
+
+from engine.inputs.read import PARSERS
+from engine.inputs.spec import InputSpec
+from engine.steps.registry import KINDS
+from engine.workflow.spec import JobSpec, WorkflowSpec
+
+_MODULES = (
+    "engine.coordinator.run",
+    "pyarrow.compute",
+    "pyarrow.parquet",
+    "psutil",
+    "charset_normalizer",
+)
+
+
+def preload() -> None:
+    """What is loaded once, before any fork, costs a run nothing. DuckDB must stay unopened."""
+    for module in (*_MODULES, *PARSERS.values(), "engine.inputs.formats.csv.fast"):
+        importlib.import_module(module)
+    for model in (WorkflowSpec, JobSpec, InputSpec, *KINDS.values()):
+        model.model_rebuild()

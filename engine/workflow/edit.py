@@ -1,0 +1,153 @@
+"""Finds and changes things in a *draft*: a workflow document that has not been checked.
+
+A draft may have any shape, so whatever is malformed is passed over, and is left for the check to
+report. What a step's setting means comes from its declaration, so a new step needs nothing here.
+"""
+
+import itertools
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import duckdb
+
+from engine.steps.registry import KINDS, is_code
+
+#: What a setting holds. A source is an input, a job or job.output. SQL may hold parameters.
+Role = Literal["source", "next", "output", "sql", "types", "other"]
+_SQL_WIDGETS = ("expression", "expressions", "selection", "keys", "order", "number", "fields")
+_BY_WIDGET: dict[str, Role] = {"source": "source", "types": "types"}
+_BY_WIDGET |= dict.fromkeys(_SQL_WIDGETS, "sql")
+_OF_A_JOB: dict[str, Role] = {"from": "source", "after": "source"}
+_OF_A_JOB |= {"reducers": "sql", "bad_records": "sql"}
+_OF_A_LOOP: dict[str, Role] = {"next": "next", "max_rounds": "sql", "until": "sql"}
+#: A parameter in an input's `path` or `files`.
+PATH_PARAMETER = re.compile(r"\$\{(\w+)\}")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One setting, in the mapping that holds it."""
+
+    holder: dict[str, Any]
+    key: str
+    role: Role
+
+    def rewrite(self, change: Callable[[str], str]) -> None:
+        """Changes each text in the value, but not the keys of a mapping."""
+        self.holder[self.key] = _rewritten(self.holder[self.key], change)
+
+    @property
+    def texts(self) -> list[str]:
+        return [text for text in _listed(self.holder[self.key]) if isinstance(text, str)]
+
+
+def section(part: object, *keys: str) -> dict[str, Any]:
+    """The mapping that the keys lead to, such as a document's "params", or an empty one."""
+    for key in keys:
+        part = part.get(key) if isinstance(part, dict) else None
+    return part if isinstance(part, dict) else {}
+
+
+def inputs(document: object) -> dict[str, dict[str, Any]]:
+    return {name: section(spec) for name, spec in section(document, "inputs").items()}
+
+
+def datasets(document: object) -> list[str]:
+    names = (spec.get("dataset") for spec in inputs(document).values())
+    return sorted({name for name in names if isinstance(name, str)})
+
+
+def jobs(document: object) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each job with its id, which is LOOP/JOB for one in a loop."""
+    for name, job in section(document, "jobs").items():
+        yield name, section(job)
+        yield from ((f"{name}/{inner}", own) for inner, own in jobs(section(job, "loop")))
+
+
+def steps(document: object) -> Iterator[tuple[str, object]]:
+    """The kind and settings of every step. A malformed one counts once for each kind it names."""
+    for _, job in jobs(document):
+        for step in _listed(job.get("steps")):
+            given = {step: None} if isinstance(step, str) else section(step)
+            yield from ((kind, settings) for kind, settings in given.items() if kind in KINDS)
+
+
+def code_steps(document: object) -> list[tuple[str, object]]:
+    return [(kind, given) for kind, given in steps(document) if is_code(kind)]
+
+
+def phases(document: object) -> dict[str, str]:
+    """Each kind of step in use, with its phase."""
+    return {kind: KINDS[kind].phase for kind, _ in steps(document)}
+
+
+def step_entries(step: object) -> Iterator[Entry]:
+    for kind, settings in section(step).items():
+        if (model := KINDS.get(kind)) is None:
+            continue
+        for name, field in model.model_fields.items():
+            key, widget = field.alias or name, section(field.json_schema_extra).get("x-widget", "")
+            role = _BY_WIDGET.get(widget, "sql" if key == "frame" else "other")
+            role = "output" if (model.phase, widget) == ("output", "name") else role
+            if key == model.shorthand and (model.bare or not isinstance(settings, dict)):
+                yield Entry(section(step), kind, role)
+            elif key in section(settings) and not model.bare:
+                yield Entry(settings, key, role)
+
+
+def job_entries(job: object) -> Iterator[Entry]:
+    """Those of a job and its steps, but not of the jobs in its loop."""
+    for holder, roles in ((section(job), _OF_A_JOB), (section(job, "loop"), _OF_A_LOOP)):
+        yield from (Entry(holder, key, role) for key, role in roles.items() if key in holder)
+    for step in _listed(section(job).get("steps")):
+        yield from step_entries(step)
+
+
+def leading_to(job: str, document: Mapping[str, Any]) -> dict[str, Any]:
+    """The document with only this job and those that it depends on."""
+    reads: dict[str, set[str]] = {}
+    for id_, each in jobs(dict(document)):
+        sources = (text for e in job_entries(each) if e.role == "source" for text in e.texts)
+        own = reads.setdefault(id_.partition("/")[0].lower(), set())
+        own.update(source.partition(".")[0].lower() for source in sources)
+    kept, found = set[str](), {job.partition("/")[0].lower()}
+    while found:
+        kept |= found
+        found = {source for name in found for source in reads.get(name, ())} - kept
+    every = section(document.get("jobs"))
+    return {**document, "jobs": {name: every[name] for name in every if name.lower() in kept}}
+
+
+def take_columns(document: object, job: str, step: int) -> list[str]:
+    """Removes the columns that a step declares, and gives their names."""
+    chain = _listed(dict(jobs(document)).get(job, {}).get("steps"))
+    for entry in step_entries(chain[step] if 0 <= step < len(chain) else None):
+        if entry.role == "types":
+            return list(section(entry.holder.pop(entry.key)))
+    return []
+
+
+def rename_params(sql: str, names: Mapping[str, str]) -> str:
+    """Replaces each $name that DuckDB reads as a parameter. `names` is keyed in lower case."""
+    text = sql.encode()
+    starts = [0, *(start for start, _ in duckdb.tokenize(sql)), len(text)]
+    tokens = [text[start:end].decode() for start, end in itertools.pairwise(starts)]
+    for index, (before, token) in enumerate(itertools.pairwise(tokens), 1):
+        word = token.rstrip().strip('"')
+        if before.rstrip() == "$" and word.lower() in names:
+            tokens[index] = token.replace(word, names[word.lower()], 1)
+    return "".join(tokens)
+
+
+def _listed(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _rewritten(value: object, change: Callable[[str], str]) -> object:
+    if isinstance(value, dict):
+        return {key: _rewritten(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_rewritten(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
