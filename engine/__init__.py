@@ -21,6 +21,12 @@ if TYPE_CHECKING:
     from engine.executors.process import Tethered as Tethered
     from engine.executors.process import head_start as head_start
     from engine.executors.process import loading as loading
+    from engine.inputs import InputError as InputError
+    from engine.inputs import Location as Location
+    from engine.inputs import Source as Source
+    from engine.inputs.detect.opening import open_input as open_input
+    from engine.inputs.spec import FormatName as FormatName
+    from engine.inputs.spec import InputSpec as InputSpec
     from engine.limits import WORKFLOW_BYTES as WORKFLOW_BYTES
     from engine.report import Amounts as Amounts
     from engine.report import JobReport as JobReport
@@ -29,11 +35,12 @@ if TYPE_CHECKING:
     from engine.sizes import show_size as show_size
     from engine.storage import durable as durable
     from engine.storage.commits import SCRATCH as SCRATCH
+    from engine.storage.files import StoredFile as StoredFile
+    from engine.storage.listing import is_hidden as is_hidden
+    from engine.storage.listing import list_files as list_files
     from engine.workflow import edit as edit
+    from engine.workflow import text as text
     from engine.workflow.params import resolve_params as resolve_params
-    from engine.workflow.text import dump as dump
-    from engine.workflow.text import normalize as normalize
-    from engine.workflow.text import parse as parse
 else:
 
     def __getattr__(name):

@@ -32,7 +32,7 @@ class OutputReport(TypedDict):
 class ErrorPlace(TypedDict):
     job: str
     loop: str | None
-    #: From 1, or None for the job as a whole.
+    #: From 1. Null or 0 is no one step.
     step: int | None
 
 

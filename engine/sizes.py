@@ -9,11 +9,14 @@ _PREFIXES = "KMGT"
 
 def parse_size(size: int | str, flag: str, least: int) -> int:
     """Bytes, or such as 64MB (powers of 1,000) or 64MiB (powers of 1,024)."""
-    parsed = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([KMGT])(I?))?B?", str(size).strip().upper())
-    if not parsed:
-        raise WorkflowError(f"{flag}: {size} is not a size. Give bytes, or such as 64MB.")
-    power = _PREFIXES.index(parsed[2]) + 1 if parsed[2] else 0
-    value = int(float(parsed[1]) * (1024 if parsed[3] else 1000) ** power)
+    from pydantic import ByteSize, TypeAdapter  # slow to load, and few runs give a size
+
+    # ByteSize ignores what follows a size, and so would read 1,000 as 1.
+    whole = re.fullmatch(r"\d*\.?\d+ *[A-Za-z]*", str(size).strip())
+    try:
+        value = int(TypeAdapter(ByteSize).validate_python(whole and whole[0]))
+    except ValueError:
+        raise WorkflowError(f"{flag}: {size} is not a size. Give bytes, or such as 64MB.") from None
     if value < least:
         raise WorkflowError(f"{flag}: {size} is too small. Give {show_size(least)} or more.")
     return value

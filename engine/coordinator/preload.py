@@ -2,6 +2,8 @@
 
 import importlib
 
+from pydantic import BaseModel
+
 from engine.inputs.read import PARSERS
 from engine.inputs.spec import InputSpec
 from engine.steps.registry import KINDS
@@ -20,5 +22,6 @@ def preload() -> None:
     """What is loaded once, before any fork, costs a run nothing. DuckDB must stay unopened."""
     for module in (*_MODULES, *PARSERS.values(), "engine.inputs.formats.csv.fast"):
         importlib.import_module(module)
-    for model in (WorkflowSpec, JobSpec, InputSpec, *KINDS.values()):
+    models: list[type[BaseModel]] = [WorkflowSpec, JobSpec, InputSpec, *KINDS.values()]
+    for model in models:
         model.model_rebuild()

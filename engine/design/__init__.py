@@ -6,9 +6,10 @@ from multiprocessing.connection import Connection
 
 from engine.design.catalog import catalog
 from engine.design.describe import describe
+from engine.design.first_rows import FIRST_COLUMNS, first_rows
 from engine.design.preview import preview, trial
 
-__all__ = ["answer", "catalog", "describe", "preview", "trial"]
+__all__ = ["FIRST_COLUMNS", "answer", "catalog", "describe", "first_rows", "preview", "trial"]
 
 
 def answer(server: Connection) -> None:

@@ -11,7 +11,7 @@ from ninja import Field, File, Form, Router, Schema, Status, UploadedFile
 from ninja.errors import HttpError
 from ninja.pagination import paginate
 
-from engine.storage.files import StoredFile
+from engine import StoredFile
 from mrweb.accounts import gate
 from mrweb.datasets import previews, store, uploads, usage
 from mrweb.datasets.models import Dataset, validate_options

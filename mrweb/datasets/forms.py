@@ -7,7 +7,7 @@ from typing import Any, cast, get_args
 from django import forms
 from django.http import QueryDict
 
-from engine.inputs.spec import FormatName, InputSpec
+from engine import FormatName, InputSpec
 from mrweb.datasets import usage
 from mrweb.datasets.models import Dataset, validate_options
 

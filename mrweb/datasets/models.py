@@ -11,12 +11,7 @@ from django.db import models
 from django.db.models.functions import Lower
 from django.urls import reverse
 
-from engine.errors import nearest
-from engine.inputs import Location, Source
-from engine.inputs.detect.opening import open_input
-from engine.inputs.spec import InputSpec
-from engine.storage.files import StoredFile
-from engine.storage.listing import list_files
+from engine import InputSpec, Location, Source, StoredFile, list_files, nearest, open_input
 
 # The other keys of an input say where its files are, or belong to one workflow.
 OPTIONS = [

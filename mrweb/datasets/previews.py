@@ -23,7 +23,7 @@ class Preview(Schema):
 def preview(dataset: Dataset, options: dict[str, Any]) -> Preview:
     try:
         location = dataset.location()
-        answer = children.for_previews.ask("mrweb.datasets.sampling:sample", options, location)
+        answer = children.for_previews.ask("engine.design:first_rows", options, location)
     except ValidationError as error:
         answer = {"error": error.messages[0]}
     except children.NoAnswer as error:

@@ -5,8 +5,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from engine import Problem, WorkflowError, edit, nearest
-from engine.inputs import Location
+from engine import Location, Problem, WorkflowError, edit, nearest
 from mrweb.datasets.models import Dataset
 
 Document = dict[str, Any]

@@ -17,9 +17,7 @@ from django.db import IntegrityError, transaction
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
-from engine.inputs import InputError
-from engine.storage import durable
-from engine.storage.files import StoredFile
+from engine import InputError, StoredFile, durable
 from mrweb.accounts.models import User
 from mrweb.datasets.models import Dataset
 

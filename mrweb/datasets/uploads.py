@@ -13,7 +13,7 @@ from django.core.files.uploadedfile import UploadedFile
 from django.core.files.uploadhandler import FileUploadHandler
 from django.http.multipartparser import MultiPartParser
 
-from engine.storage.listing import is_hidden
+from engine import is_hidden
 
 
 class ExactNames(MultiPartParser):

@@ -8,8 +8,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
+from engine import design
 from mrweb.accounts import gate
-from mrweb.datasets import previews, sampling, store, usage
+from mrweb.datasets import previews, store, usage
 from mrweb.datasets.forms import TYPES, AboutForm, OptionsForm
 from mrweb.datasets.models import Dataset
 from mrweb.workflows import children
@@ -44,7 +45,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     if not gate.allows(request.user, gate.Role.EDITOR):
         for field in form.fields.values():
             field.disabled = True
-    shown = [_column(c.name, c.type, form) for c in preview.columns[: sampling.COLUMNS]]
+    shown = [_column(c.name, c.type, form) for c in preview.columns[: design.FIRST_COLUMNS]]
     others = form.types.keys() - {column["name"] for column in shown}
     context = {
         "dataset": dataset,

@@ -170,8 +170,9 @@ def get_chart(request: HttpRequest, run_id: Path[Id], name: Path[Text], value: T
     return {"chart": chart and asdict(chart)}
 
 
-@router.get("/{int:run_id}/live", include_in_schema=False)
+@router.get("/{int:run_id}/live", response=live.LiveRun)
 def get_live(
     request: HttpRequest, run_id: Path[Id], task: Id | None = None, entry: Id | None = None
 ) -> Any:
+    """For the run's page, with the tasks and log entries after these. Its shape may change."""
     return live.state(_run(run_id), task or 0, entry or 0)

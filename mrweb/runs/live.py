@@ -1,11 +1,13 @@
-"""What the run page polls. frontend/src/run/state.ts has the same shapes."""
+"""What the run page polls. Its types are generated from `LiveRun`."""
 
 import json
 from urllib.parse import urlencode
 
 from django.urls import reverse
+from ninja import Schema
+from typing_extensions import TypedDict
 
-from engine import Setting, remedy
+from engine import PlanSummary, Setting, remedy
 from mrweb.runs.execution import queue
 from mrweb.runs.execution.recorder import MAX_TASKS
 from mrweb.runs.models import JobReport, Json, Run
@@ -15,6 +17,67 @@ SETTINGS: dict[Setting, str] = {
     "memory": "the server's setting MRWEB_RUN_MEMORY",
     "task_seconds": "the server's setting MRWEB_TASK_SECONDS",
 }
+
+
+class Attempt(TypedDict):
+    id: int
+    stage: int
+    number: int
+    jobs: str
+    round: int | None
+    attempt: int
+    worker: str
+    started: float
+    ended: float
+    bytes: int
+    outcome: str
+
+
+class Printed(TypedDict):
+    id: int
+    job: str
+    text: str
+
+
+class Cause(TypedDict):
+    text: str
+    hint: str
+    job: str | None
+
+
+class LiveJob(TypedDict):
+    name: str
+    status: str
+    fraction: float
+    counters: dict[str, dict[str, str]]
+    rounds: list[dict[str, str]]
+    link: str | None
+    error: str | None
+    reused: bool | None
+    seconds: float | None
+    shuffled: dict[str, int] | None
+
+
+class LiveRun(Schema):
+    id: int
+    status: str
+    cancelling: bool
+    started: float | None
+    seconds: float | None
+    obstacle: str
+    ahead: int
+    cause: Cause | None
+    warnings: list[str]
+    plan: PlanSummary | None
+    done: int
+    total: int
+    bytes_read: int
+    bytes_unmerged: int
+    jobs: list[LiveJob]
+    outputs: list[OutputOut]
+    tasks: list[Attempt]
+    max_tasks: int
+    log: list[Printed]
 
 
 def state(run: Run, after_task: int = 0, after_entry: int = 0) -> Json:
@@ -38,9 +101,7 @@ def state(run: Run, after_task: int = 0, after_entry: int = 0) -> Json:
         "bytes_unmerged": run.bytes_unmerged,
         "jobs": [_job(run, job, progress) for job in jobs],
         # A run read as active may have been published since; the next poll will have it whole.
-        "outputs": []
-        if run.active
-        else [OutputOut.from_orm(each).model_dump() for each in run.outputs.all()],
+        "outputs": [] if run.active else list(run.outputs.all()),
         "tasks": list(run.tasks.filter(pk__gt=after_task).values()),
         "max_tasks": MAX_TASKS,
         "log": list(run.log.filter(pk__gt=after_entry).values("id", "job", "text")),
@@ -79,12 +140,12 @@ def _texts(numbers: Json) -> dict[str, str]:
     return {name: str(number) for name, number in numbers.items()}
 
 
-def _cause(run: Run, jobs: list[JobReport]) -> Json | None:
+def _cause(run: Run, jobs: list[JobReport]) -> Cause | None:
     if not run.error:
         return None
     job = next((job for job in jobs if job.report.get("error") == run.error), None)
     hint = remedy(job.report.get("error_code"), SETTINGS) if job else ""
-    return {"text": run.error, "hint": hint.strip(), "job": job and job.name}
+    return {"text": run.error, "hint": hint.strip(), "job": job.name if job else None}
 
 
 def _designer_link(run: Run, report: Json) -> str | None:

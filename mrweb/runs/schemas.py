@@ -8,13 +8,14 @@ from django.urls import reverse
 from ninja import Field, Schema
 from pydantic import StrictBool, StrictInt, StrictStr
 
+from engine import Amounts, FailureCode, Setting
 from mrweb.runs.models import Output, Run
 
 Id = Annotated[int, Field(ge=1, le=2**63 - 1)]
 Text = Annotated[StrictStr, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Params = dict[Text, StrictBool | StrictInt | Text | Number]
-Counters = dict[str, dict[str, int | float | str]]  # text for nan and inf
+Counters = dict[str, Amounts]
 Format = Literal[
     "csv", "tsv", "jsonl", "parquet", "xlsx", "spreadsheet_csv", "spreadsheet_tsv", "lines"
 ]
@@ -53,6 +54,8 @@ class JobOut(Schema):
     name: str
     status: str
     error: str | None = Field(None, alias="report.error")
+    error_code: FailureCode | None = Field(None, alias="report.error_code")
+    error_setting: Setting | None = Field(None, alias="report.error_setting")
     reused: bool = Field(False, alias="report.reused", description="Taken from the resumed run")
     seconds: float | None = Field(None, alias="report.seconds")
     rounds: int | None = Field(None, alias="report.rounds")

@@ -42,7 +42,8 @@ def run_list(request: HttpRequest) -> HttpResponse:
 @require_safe
 def run_detail(request: HttpRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Run.objects.select_related("created_by"), pk=pk)
-    return render(request, "runs/detail.html", {"run": run, "state": live.state(run)})
+    state = live.LiveRun.model_validate(live.state(run)).model_dump()
+    return render(request, "runs/detail.html", {"run": run, "state": state})
 
 
 @require_safe

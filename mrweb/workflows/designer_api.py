@@ -7,8 +7,7 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Field, Router, Schema
 
-from engine import design
-from engine.inputs.spec import InputSpec
+from engine import InputSpec, design
 from mrweb.accounts import gate
 from mrweb.datasets.models import Dataset
 from mrweb.workflows import exchange, inspecting

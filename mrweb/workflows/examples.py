@@ -8,7 +8,8 @@ import json
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from engine import edit, parse
+import engine
+from engine import edit
 from mrweb.accounts import gate
 from mrweb.accounts.models import User
 from mrweb.datasets.models import Dataset
@@ -39,7 +40,9 @@ class Example:
 @functools.cache
 def gallery() -> dict[str, Example]:
     paths = sorted(FOLDER.glob("*/workflow.yaml"), key=lambda p: (p.parent.name != FIRST, p))
-    return {p.parent.name: Example(p.parent, parse(p.read_text("utf-8"))) for p in paths}
+    return {
+        p.parent.name: Example(p.parent, engine.text.parse(p.read_text("utf-8"))) for p in paths
+    }
 
 
 def seed(user: User) -> None:

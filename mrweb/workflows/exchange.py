@@ -4,14 +4,14 @@ from django.http import HttpResponse
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 
-from engine import dump, parse
+import engine
 from mrweb.datasets.resolving import resolve_draft
 from mrweb.workflows.models import Document, Workflow
 from mrweb.workflows.saving import check_storable
 
 
 def read(text: str) -> Document:
-    document = parse(text)
+    document = engine.text.parse(text)
     check_storable(document)
     return document
 
@@ -24,7 +24,7 @@ def download(workflow: Workflow) -> HttpResponse:
         document["inputs"][name] = resolved["inputs"][name]
     file = f"{slugify(workflow.name) or 'workflow'}.yaml"
     return HttpResponse(
-        dump(document),
+        engine.text.dump(document),
         content_type="application/yaml; charset=utf-8",
         headers={"Content-Disposition": content_disposition_header(True, file)},
     )

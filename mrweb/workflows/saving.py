@@ -8,7 +8,8 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from engine import WorkflowError, normalize
+import engine
+from engine import WorkflowError
 from mrweb.accounts import gate
 from mrweb.accounts.models import User
 from mrweb.workflows.changes import discards, summarise
@@ -63,7 +64,7 @@ def _already_saved(workflow: Workflow, document: Document) -> bool:
 
 def check_storable(document: Document) -> None:
     try:
-        to_text(normalize(document))
+        to_text(engine.text.normalize(document))
     except WorkflowError as error:
         raise ValidationError(str(error)) from error
     except ValueError as error:

@@ -7,11 +7,7 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.core.exceptions import ValidationError
 
-from engine import edit
-from engine.errors import WorkflowError
-from engine.inputs import InputError
-from engine.inputs.detect.opening import open_input
-from engine.inputs.spec import InputSpec
+from engine import InputError, InputSpec, WorkflowError, edit, open_input
 from mrweb.datasets.resolving import resolve
 from mrweb.workflows.combining import COMBINED, reading
 from mrweb.workflows.models import Document, Workflow

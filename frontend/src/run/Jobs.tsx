@@ -46,7 +46,7 @@ function JobCard({ job }: { job: Job }) {
                   <dt>Shuffled</dt>
                   <dd>
                     {digits(job.shuffled.records)}{" "}
-                    <span className="muted">({size(job.shuffled.bytes)})</span>
+                    <span className="muted">({size(job.shuffled.bytes ?? 0)})</span>
                   </dd>
                 </>
               )}

@@ -1,90 +1,19 @@
-// The run as mrweb/runs/live.py gives it. Counters are text, to keep every digit.
 import { useEffect, useState } from "react";
+import type { LiveRun as Run } from "../schema";
 import { get } from "./api";
 
+export type {
+  Attempt as Task,
+  Column,
+  LiveJob as Job,
+  LiveRun as Run,
+  OutputOut as Output,
+  PlanSummary as Plan,
+  StageSummary as Stage,
+} from "../schema";
+
+/** Text, to keep every digit. */
 export type Counters = Record<string, string>;
-
-export interface Job {
-  name: string;
-  status: string;
-  fraction: number;
-  counters: Record<string, Counters>;
-  rounds: Counters[];
-  link: string | null;
-  error: string | null;
-  reused: boolean | null;
-  seconds: number | null;
-  shuffled: { records: number; bytes: number } | null;
-}
-
-export interface Column {
-  name: string;
-  type: string;
-}
-
-export interface Output {
-  name: string;
-  job: string;
-  format: string;
-  rows: number;
-  bytes: number;
-  rejects: boolean;
-  columns: Column[];
-  download_url: string;
-}
-
-export interface Stage {
-  id: number;
-  kind: "scan" | "read" | "reduce";
-  source: string;
-  jobs: string[];
-  bytes: number | null;
-  text: string;
-}
-
-export interface Plan {
-  stages: Stage[];
-  jobs: Record<string, { from: string[]; join: string[]; after: string[]; outputs: string[] }>;
-  reasons: { pass: string; applied: boolean; text: string }[];
-  bytes_read: number;
-  bytes_unmerged: number;
-}
-
-export interface Task {
-  id: number;
-  stage: number;
-  number: number;
-  jobs: string;
-  round: number | null;
-  attempt: number;
-  worker: string;
-  started: number;
-  ended: number;
-  bytes: number;
-  outcome: string;
-}
-
-export interface Run {
-  id: number;
-  status: string;
-  cancelling: boolean;
-  started: number | null;
-  seconds: number | null;
-  obstacle: string;
-  ahead: number;
-  cause: { text: string; hint: string; job: string | null } | null;
-  warnings: string[];
-  plan: Plan | null;
-  done: number;
-  total: number;
-  bytes_read: number;
-  bytes_unmerged: number;
-  jobs: Job[];
-  outputs: Output[];
-  tasks: Task[];
-  max_tasks: number;
-  log: { id: number; job: string; text: string }[];
-}
 
 export const isActive = (run: Run) => run.status === "queued" || run.status === "running";
 

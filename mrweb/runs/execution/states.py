@@ -61,7 +61,7 @@ def publish(run: Run, report: Report) -> None:
     if not _end(
         running(run.pk),
         report["status"],
-        next(errors, ""),
+        next(filter(None, errors), ""),
         warnings=json.dumps(report["warnings"]),
         bytes_read=report["bytes_read"],
         bytes_unmerged=report["bytes_unmerged"],

@@ -85,6 +85,7 @@ def test_plan_gives_stages_and_reasons(capsys):
         (["w.yaml", "--input", "t=gone.csv"], "gone.csv"),
         (["w.yaml", "--param", "fail"], 'must be a name, "=", and a value'),
         (["w.yaml", "--memory", "lots"], "--memory: lots is not a size"),
+        (["w.yaml", "--split-size", "1,000"], "--split-size: 1,000 is not a size"),
         (["w.yaml", "--workers", "0"], "--workers must be above 0"),
     ],
 )

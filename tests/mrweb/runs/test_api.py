@@ -1,8 +1,9 @@
 import pytest
 
+from mrweb.runs import live
 from mrweb.runs.models import Run
 from mrweb.runs.submission import submit
-from tests.mrweb.runs.helpers import SALES, SHOPS, TOTALS, finish, rows, save
+from tests.mrweb.runs.helpers import SALES, SHOPS, TOTALS, finish, held_workflow, rows, save
 
 BROKEN = (
     TOTALS
@@ -16,6 +17,17 @@ BROKEN = (
   dependant: {from: broken, keep: true}
 """
 )
+
+
+def test_a_remedy_is_worded_as_the_servers_setting(coder, workflow, settings, tmp_path):
+    settings.TASK_SECONDS = 3
+    run = finish(submit(coder, save(coder, held_workflow(tmp_path))))
+    assert "--" not in run.error
+    assert (
+        live.state(run)["cause"]["hint"] == "You can raise the server's setting MRWEB_TASK_SECONDS."
+    )
+    failures = {(job.report["error_code"], job.report["error_setting"]) for job in run.jobs.all()}
+    assert ("time_limit", "task_seconds") in failures
 
 
 @pytest.fixture

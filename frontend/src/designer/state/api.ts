@@ -1,33 +1,13 @@
+import type { Column, PlanSummary as Plan } from "../../schema";
 import { asObj, asText, fromPlain, parse, stringify } from "../model/json";
 import { page } from "./page";
+
+export type { Column, StageSummary as Stage } from "../../schema";
 
 export interface Problem {
   path: (string | number)[];
   where: string;
   message: string;
-}
-
-export interface Column {
-  name: string;
-  type: string;
-}
-
-export interface Stage {
-  id: number;
-  kind: string;
-  source: string;
-  jobs: string[];
-  loop: string | null;
-  once: boolean;
-  bytes: number | null;
-  text: string;
-}
-
-export interface Plan {
-  stages: Stage[];
-  reasons: { pass: string; jobs: string[]; applied: boolean; text: string }[];
-  bytes_read: number;
-  bytes_unmerged: number;
 }
 
 export interface Description {

@@ -1,4 +1,4 @@
-"""The first rows of a dataset. This runs in the preview child, which has no Django."""
+"""The first rows of some files, as a dataset's page shows them."""
 
 import tempfile
 from contextlib import closing
@@ -8,23 +8,24 @@ from typing import Any
 import duckdb
 
 from engine import inputs
+from engine.design.describe import listed
 from engine.inputs.detect.opening import open_input
 from engine.inputs.spec import InputSpec
 from engine.sql.connection import connect, explain
 from engine.sql.text import name
 
 ROWS = 50
-COLUMNS = 200
+FIRST_COLUMNS = 200
 CELL_LENGTH = 500
 
 
-def sample(options: dict[str, Any], location: inputs.Location) -> dict[str, Any]:
+def first_rows(options: dict[str, Any], location: inputs.Location) -> dict[str, Any]:
     try:
         source = open_input(InputSpec(**options), location, {}, Path())
         return {
             "detected": source.options,
             "warnings": source.warnings,
-            "columns": [{"name": n, "type": t} for n, t in source.columns.items()],
+            "columns": listed(source.columns),
             "rows": _rows(source),
         }
     except inputs.InputError as error:
@@ -34,7 +35,7 @@ def sample(options: dict[str, Any], location: inputs.Location) -> dict[str, Any]
 
 
 def _rows(source: inputs.Source) -> list[tuple[str | None, ...]]:
-    shown = list(source.columns)[:COLUMNS]
+    shown = list(source.columns)[:FIRST_COLUMNS]
     cells = ", ".join(f"left({name(column)}::VARCHAR, {CELL_LENGTH})" for column in shown)
     with (
         tempfile.TemporaryDirectory() as scratch,

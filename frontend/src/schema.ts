@@ -1,0 +1,115 @@
+// Generated from the API's description by `npm run types`. Don't edit it.
+
+export interface LiveRun {
+  id: number;
+  status: string;
+  cancelling: boolean;
+  started: number | null;
+  seconds: number | null;
+  obstacle: string;
+  ahead: number;
+  cause: Cause | null;
+  warnings: string[];
+  plan: PlanSummary | null;
+  done: number;
+  total: number;
+  bytes_read: number;
+  bytes_unmerged: number;
+  jobs: LiveJob[];
+  outputs: OutputOut[];
+  tasks: Attempt[];
+  max_tasks: number;
+  log: Printed[];
+}
+export interface Cause {
+  text: string;
+  hint: string;
+  job: string | null;
+}
+export interface PlanSummary {
+  stages: StageSummary[];
+  jobs: {
+    [k: string]: JobSummary;
+  };
+  reasons: Reason[];
+  bytes_read: number;
+  bytes_unmerged: number;
+}
+export interface StageSummary {
+  id: number;
+  kind: "scan" | "read" | "reduce";
+  source: string;
+  jobs: string[];
+  loop: string | null;
+  once: boolean;
+  bytes: number;
+  text: string;
+}
+export interface JobSummary {
+  from: string[];
+  join: string[];
+  after: string[];
+  loop: boolean;
+  outputs: string[];
+}
+export interface Reason {
+  pass: string;
+  jobs: string[];
+  applied: boolean;
+  text: string;
+}
+export interface LiveJob {
+  name: string;
+  status: string;
+  fraction: number;
+  counters: {
+    [k: string]: {
+      [k: string]: string;
+    };
+  };
+  rounds: {
+    [k: string]: string;
+  }[];
+  link: string | null;
+  error: string | null;
+  reused: boolean | null;
+  seconds: number | null;
+  shuffled: {
+    [k: string]: number;
+  } | null;
+}
+export interface OutputOut {
+  name: string;
+  job: string;
+  format: string;
+  rows: number;
+  bytes: number;
+  /**
+   * Whether it holds the job's bad records
+   */
+  rejects: boolean;
+  columns: Column[];
+  download_url: string;
+}
+export interface Column {
+  name: string;
+  type: string;
+}
+export interface Attempt {
+  id: number;
+  stage: number;
+  number: number;
+  jobs: string;
+  round: number | null;
+  attempt: number;
+  worker: string;
+  started: number;
+  ended: number;
+  bytes: number;
+  outcome: string;
+}
+export interface Printed {
+  id: number;
+  job: string;
+  text: string;
+}
