@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from engine.coordinator.run import run
     from engine.design.describe import explain as explain
     from engine.errors import FailureCode as FailureCode
+    from engine.errors import OutputError as OutputError
     from engine.errors import Problem as Problem
     from engine.errors import Setting as Setting
     from engine.errors import nearest as nearest
@@ -32,6 +33,11 @@ if TYPE_CHECKING:
     from engine.report import JobReport as JobReport
     from engine.report import PlanSummary as PlanSummary
     from engine.report import Report as Report
+    from engine.results.export import Piece as Piece
+    from engine.results.export import pieces_of as pieces_of
+    from engine.results.folder import LOG as LOG
+    from engine.results.reading import Output as Output
+    from engine.results.reading import RunFolder as RunFolder
     from engine.sizes import show_size as show_size
     from engine.storage import durable as durable
     from engine.storage.commits import SCRATCH as SCRATCH

@@ -80,6 +80,10 @@ class WorkflowError(Exception):
         return "\n".join(f"{problem}{remedy(problem.code, names)}" for problem in self.problems)
 
 
+class OutputError(Exception):
+    """An output can't be sorted or exported as asked. The message is for the user."""
+
+
 class Invalid(Exception):
     """A fault in one setting. Each enclosing `at` adds its part of the path."""
 

@@ -14,7 +14,7 @@ from django.http import HttpRequest, HttpResponse, UnreadablePostError
 from ninja import Field, NinjaAPI, Schema, Swagger, errors
 from ninja.openapi.schema import OpenAPISchema
 
-from engine import WorkflowError
+from engine import OutputError, WorkflowError
 from mrweb.accounts.auth import SessionAuth, TokenAuth
 from mrweb.middleware import too_large
 
@@ -74,6 +74,11 @@ def _error(request: HttpRequest, status: int, detail: str, **more: object) -> Ht
 def _invalid_workflow(request: HttpRequest, error: WorkflowError) -> HttpResponse:
     problems = [{"path": p.path, "where": p.where, "message": p.message} for p in error.problems]
     return _error(request, 422, "\n".join(map(str, error.problems)), problems=problems)
+
+
+@api.exception_handler(OutputError)
+def _unfit_output(request: HttpRequest, error: OutputError) -> HttpResponse:
+    return _error(request, 422, str(error))
 
 
 @api.exception_handler(ValidationError)

@@ -19,7 +19,8 @@ from engine.planner.explain import all_stages, summary
 from engine.planner.passes import plan
 from engine.planner.plan import Passes, Plan, Scan, Stage
 from engine.report import JobReport, Report
-from engine.results.folder import EARLIER, RunFolder, assemble
+from engine.results.folder import EARLIER
+from engine.results.publisher import Publisher, assemble
 from engine.sql.types import Schema
 from engine.workflow.check import Request, examine
 
@@ -33,7 +34,7 @@ class Coordinator:
         self,
         request: Request,
         context: RunContext,
-        folder: RunFolder,
+        folder: Publisher,
         passes: Passes,
         started: float,
     ) -> None:

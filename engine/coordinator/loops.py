@@ -14,7 +14,7 @@ from engine.errors import choices
 from engine.events import RoundEnded
 from engine.ids import Channel, JobId
 from engine.planner.plan import LoopStage
-from engine.results.folder import PendingOutput
+from engine.results.publisher import PendingOutput
 from engine.sql.connection import binder, explain, one_row
 from engine.sql.text import literal, name
 from engine.task.messages import Counters, Failure, Part, add

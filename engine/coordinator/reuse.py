@@ -12,15 +12,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import engine
 from engine.code.python.modules import stamp
 from engine.digest import digest
 from engine.ids import Channel, InputId, JobId, Ref
 from engine.inputs.source import InputFile
 from engine.report import JobReport
-from engine.results.folder import HIDDEN, read_report
+from engine.results.folder import read_report
 from engine.sql.expressions import Effects
 from engine.sql.types import Schema
+from engine.storage.commits import HIDDEN
 from engine.task.messages import ChannelFile
 from engine.workflow.model import Checked, CheckedJob
 
@@ -63,7 +63,7 @@ def _identity(file: InputFile) -> object:
 def _versions() -> list[str]:
     """The engine counts by its source, which can change while its version doesn't."""
     source = hashlib.sha256()
-    for path in sorted(Path(engine.__file__).parent.rglob("*.py")):
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         source.update(path.read_bytes())
     return [source.hexdigest(), sys.version, *map(importlib.metadata.version, _LIBRARIES)]
 

@@ -23,7 +23,8 @@ from engine.executors.local import LocalPool
 from engine.inputs import Location
 from engine.planner.plan import Passes
 from engine.report import Report
-from engine.results.folder import LOG, RunFolder, require_outside
+from engine.results.folder import LOG
+from engine.results.publisher import Publisher, require_outside
 from engine.sizes import parse_size
 from engine.storage.commits import UnfinishedCommit
 from engine.task.messages import Resources
@@ -109,7 +110,7 @@ def _execute(request: Request, out: Path, executor: Executor, options: Options) 
     checked = check(replace(request, on_size=expect), options.passes.combine)
     _require_step_files_outside(out, checked)
     overwrite = options.overwrite or options.resume == out
-    with contextlib.closing(RunFolder(out, overwrite)) as folder:
+    with contextlib.closing(Publisher(out, overwrite)) as folder:
         executor.prepare(folder.scratch, [f.path for s in checked.inputs.values() for f in s.files])
         events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         context = RunContext(

@@ -20,7 +20,7 @@ from engine.coordinator.state import JobState
 from engine.ids import Channel, JobId
 from engine.ops import Code, Write
 from engine.planner.plan import ChannelRead, LoopStage, Plan, Scan, Stage
-from engine.results.folder import PendingOutput
+from engine.results.publisher import PendingOutput
 from engine.task.messages import ChannelFile, Failure, TaskResult, Unclaimed, add
 
 

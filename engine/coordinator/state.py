@@ -13,7 +13,7 @@ from engine.errors import REMEDIES, FailureCode, shorten, step_label
 from engine.ids import Channel, JobId
 from engine.inputs import Place
 from engine.report import ErrorPlace, JobReport, OutputReport
-from engine.results.folder import PendingOutput
+from engine.results.publisher import PendingOutput
 from engine.task.messages import (
     Amount,
     BadRecord,

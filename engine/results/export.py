@@ -2,79 +2,70 @@
 
 import os
 import re
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import duckdb
-from django.core.exceptions import ValidationError
-from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 
+from engine.errors import OutputError
 from engine.inputs.streams import is_utf8
+from engine.results import xlsx
+from engine.results.parts import NUMBER, TIME, Parts, opened, select
 from engine.sql.connection import Connection, explain
 from engine.sql.text import literal, name, names
 from engine.task.output_formats import SEPARATORS, copy, parquet_may_refuse, stored
-from mrweb import turns
-from mrweb.runs.results import conversions, ranges, xlsx
-from mrweb.runs.results.conversions import Chunks
-from mrweb.runs.results.parts import NUMBER, TIME, Result, opened, select
-from mrweb.runs.results.ranges import CHUNK, Piece
 
+Chunks = Generator[bytes, None, None]
+
+CHUNK = 2**18
 SAFE = "spreadsheet_"  # starts the name of a text format without formulas
-# Each format's file extension and media type.
-FORMATS = {
-    "csv": ("csv", "text/csv; charset=utf-8"),
-    "tsv": ("tsv", "text/tab-separated-values; charset=utf-8"),
-    "jsonl": ("jsonl", "application/jsonl"),
-    "parquet": ("parquet", "application/vnd.apache.parquet"),
-    "xlsx": ("xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
-    "spreadsheet_csv": ("csv", "text/csv; charset=utf-8"),
-    "spreadsheet_tsv": ("tsv", "text/tab-separated-values; charset=utf-8"),
-    "lines": ("txt", "text/plain; charset=utf-8"),
-}
 # What a spreadsheet may run. In much of the world it also starts a new cell at a semicolon.
 FORMULA = r"^(\s*[=+@＝＋－＠-]|[\t\r\n])|(;)([=+@-])"
 DEFUSED = r"\2'\1\3"
 SIGNED_NUMBER = r" *[+-](\d[\d.,]*|\.\d+)([eE][+-]?\d+)?%?"
 
 
-def respond(request: HttpRequest, result: Result, format: str) -> HttpResponseBase:
-    """What the format can't hold is refused here, before any bytes are sent."""
-    stamps = tuple((s.st_size, s.st_mtime_ns) for s in (p.path.stat() for p in result.parts))
-    lock = _planning(result, format)
-    with turns.given_up():
-        lock.acquire()
-    try:
-        pieces = _plan(result, format, stamps)
-    finally:
-        lock.release()
-    media_type = FORMATS[format][1]
-    if pieces is not None:
-        return ranges.respond(request, pieces, media_type)
-    chunks = conversions.bounded((result, format), partial(_converted, result, format))
-    return StreamingHttpResponse(chunks, media_type, headers={"Accept-Ranges": "none"})
+class Piece(NamedTuple):
+    """`size` bytes of a file from `start`, which `amend` makes into the `length` that are sent."""
+
+    path: Path
+    start: int
+    size: int
+    length: int
+    amend: Callable[[bytes], bytes] = bytes
+
+    def read(self) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(self.start)
+            return self.amend(file.read(self.size))
 
 
-@lru_cache
-def _planning(result: Result, format: str) -> threading.Lock:
-    """A plan may read the whole output, so a crowd waits for one of them to make it."""
-    return threading.Lock()
+def pieces_of(path: Path) -> list[Piece]:
+    end = path.stat().st_size
+    sizes = ((start, min(CHUNK, end - start)) for start in range(0, end, CHUNK))
+    return [Piece(path, start, size, size) for start, size in sizes]
+
+
+def pieces(output: Parts, format: str) -> list[Piece] | None:
+    """The stored files, joined, or None if the format must be `converted`. Checks that it fits."""
+    stamps = tuple((s.st_size, s.st_mtime_ns) for s in (p.path.stat() for p in output.parts))
+    return _pieces(output, format, stamps)
 
 
 @lru_cache(16)
-def _plan(result: Result, format: str, _stamps: object) -> list[Piece] | None:
-    """The pieces of a download that is the stored files, joined. None if it must be converted."""
-    check_fits(result, format)
-    joinable = format != "parquet" or len(result.parts) == 1
-    if format != "lines" and (format != result.format or not joinable or result.partition_by):
+def _pieces(output: Parts, format: str, _stamps: object) -> list[Piece] | None:
+    check_fits(output, format)
+    joinable = format != "parquet" or len(output.parts) == 1
+    if format != "lines" and (format != output.format or not joinable or output.partition_by):
         return None
     if format not in SEPARATORS:
-        return [piece for part in result.parts for piece in ranges.pieces_of(part.path)]
-    pieces, quotes, mark = [], 0, _null_row_marker(result, format)
-    for path, start, chunk in _joined(result):
+        return [piece for part in output.parts for piece in pieces_of(part.path)]
+    pieces, quotes, mark = [], 0, _null_row_marker(output, format)
+    for path, start, chunk in _joined(output):
         amend = partial(mark, quotes)
         length = len(amend(chunk))
         pieces.append(
@@ -84,37 +75,49 @@ def _plan(result: Result, format: str, _stamps: object) -> list[Piece] | None:
     return pieces
 
 
-def check_fits(result: Result, format: str) -> None:
-    if format == "lines" and result.format != "lines":
-        raise ValidationError("Only an output written as lines can be downloaded as lines.")
-    if result.format == "lines" != format and not all(is_utf8(c) for *_, c in _joined(result)):
-        raise ValidationError("Some of these lines are not UTF-8 text. Download them as lines.")
+def check_fits(output: Parts, format: str) -> None:
+    if format == "lines" and output.format != "lines":
+        raise OutputError("Only an output written as lines can be downloaded as lines.")
+    if output.format == "lines" != format and not all(is_utf8(c) for *_, c in _joined(output)):
+        raise OutputError("Some of these lines are not UTF-8 text. Download them as lines.")
     if format == "xlsx":
-        xlsx.check_fits(result)
-    doubtful = [c for c in result.columns if format == "parquet" and parquet_may_refuse(c[1])]
+        xlsx.check_fits(output)
+    doubtful = [c for c in output.columns if format == "parquet" and parquet_may_refuse(c[1])]
     if doubtful:
         counts = ", ".join(f"count({stored(*column, format)})" for column in doubtful)
-        with opened(result) as (connection, _):
+        with opened(output) as (connection, _):
             try:
-                connection.execute(f"SELECT {counts} FROM {_named(connection, result)}").fetchall()
+                connection.execute(f"SELECT {counts} FROM {_named(connection, output)}").fetchall()
             except duckdb.InvalidInputException as error:
-                raise ValidationError(explain(error)) from None
+                raise OutputError(explain(error)) from None
 
 
-def write(connection: Connection, result: Result, format: str, target: Path) -> None:
+@contextmanager
+def as_parquet(output: Parts) -> Iterator[list[Path]]:
+    """Files that keep the columns' types, and take back those that were in folder names."""
+    if output.format == "parquet" and not output.partition_by:
+        yield [part.path for part in output.parts]
+        return
+    check_fits(output, "parquet")
+    with opened(output) as (connection, scratch):
+        _write(connection, output, "parquet", file := scratch / f"{output.folder.name}.parquet")
+        yield [file]
+
+
+def _write(connection: Connection, output: Parts, format: str, target: Path) -> None:
     """Write all the rows to `target`, which `connection` must be allowed to reach."""
     if format == "xlsx":
-        xlsx.write(connection, result, target)
+        xlsx.write(connection, output, target)
         return
-    rows, columns = _named(connection, result), dict(result.columns)
+    rows, columns = _named(connection, output), dict(output.columns)
     if format.startswith(SAFE):
         format, (rows, columns) = format.removeprefix(SAFE), _without_formulas(rows, columns)
     options = ["USE_TMP_FILE false", *["COMPRESSION zstd"] * (format == "parquet")]
     connection.execute(copy(rows, columns, format, target, *options))
 
 
-def _named(connection: Connection, result: Result) -> str:
-    return f"({select(connection, result)}) AS result({names(dict(result.columns))})"
+def _named(connection: Connection, output: Parts) -> str:
+    return f"({select(connection, output)}) AS result({names(dict(output.columns))})"
 
 
 def _without_formulas(rows: str, columns: dict[str, str]) -> tuple[str, dict[str, str]]:
@@ -133,14 +136,14 @@ def _without_formulas(rows: str, columns: dict[str, str]) -> tuple[str, dict[str
     return f"(SELECT {', '.join(values)} FROM {rows})", kinds
 
 
-def _null_row_marker(result: Result, format: str) -> Callable[[int, bytes], bytes]:
+def _null_row_marker(output: Parts, format: str) -> Callable[[int, bytes], bytes]:
     """Readers skip a row of only nulls as blank, so it gets a "". Among numbers that is null.
 
     The function takes whole lines, after the number of quotes that came before them.
     """
     separator = SEPARATORS[format]
-    typed = (bool(NUMBER.fullmatch(kind) or TIME.fullmatch(kind)) for _, kind in result.columns)
-    fields = [b""] * len(result.columns)
+    typed = (bool(NUMBER.fullmatch(kind) or TIME.fullmatch(kind)) for _, kind in output.columns)
+    fields = [b""] * len(output.columns)
     blank = separator.encode().join(fields)
     fields[next((index for index, is_typed in enumerate(typed) if is_typed), 0)] = b'""'
     marked = b"\n" + separator.encode().join(fields)
@@ -163,29 +166,29 @@ def _chunks(file: BinaryIO, format: str) -> Iterator[bytes]:
         yield chunk if format in ("parquet", "xlsx") else chunk + file.readline()
 
 
-def _joined(result: Result) -> Iterator[tuple[Path, int, bytes]]:
+def _joined(output: Parts) -> Iterator[tuple[Path, int, bytes]]:
     """The parts' chunks, under one header, each after its file and its place in that."""
-    header_lines = 1 + "".join(result.stored).count("\n") if result.format in ("csv", "tsv") else 0
-    for index, part in enumerate(result.parts):
+    header_lines = 1 + "".join(output.stored).count("\n") if output.format in ("csv", "tsv") else 0
+    for index, part in enumerate(output.parts):
         with part.path.open("rb") as file:
             for _ in range(header_lines if index else 0):
                 file.readline()
-            for chunk in _chunks(file, result.format):
+            for chunk in _chunks(file, output.format):
                 yield part.path, file.tell() - len(chunk), chunk
 
 
-def _converted(result: Result, format: str) -> Chunks:
+def converted(output: Parts, format: str) -> Chunks:
     """The writer fills a pipe, so it keeps pace with the client, and stops when that leaves."""
-    with opened(result) as (connection, scratch), ThreadPoolExecutor(1) as thread:
+    with opened(output) as (connection, scratch), ThreadPoolExecutor(1) as thread:
         pipe = scratch / "pipe"
         os.mkfifo(pipe)
         with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
             os.set_blocking(reader.fileno(), True)
             holder = pipe.open("wb")  # with no writer yet, the pipe would read as ended
-            writing = thread.submit(write, connection, result, format, pipe)
+            writing = thread.submit(_write, connection, output, format, pipe)
             writing.add_done_callback(lambda _: holder.close())
             plain, quotes = format.removeprefix(SAFE), 0
-            mark = _null_row_marker(result, plain) if plain in SEPARATORS else None
+            mark = _null_row_marker(output, plain) if plain in SEPARATORS else None
             start = b"" if plain == format else "\ufeff".encode()  # Excel's sign of UTF-8
             for chunk in _chunks(reader, format):
                 yield start + (mark(quotes, chunk) if mark else chunk)

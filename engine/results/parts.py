@@ -1,6 +1,5 @@
 """An output's part files as SQL, with the types that the engine wrote."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,13 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from django.conf import settings
-from ninja.errors import HttpError
-
 from engine.inputs.formats.json import shapes
 from engine.sql.connection import Connection, connect, scan
 from engine.sql.text import literal, name
-from mrweb.runs.models import Output
 
 MEMORY = 512 * 2**20
 LONGEST_ROW = 32 * 2**20
@@ -25,39 +20,23 @@ TIME = re.compile(r"DATE|TIMESTAMP[A-Z_ ]*")
 
 
 @dataclass(frozen=True)
-class Part:
+class PartFile:
     path: Path
     rows: int
 
 
 @dataclass(frozen=True)
-class Result:
-    """An output without the ORM, so that it can be a cache's key and go to another thread."""
+class Parts:
+    """An output's files. Equal values stand for equal rows, so one can be a cache's key."""
 
     folder: Path
     format: str
     columns: tuple[tuple[str, str], ...]
     partition_by: tuple[str, ...]
-    parts: tuple[Part, ...]
-    published: str  # tells apart two runs that had the same id, around a restore
-
-    @classmethod
-    def of(cls, output: Output) -> "Result":
-        layout = json.loads(output.layout)
-        folder = output.run.out / output.name
-        if not folder.is_dir():
-            raise HttpError(410, f"The files of {output.name} are gone. Run the workflow again.")
-        columns = layout["columns"]
-        if output.format == "lines":  # they are shown as they were written
-            columns |= {key: "VARCHAR" for key in columns if key not in layout["partition_by"]}
-        return cls(
-            folder,
-            output.format,
-            tuple(columns.items()),
-            tuple(layout["partition_by"]),
-            tuple(Part(folder / part["path"], part["rows"]) for part in layout["parts"]),
-            str(output.run.ended_at),
-        )
+    parts: tuple[PartFile, ...]
+    #: When it was written, since another run may come to have the same folder.
+    published: int
+    scratch: Path | None
 
     @property
     def rows(self) -> int:
@@ -69,29 +48,29 @@ class Result:
 
 
 @contextmanager
-def opened(result: Result) -> Iterator[tuple[Connection, Path]]:
+def opened(output: Parts) -> Iterator[tuple[Connection, Path]]:
     """A connection that can reach only this output and a scratch folder, and that folder."""
-    with TemporaryDirectory(prefix="reading-", dir=settings.FILE_UPLOAD_TEMP_DIR) as folder:
+    with TemporaryDirectory(prefix="reading-", dir=output.scratch) as folder:
         scratch = Path(folder)
-        with connect([result.folder, scratch], MEMORY, scratch / "spill") as connection:
+        with connect([output.folder, scratch], MEMORY, scratch / "spill") as connection:
             yield connection, scratch
 
 
-def select(connection: Connection, result: Result, parts: Sequence[Part] | None = None) -> str:
+def select(connection: Connection, output: Parts, parts: Sequence[PartFile] | None = None) -> str:
     """A query for the rows of `parts` (by default all), in order. Its columns are c0, c1, …"""
-    paths = [str(part.path) for part in parts or result.parts if part.rows]
+    paths = [str(part.path) for part in parts or output.parts if part.rows]
     values = []
-    for index, (column, kind) in enumerate(result.columns):
+    for index, (column, kind) in enumerate(output.columns):
         if not paths:
             value = "NULL"
-        elif column in result.partition_by:
-            value = _folder_value(result.partition_by[::-1].index(column) + 2)
+        elif column in output.partition_by:
+            value = _folder_value(output.partition_by[::-1].index(column) + 2)
         else:
-            value = f"s{list(result.stored).index(column)}"
-            if result.format == "csv" and NUMBER.fullmatch(kind):
+            value = f"s{list(output.stored).index(column)}"
+            if output.format == "csv" and NUMBER.fullmatch(kind):
                 value = f"nullif({value}, '')"  # how bad records spell an unknown line
         values.append(f"CAST({value} AS {kind}) AS c{index}")
-    source = _read(connection, result, paths) if paths else "range(0)"
+    source = _read(connection, output, paths) if paths else "range(0)"
     return f"SELECT {', '.join(values)} FROM {source}"
 
 
@@ -101,22 +80,22 @@ def _folder_value(depth: int) -> str:
     return f"url_decode(nullif({text}, {literal(NULL_FOLDER)}))"
 
 
-def _read(connection: Connection, result: Result, paths: list[str]) -> str:
+def _read(connection: Connection, output: Parts, paths: list[str]) -> str:
     """The files' columns as s0, s1, …, and the file's path as `part`."""
-    if result.format == "lines":
+    if output.format == "lines":
         return scan(connection, lambda: _lines(paths))
-    stored = result.stored
+    stored = output.stored
     common = f"{literal(paths)}, hive_partitioning = false, filename = '\x01part'"
-    if result.format == "parquet":
+    if output.format == "parquet":
         source = f"read_parquet({common})"
-    elif result.format == "jsonl":
+    elif output.format == "jsonl":
         types = {column: shapes.readable(kind) for column, kind in stored.items()}
         source = (
             f"read_json({common}, format = 'newline_delimited', columns = {_struct(types)}, "
             f"maximum_object_size = {LONGEST_ROW})"
         )
     else:
-        separator = "\t" if result.format == "tsv" else ","
+        separator = "\t" if output.format == "tsv" else ","
         source = (
             f"read_csv({common}, auto_detect = false, header = true, delim = '{separator}', "
             f"""quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false, """

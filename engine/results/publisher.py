@@ -1,17 +1,5 @@
-"""A run's folder, in which nothing is ever half written.
+"""The one writer of a run's folder: it locks the folder, and commits each job's outputs."""
 
-DIR/run.json              rewritten, by a rename, whenever a job succeeds
-DIR/run.log
-DIR/OUTPUT/part-00000.csv appears by one rename, in one commit with its job's report
-DIR/_earlier/OUTPUT/      what a failed --overwrite had nothing to replace with
-DIR/.mrweb/work/          scratch: attempts, shuffle files, spills, and a commit's marker
-DIR/.mrweb/rows/JOB/      intermediate rows, until their readers have succeeded
-DIR/.mrweb/next/          with --overwrite, the new run's folder, moved up by one commit at the end
-
-Whatever run.json lists is in place and synced. Only what a run wrote is ever deleted.
-"""
-
-import contextlib
 import fcntl
 import itertools
 import json
@@ -29,14 +17,12 @@ from engine import faults
 from engine.errors import WorkflowError
 from engine.ops import Write
 from engine.report import OutputReport, PartReport
+from engine.results.folder import EARLIER, LOG, REPORT, ROWS, SUCCESS, read_report, sweep
 from engine.sql.types import Schema
 from engine.storage import durable
-from engine.storage.commits import HIDDEN as HIDDEN
-from engine.storage.commits import SCRATCH, Move, UnfinishedCommit, commit, recover
+from engine.storage.commits import HIDDEN, SCRATCH, Move, commit, recover
 from engine.task.messages import Part
 
-REPORT, LOG, EARLIER, SUCCESS = "run.json", "run.log", "_earlier", "_SUCCESS"
-_ROWS = Path(HIDDEN, "rows")
 _ENDINGS = {"lines": "txt"}
 #: The files of an output in _earlier, which no report lists any more.
 _EARLIER_FILE = re.compile(
@@ -44,28 +30,6 @@ _EARLIER_FILE = re.compile(
 )
 #: Left by file managers, not by people.
 _LITTER = {".DS_Store", "Thumbs.db"}
-
-
-def read_report(folder: Path) -> dict[str, Any] | None:
-    """The report in a folder, if a run wrote it. A commit that was cut short is finished first."""
-    recover(folder)
-    try:
-        report = json.loads((folder / REPORT).read_bytes())
-    except (OSError, ValueError):
-        return None
-    is_ours = isinstance(report, dict) and {"status", "jobs", "bytes_read"} <= report.keys()
-    return report if is_ours else None
-
-
-def sweep(folder: Path) -> None:
-    """Deletes a run's scratch files, and keeps what resuming or an unfinished commit needs."""
-    with contextlib.suppress(UnfinishedCommit):
-        recover(folder)
-        for name in ("work", "next"):
-            shutil.rmtree(folder / HIDDEN / name, ignore_errors=True)
-        for empty in (_ROWS, HIDDEN, EARLIER):
-            with contextlib.suppress(OSError):
-                (folder / empty).rmdir()
 
 
 def require_outside(out: Path, path: Path, what: str) -> None:
@@ -77,7 +41,7 @@ def require_outside(out: Path, path: Path, what: str) -> None:
         )
 
 
-class RunFolder:
+class Publisher:
     def __init__(self, path: Path, overwrite: bool) -> None:
         self.path = path
         try:
@@ -89,7 +53,7 @@ class RunFolder:
             self._replacing = self._claim(overwrite)
             sweep(path)
             if not self._replacing:  # no report says what they are
-                shutil.rmtree(path / _ROWS, ignore_errors=True)
+                shutil.rmtree(path / ROWS, ignore_errors=True)
             self.scratch = path / SCRATCH
             #: Where results are published.
             self.target = path / HIDDEN / "next" if self._replacing else path
@@ -194,7 +158,7 @@ class RunFolder:
                 taken.add(old.name)
             else:
                 yield Move(old, trash / EARLIER / old.name)
-        for name in sorted({LOG, str(_ROWS), *new, *_outputs(read_report(self.path))}):
+        for name in sorted({LOG, str(ROWS), *new, *_outputs(read_report(self.path))}):
             old = self.path / name
             if old in kept or old in unreplaced:
                 names = itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
@@ -225,7 +189,7 @@ def _write_report(path: Path, report: Mapping[str, Any]) -> Path:
 def _moves_in(source: Path, target: Path) -> list[Move]:
     """The report comes last, after all that it lists."""
     names = sorted({entry.name for entry in source.iterdir()} - {HIDDEN, REPORT})
-    rows = [str(_ROWS)] if (source / _ROWS).exists() else []
+    rows = [str(ROWS)] if (source / ROWS).exists() else []
     return [Move(source / name, target / name, replaces=True) for name in (*names, *rows, REPORT)]
 
 

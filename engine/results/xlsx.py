@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import xlsxwriter
-from django.core.exceptions import ValidationError
 
+from engine.errors import OutputError
+from engine.results.parts import NUMBER, TIME, Parts, opened, select
 from engine.sql.connection import Connection, one_row
 from engine.sql.types import FLOATS, INTEGERS
-from mrweb.runs.results.parts import NUMBER, TIME, Result, opened, select
 
 MAX_ROWS = 1_048_575
 MAX_COLUMNS = 16_384
@@ -30,37 +30,37 @@ class _AllDigits(float):
         return repr(self).removesuffix(".0").upper()
 
 
-def check_fits(result: Result) -> None:
-    if result.rows > MAX_ROWS or len(result.columns) > MAX_COLUMNS:
-        raise ValidationError(
+def check_fits(output: Parts) -> None:
+    if output.rows > MAX_ROWS or len(output.columns) > MAX_COLUMNS:
+        raise OutputError(
             f"A sheet holds {MAX_ROWS:,} rows of {MAX_COLUMNS:,} columns, and this output has "
-            f"{result.rows:,} of {len(result.columns):,}. {OTHERS}"
+            f"{output.rows:,} of {len(output.columns):,}. {OTHERS}"
         )
-    with opened(result) as (connection, _):
-        rows = select(connection, result)
+    with opened(output) as (connection, _):
+        rows = select(connection, output)
         # Excel counts UTF-16 units, of which a character past U+FFFF has two.
         units = r"length(regexp_replace(COLUMNS(*)::VARCHAR, '[\x{10000}-\x{10FFFF}]', '..', 'g'))"
         lengths = one_row(connection, f"SELECT max({units}) FROM ({rows})")
-    for (column, _kind), length in zip(result.columns, lengths, strict=True):
+    for (column, _kind), length in zip(output.columns, lengths, strict=True):
         if length and length > MAX_TEXT:
-            raise ValidationError(
+            raise OutputError(
                 f"A cell holds {MAX_TEXT:,} characters, and a value of {column} has {length:,}, "
                 f"counting an emoji as two. {OTHERS}"
             )
 
 
-def write(connection: Connection, result: Result, target: Path) -> None:
+def write(connection: Connection, output: Parts, target: Path) -> None:
     options = {"constant_memory": True, "tmpdir": str(target.parent), "use_zip64": True}
     with target.open("wb") as file, xlsxwriter.Workbook(file, options) as book:
         book.set_properties({"author": "mrweb"})  # as an input, its blanks are then kept
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
         bold = book.add_format({"bold": True})
-        for index, (column, _) in enumerate(result.columns):
+        for index, (column, _) in enumerate(output.columns):
             sheet.set_column(index, index, max(20, min(len(column) + 2, 60)))
             sheet.write_string(0, index, column, bold)
-        writers = [_writer(book, sheet, kind) for _, kind in result.columns]
-        connection.execute(f"SELECT COLUMNS(*)::VARCHAR FROM ({select(connection, result)})")
+        writers = [_writer(book, sheet, kind) for _, kind in output.columns]
+        connection.execute(f"SELECT COLUMNS(*)::VARCHAR FROM ({select(connection, output)})")
         rows = (row for batch in iter(lambda: connection.fetchmany(2048), []) for row in batch)
         for number, row in enumerate(rows, 1):
             if row.count(None) == len(row):  # with no cell, it wouldn't be in the sheet

@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from engine import Setting, remedy, show_size
+from engine import LOG, Setting, remedy, show_size
 from engine.events import Event, JobChanged, Progress
-from engine.results.folder import LOG
 
 FLAGS: dict[Setting, str] = {
     "memory": "--memory",

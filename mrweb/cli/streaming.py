@@ -85,8 +85,7 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _run_in(hidden: Path, job: "Translation", args: argparse.Namespace) -> "Report":
-    from engine import hadoop
-    from engine.results.folder import LOG
+    from engine import LOG, hadoop
     from mrweb.cli import display
 
     workflow, out = hidden / "workflow.json", hidden / "run"

@@ -11,12 +11,12 @@ from ninja import Field, Path, Query, Router, Status
 from ninja.errors import HttpError
 from ninja.pagination import paginate
 
+from engine import pieces_of
 from mrweb.accounts import gate
 from mrweb.runs import live, schemas, submission
 from mrweb.runs.execution import states
 from mrweb.runs.models import Output, Run
-from mrweb.runs.results import charts, datasets, downloads, pages, ranges
-from mrweb.runs.results.parts import Result
+from mrweb.runs.results import datasets, downloads, ranges
 from mrweb.runs.schedules import api as schedules_api
 from mrweb.runs.schemas import Id, Text
 from mrweb.workflows.api import UNLESS_CURRENT, Version
@@ -112,8 +112,8 @@ def get_document(request: HttpRequest, run_id: Path[Id]) -> Any:
 @router.get("/{int:run_id}/log", openapi_extra=_file("The log, as text"))
 def get_log(request: HttpRequest, run_id: Path[Id]) -> HttpResponseBase:
     run, plain = _run(run_id), "text/plain; charset=utf-8"
-    if (whole := run.out / "run.log").is_file():
-        return ranges.respond(request, ranges.pieces_of(whole), plain)
+    if (whole := run.results.log).is_file():
+        return ranges.respond(request, pieces_of(whole), plain)
     return HttpResponse("".join(f"{entry}\n" for entry in run.log.all()), content_type=plain)
 
 
@@ -132,7 +132,7 @@ def get_rows(
     return {
         "columns": schemas.OutputOut.resolve_columns(output),
         "count": output.rows,
-        "rows": pages.page(Result.of(output), offset, limit, sort, descending),
+        "rows": output.open().page(offset, limit, sort, descending),
     }
 
 
@@ -149,7 +149,7 @@ def download_output(
     """
     output = _output(run_id, name)
     chosen = format or output.format
-    response = downloads.respond(request, Result.of(output), chosen)
+    response = downloads.respond(request, output.open(), chosen)
     if response.streaming:
         file = f"{output.name}.{downloads.FORMATS[chosen][0]}"
         response["Content-Disposition"] = content_disposition_header(True, file) or ""
@@ -166,7 +166,7 @@ def use_as_dataset(
 
 @router.get("/{int:run_id}/outputs/{name}/chart", include_in_schema=False)
 def get_chart(request: HttpRequest, run_id: Path[Id], name: Path[Text], value: Text = "") -> Any:
-    chart = charts.chart(Result.of(_output(run_id, name)), value)
+    chart = _output(run_id, name).open().chart(value)
     return {"chart": chart and asdict(chart)}
 
 

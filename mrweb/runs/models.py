@@ -13,9 +13,11 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
+from ninja.errors import HttpError
 
+import engine
 from engine import WorkflowError, edit, resolve_params
-from mrweb.runs.schedules import slots
+from mrweb.runs import slots
 from mrweb.workflows.models import NAME_LENGTH, Workflow, validate_mapping
 
 Json = dict[str, Any]
@@ -156,6 +158,10 @@ class Run(models.Model):
         """The folder that the engine fills, as `mrweb run --out` does."""
         return self.folder / "out"
 
+    @property
+    def results(self) -> "engine.RunFolder":
+        return engine.RunFolder(self.out, settings.FILE_UPLOAD_TEMP_DIR)
+
 
 class JobReport(models.Model):
     """How one job of a run stands. `details` is its entry in the engine's report."""
@@ -201,6 +207,14 @@ class Output(models.Model):
     @property
     def columns(self) -> dict[str, str]:
         return dict(json.loads(self.layout)["columns"])
+
+    def open(self) -> "engine.Output":
+        report = json.loads(self.layout) | {"format": self.format}
+        try:
+            return self.run.results.output(self.name, report)
+        except FileNotFoundError:
+            message = f"The files of {self.name} are gone. Run the workflow again."
+            raise HttpError(410, message) from None
 
 
 class Task(models.Model):

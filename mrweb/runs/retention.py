@@ -11,7 +11,6 @@ from django.db.models.signals import post_delete
 from django.dispatch import receiver
 from django.utils import timezone
 
-from engine.results.folder import sweep
 from mrweb.runs.models import Run
 
 # The processes of a run that was killed may still write for a moment.
@@ -22,7 +21,7 @@ def tidy() -> None:
     """Delete the scratch files that a killed run left, and note each ended run's size."""
     untidy = Run.objects.filter(stored_bytes=None, ended_at__lt=timezone.now() - DYING_TIME)
     for run in untidy[:100]:
-        sweep(run.out)
+        run.results.sweep()
         files = (path for path in run.folder.rglob("*") if path.is_file())
         size = sum(path.stat().st_size for path in files)
         Run.objects.filter(pk=run.pk).update(stored_bytes=size)

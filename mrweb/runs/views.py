@@ -13,11 +13,10 @@ from django.views.decorators.http import require_POST, require_safe
 
 from engine import WorkflowError
 from mrweb.accounts import gate
-from mrweb.runs import live, submission
+from mrweb.runs import live, slots, submission
 from mrweb.runs.execution import queue
 from mrweb.runs.forms import CombineForm, RunFilter, ScheduleForm
 from mrweb.runs.models import Run, Schedule
-from mrweb.runs.schedules import slots
 from mrweb.workflows import combining, suggestions
 from mrweb.workflows.children import NoAnswer
 from mrweb.workflows.models import Workflow

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import duckdb
 
+from engine import RunFolder
 from engine.coordinator.run import Options, execute
 from engine.planner.plan import Passes
-from engine.sql.text import literal, name
+from engine.results.parts import select
 from engine.workflow.check import Request
 from engine.workflow.text import parse
 
@@ -43,22 +44,10 @@ class Result:
     def rows(self, output):
         """An output's rows as tuples, in the order of its parts, without partition columns."""
         assert output in self.outputs(), self.errors()
-        written = self.outputs()[output]
-        types = {c: t for c, t in written["columns"].items() if c not in written["partition_by"]}
-        columns = "{" + ", ".join(f"{literal(c)}: {literal(t)}" for c, t in types.items()) + "}"
-        separator = "\t" if written["format"] == "tsv" else ","
-        paths = [str(self.folder / output / part["path"]) for part in written["parts"]]
-        reader = {
-            "parquet": "read_parquet({}, hive_partitioning = false)",
-            "jsonl": "read_json({}, hive_partitioning = false, columns = {columns})",
-        }.get(
-            written["format"],
-            "read_csv({}, hive_partitioning = false, auto_detect = false, header = true, "
-            "allow_quoted_nulls = false, sep = '{separator}', columns = {columns})",
-        )
-        source = reader.format(literal(paths), columns=columns, separator=separator)
-        selected = ", ".join(f"{name(column)}::{type_}" for column, type_ in types.items())
-        return _duckdb.execute(f"SELECT {selected} FROM {source}").fetchall()
+        written = RunFolder(self.folder).output(output, self.outputs()[output])
+        kept = (f"c{n}" for n, (c, _) in enumerate(written.columns) if c in written.stored)
+        query = f"SELECT {', '.join(kept)} FROM ({select(_duckdb, written)})"
+        return _duckdb.execute(query).fetchall()
 
     def everything(self):
         """Whole rows and counters, for comparing one run with another."""

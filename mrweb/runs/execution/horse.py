@@ -16,7 +16,6 @@ from django.utils import timezone
 
 import engine
 from engine import Report, WorkflowError, durable
-from engine.results.folder import read_report
 from mrweb.datasets.resolving import resolve
 from mrweb.runs.execution import states
 from mrweb.runs.execution.recorder import Recorder
@@ -81,7 +80,7 @@ def run_engine(run: Run, cancel: threading.Event) -> Report:
             memory=settings.RUN_MEMORY,
             task_seconds=settings.TASK_SECONDS,
             cluster=settings.CLUSTER,
-            resume=next((each.out for each in _resumed(run) if read_report(each.out)), None),
+            resume=next((each.out for each in _resumed(run) if each.results.report()), None),
             listener=recorder,
             cancel=cancel,
         )

@@ -5,7 +5,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
-import mrweb.runs.schedules.slots
+import mrweb.runs.slots
 import mrweb.workflows.models
 
 
@@ -135,16 +135,14 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "cron",
-                    models.CharField(
-                        max_length=100, validators=[mrweb.runs.schedules.slots.validate_cron]
-                    ),
+                    models.CharField(max_length=100, validators=[mrweb.runs.slots.validate_cron]),
                 ),
                 (
                     "time_zone",
                     models.CharField(
                         default="UTC",
                         max_length=64,
-                        validators=[mrweb.runs.schedules.slots.validate_time_zone],
+                        validators=[mrweb.runs.slots.validate_time_zone],
                     ),
                 ),
                 (

@@ -1,1 +1,1 @@
-"""An output's rows: as pages, as a chart, and as one file."""
+"""A run's outputs as downloads and as datasets."""

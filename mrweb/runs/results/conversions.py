@@ -13,10 +13,9 @@ from contextlib import closing
 
 from django.conf import settings
 
-from mrweb.runs.results.ranges import CHUNK
-
 Chunks = Generator[bytes, None, None]
 
+CHUNK = 2**18
 _paced = threading.Semaphore(4)
 _writers = ThreadPoolExecutor(2, "spool")
 _spools: dict[Hashable, "Spool"] = {}

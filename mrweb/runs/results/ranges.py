@@ -2,35 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from django.http import HttpRequest, HttpResponseBase, JsonResponse, StreamingHttpResponse
 from django.utils.cache import get_conditional_response
 
-CHUNK = 2**18
-
-
-class Piece(NamedTuple):
-    """`size` bytes of a file from `start`, which `amend` makes into the `length` that are sent."""
-
-    path: Path
-    start: int
-    size: int
-    length: int
-    amend: Callable[[bytes], bytes] = bytes
-
-    def read(self) -> bytes:
-        with self.path.open("rb") as file:
-            file.seek(self.start)
-            return self.amend(file.read(self.size))
-
-
-def pieces_of(path: Path) -> list[Piece]:
-    end = path.stat().st_size
-    sizes = ((start, min(CHUNK, end - start)) for start in range(0, end, CHUNK))
-    return [Piece(path, start, size, size) for start, size in sizes]
+from engine import Piece
 
 
 def respond(request: HttpRequest, pieces: Sequence[Piece], media_type: str) -> HttpResponseBase:

@@ -9,9 +9,8 @@ from django.utils import timezone
 
 from engine import WorkflowError
 from mrweb.datasets.resolving import resolve
-from mrweb.runs import submission
+from mrweb.runs import slots, submission
 from mrweb.runs.models import Schedule
-from mrweb.runs.schedules import slots
 
 MAX_MISSED = 24
 

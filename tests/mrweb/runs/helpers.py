@@ -7,8 +7,7 @@ from django.test import RequestFactory
 from engine.workflow.text import parse
 from mrweb.runs.execution import horse, states
 from mrweb.runs.models import Run
-from mrweb.runs.results import downloads, pages
-from mrweb.runs.results.parts import Result
+from mrweb.runs.results import downloads
 from mrweb.workflows.saving import save_document
 
 SALES = "day,shop,amount\n2026-01-01,north,5\n2026-01-01,south,7\n2026-01-02,north,30\n"
@@ -73,7 +72,7 @@ def finish(run):
 
 
 def rows(run, name):
-    return sorted(pages.page(Result.of(run.outputs.get(name=name)), 0, 1000))
+    return sorted(run.outputs.get(name=name).open().page(0, 1000))
 
 
 def download(result, format):

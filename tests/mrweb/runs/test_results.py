@@ -12,16 +12,17 @@ from decimal import Decimal
 
 import pyarrow.parquet
 import pytest
-from django.core.exceptions import ValidationError
 from django.test import RequestFactory
 from python_calamine import CalamineWorkbook
 
 import engine
+from engine import OutputError
+from engine.results import export
+from engine.results.parts import PartFile
 from engine.workflow.text import parse
 from mrweb.runs.execution import states
 from mrweb.runs.models import Run
-from mrweb.runs.results import charts, downloads, pages
-from mrweb.runs.results.parts import Part, Result
+from mrweb.runs.results import downloads
 from mrweb.runs.submission import submit
 from tests.mrweb.runs.helpers import download, finish, rows, save
 
@@ -76,12 +77,12 @@ def run(db, written):
 
 @pytest.fixture
 def result(run):
-    return lambda name: Result.of(run.outputs.get(name=name))
+    return lambda name: run.outputs.get(name=name).open()
 
 
 @pytest.mark.parametrize("name", [*(f"as_{format}" for format in FORMATS), "in_folders"])
 def test_every_format_shows_and_downloads_the_same_values(result, name):
-    assert pages.page(result(name), 0, 100, "n") == ODD
+    assert result(name).page(0, 100, "n") == ODD
     objects = map(json.loads, download(result(name), "jsonl").splitlines())
     assert sorted(objects, key=lambda row: row["n"]) == [
         {"n": int(n), "=text": text, "big": int(big), "day": day} for n, text, big, day in ODD
@@ -94,24 +95,24 @@ def test_pages_cross_parts_in_order(result):
     edge = many.parts[0].rows
     for offset, limit in [(0, 3), (edge - 2, 5), (edge, 1), (5, 1000), (COUNT - 2, 9), (COUNT, 1)]:
         expected = [str(n) for n in range(COUNT)][offset : offset + limit]
-        assert [row[0] for row in pages.page(many, offset, limit)] == expected
-    assert pages.page(result("as_lines"), edge - 1, 2) == [(f'"{n},',) for n in (edge - 1, edge)]
+        assert [row[0] for row in many.page(offset, limit)] == expected
+    assert result("as_lines").page(edge - 1, 2) == [(f'"{n},',) for n in (edge - 1, edge)]
 
 
 def test_a_page_reads_only_the_parts_that_hold_it(result):
     many = result("many")
     for part in many.parts[:-1]:
         part.path.unlink()
-    assert pages.page(many, COUNT - 1, 10) == [(str(COUNT - 1), str((COUNT - 1) % 7))]
+    assert many.page(COUNT - 1, 10) == [(str(COUNT - 1), str((COUNT - 1) % 7))]
 
 
 def test_sorting_is_by_type_with_ties_in_file_order_and_nulls_last(result):
     expected = sorted(range(COUNT), key=lambda n: -(n % 7))
     for offset in (0, 995, COUNT - 4):
-        page = pages.page(result("many"), offset, 10, "rest", descending=True)
+        page = result("many").page(offset, 10, "rest", descending=True)
         assert [int(row[0]) for row in page] == expected[offset : offset + 10]
-    assert pages.page(result("many"), 9, 2, "n") == [("9", "2"), ("10", "3")]
-    assert pages.page(result("as_csv"), 0, 100, "=text", descending=True)[-1][1] is None
+    assert result("many").page(9, 2, "n") == [("9", "2"), ("10", "3")]
+    assert result("as_csv").page(0, 100, "=text", descending=True)[-1][1] is None
 
 
 @pytest.mark.parametrize(("format", "separator"), [("csv", ","), ("tsv", "\t")])
@@ -159,10 +160,10 @@ def test_a_download_for_spreadsheets_has_no_formula_and_keeps_numbers(result, fo
 
 def test_what_a_sheet_cannot_hold_is_refused_before_any_bytes(result):
     many = result("many")
-    with pytest.raises(ValidationError, match="1,048,575 rows"):
-        download(replace(many, parts=(Part(many.parts[0].path, 2_000_000),)), "xlsx")
+    with pytest.raises(OutputError, match="1,048,575 rows"):
+        download(replace(many, parts=(PartFile(many.parts[0].path, 2_000_000),)), "xlsx")
     result("as_lines").parts[0].path.write_text("x" * 40_000 + "\n")
-    with pytest.raises(ValidationError, match="a value of line has 40,000"):
+    with pytest.raises(OutputError, match="a value of line has 40,000"):
         download(result("as_lines"), "xlsx")
 
 
@@ -189,12 +190,12 @@ def test_a_download_is_a_named_attachment(client_for, viewer, run):
 
 
 def test_a_chart_is_drawn_only_where_the_columns_suit_one(result):
-    line = charts.chart(result("over_time"), "big")
+    line = result("over_time").chart("big")
     assert (line.kind, line.values) == ("line", ["n", "big"])
     assert [point[:2] for point in line.points] == [(day, big) for _, _, big, day in ODD]
-    bars = charts.chart(result("many"))
+    bars = result("many").chart()
     assert (bars.kind, bars.labels, bars.points[0][1]) == ("bars", ["n"], "6")
-    assert [charts.chart(result(name)) for name in ("repeated", "as_lines", "none")] == [None] * 3
+    assert [result(name).chart() for name in ("repeated", "as_lines", "none")] == [None] * 3
 
 
 @pytest.mark.parametrize("name", ["in_folders", "as_parquet"])
@@ -219,7 +220,7 @@ def test_a_cells_limit_counts_as_excel_does(result):
     book = CalamineWorkbook.from_filelike(io.BytesIO(download(lines, "xlsx")))
     assert book.get_sheet_by_index(0).to_python()[1] == ["😀" * 16_383 + "x"]
     lines.parts[0].path.write_text("😀" * 16_384 + "\n")
-    with pytest.raises(ValidationError, match="has 32,768"):
+    with pytest.raises(OutputError, match="has 32,768"):
         download(lines, "xlsx")
 
 
@@ -227,12 +228,12 @@ def test_lines_that_are_not_text_are_downloaded_only_as_they_are(result):
     lines = result("as_lines")
     lines.parts[0].path.write_bytes(b"caf\xe9\n")
     assert download(lines, "lines").startswith(b"caf\xe9\n")
-    with pytest.raises(ValidationError, match="Download them as lines"):
+    with pytest.raises(OutputError, match="Download them as lines"):
         download(lines, "csv")
 
 
 def test_a_downloaded_row_of_only_nulls_is_not_blank(result, monkeypatch):
-    monkeypatch.setattr(downloads, "CHUNK", 1)
+    monkeypatch.setattr(export, "CHUNK", 1)
     one = replace(result("many"), columns=(("k", "VARCHAR"), ("n", "BIGINT")))
     one = replace(one, parts=one.parts[:1])
     one.parts[0].path.write_text('k,n\n,\n,\n"a\n,\nb",1\n,\n')

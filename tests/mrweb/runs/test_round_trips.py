@@ -8,17 +8,14 @@ from datetime import date, datetime
 
 import pyarrow.parquet
 import pytest
-from django.core.exceptions import ValidationError
 from python_calamine import CalamineWorkbook
 
 import engine
-from engine import inputs
+from engine import OutputError, RunFolder, inputs
 from engine.inputs.formats.json.shapes import readable
 from engine.sql.connection import connect, one_row, scan
 from engine.sql.text import literal
 from engine.sql.types import is_nested, parse_type
-from mrweb.runs.results import pages
-from mrweb.runs.results.parts import Part, Result
 from tests.engine.inputs.scanning import open_at
 from tests.mrweb.runs.helpers import download
 
@@ -134,8 +131,7 @@ def result_of(written, case, format):
     folder, job = written[f"{case}_{format}"]
     assert not job["error"]
     output = job["outputs"][folder.name]
-    parts = tuple(Part(folder / part["path"], part["rows"]) for part in output["parts"])
-    return Result(folder, format, tuple(output["columns"].items()), (), parts, "")
+    return RunFolder(folder.parent).output(folder.name, output)
 
 
 def printed(sql, case, values):
@@ -201,7 +197,7 @@ def test_an_output_holds_its_rows_or_its_job_fails(written, sql, case, format):
         lines = [b"", b"\xff\0\\x0A", b" a,b ", b""] if case == "blob" else lines
         assert part.path.read_bytes().splitlines() == lines
         return
-    assert [value for (value,) in pages.page(result, 0, 100)] == wanted
+    assert [value for (value,) in result.page(0, 100)] == wanted
     assert by_mrweb(sql, case, part.path, format) == wanted
     check_outside(sql, case, part.path.read_bytes(), format, wanted)
 
@@ -212,7 +208,7 @@ def test_a_download_holds_its_rows_or_is_refused(written, sql, tmp_path, case, f
     result = result_of(written, case, "csv")
     refused, message = REFUSED.get(format, ((), ""))
     if case in refused:
-        with pytest.raises(ValidationError, match=message.replace("'", ".{1,2}")):
+        with pytest.raises(OutputError, match=message.replace("'", ".{1,2}")):
             download(result, format)
         return
     path, wanted = tmp_path / f"download.{format}", expected(sql, case, format)

@@ -4,8 +4,9 @@ from itertools import islice
 import pytest
 from django.utils import timezone
 
+from mrweb.runs import slots
 from mrweb.runs.models import Run, Schedule
-from mrweb.runs.schedules import firing, slots
+from mrweb.runs.schedules import firing
 from tests.mrweb.runs.helpers import finish, rows, save
 
 DAILY = """

@@ -1,0 +1,45 @@
+"""A run's folder, in which nothing is ever half written.
+
+DIR/run.json              rewritten, by a rename, whenever a job succeeds
+DIR/run.log
+DIR/OUTPUT/part-00000.csv appears by one rename, in one commit with its job's report
+DIR/_earlier/OUTPUT/      what a failed --overwrite had nothing to replace with
+DIR/.mrweb/work/          scratch: attempts, shuffle files, spills, and a commit's marker
+DIR/.mrweb/rows/JOB/      intermediate rows, until their readers have succeeded
+DIR/.mrweb/next/          with --overwrite, the new run's folder, moved up by one commit at the end
+
+Whatever run.json lists is in place and synced. Only what a run wrote is ever deleted.
+"""
+
+import contextlib
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from engine.storage.commits import HIDDEN, UnfinishedCommit, recover
+
+REPORT, LOG, EARLIER, SUCCESS = "run.json", "run.log", "_earlier", "_SUCCESS"
+ROWS = Path(HIDDEN, "rows")
+
+
+def read_report(folder: Path) -> dict[str, Any] | None:
+    """The report in a folder, if a run wrote it. A commit that was cut short is finished first."""
+    recover(folder)
+    try:
+        report = json.loads((folder / REPORT).read_bytes())
+    except (OSError, ValueError):
+        return None
+    is_ours = isinstance(report, dict) and {"status", "jobs", "bytes_read"} <= report.keys()
+    return report if is_ours else None
+
+
+def sweep(folder: Path) -> None:
+    """Deletes a run's scratch files, and keeps what resuming or an unfinished commit needs."""
+    with contextlib.suppress(UnfinishedCommit):
+        recover(folder)
+        for name in ("work", "next"):
+            shutil.rmtree(folder / HIDDEN / name, ignore_errors=True)
+        for empty in (ROWS, HIDDEN, EARLIER):
+            with contextlib.suppress(OSError):
+                (folder / empty).rmdir()

@@ -1,0 +1,53 @@
+"""Reads back what a run wrote."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from engine.results import charts, export, pages
+from engine.results.folder import LOG, read_report, sweep
+from engine.results.parts import PartFile, Parts
+
+
+class Output(Parts):
+    """A published output. What can't be done with it raises OutputError."""
+
+    page = pages.page
+    chart = charts.chart
+    check_fits = export.check_fits
+    pieces = export.pieces
+    converted = export.converted
+    as_parquet = export.as_parquet
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+    #: Where sorting and converting may spill. By default, the system's temporary folder.
+    scratch: Path | None = None
+
+    @property
+    def log(self) -> Path:
+        return self.path / LOG
+
+    def report(self) -> dict[str, Any] | None:
+        return read_report(self.path)
+
+    def sweep(self) -> None:
+        sweep(self.path)
+
+    def output(self, name: str, report: Mapping[str, Any]) -> Output:
+        """`report` is the output's entry in the run's. Raises FileNotFoundError if it is gone."""
+        folder, columns = self.path / name, dict(report["columns"])
+        if report["format"] == "lines":  # they are shown as they were written
+            columns |= {key: "VARCHAR" for key in columns if key not in report["partition_by"]}
+        return Output(
+            folder,
+            report["format"],
+            tuple(columns.items()),
+            tuple(report["partition_by"]),
+            tuple(PartFile(folder / part["path"], part["rows"]) for part in report["parts"]),
+            folder.stat().st_mtime_ns,
+            self.scratch,
+        )
