@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from engine.errors import WorkflowError
 
 if TYPE_CHECKING:
+    from engine.code.policy import CodePolicy as CodePolicy
+    from engine.code.sandbox.confine import obstacle as obstacle
     from engine.coordinator.preload import preload as preload
     from engine.coordinator.run import run
     from engine.design.describe import explain as explain

@@ -16,6 +16,8 @@ COUNTERS_A_JOB = 1_000
 PARTITION_VALUES = 10_000
 #: What file systems allow in a folder's name.
 FOLDER_NAME_BYTES = 255
+#: Unless a run sets another limit.
+TASK_MEMORY = 512 << 20
 ATTEMPTS = 4
 TASK_LOG_BYTES = 100_000
 RUN_LOG_BYTES = 5_000_000

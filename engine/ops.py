@@ -4,11 +4,13 @@ A *transform* gives new rows to what follows it. A *tap* looks at rows, and lets
 Operations are plain data, so they can be printed, hashed and sent to another process.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self
 
+from engine import limits
+from engine.counters import Amount, Counters, add
 from engine.digest import digest
 from engine.ids import Channel
 from engine.sql.expressions import Effects, Expression
@@ -147,19 +149,29 @@ class CodeError(Exception):
 class CodeContext:
     """What a task offers to the code that it runs."""
 
-    count: Callable[[str, str, float], None]  # group, name, amount
     #: An empty Arrow table with the types that the code must give.
     template: "pa.Table"
-    folder: Path
     task: int
-    #: The input file that the task reads, if it reads one.
-    file: str | None
-    #: In a trial, gets each yielded row as it is, and no batches are given.
-    on_rows: Callable[[object], None] | None = None
-    #: Where in `file` the task starts and ends.
+    #: The input file that the task reads, if it reads one, and its range of bytes.
+    file: str | None = None
     span: tuple[int, int] | None = None
+    #: In a trial, names for a tuple's values. The code then gives one empty batch, with the types
+    #: that its rows turned out to have.
+    trial: tuple[str, ...] | None = None
+    #: A folder that the code may make.
+    folder: Path = Path()
+    secrets: Mapping[str, str] = field(default_factory=dict)
+    counters: Counters = field(default_factory=dict)
     #: The code adds a stamp of each module that it imported, by its path.
     modules: dict[str, list[int] | None] = field(default_factory=dict)
+
+    def count(self, group: str, name: str, amount: Amount) -> None:
+        if (group, name) not in self.counters:
+            if not isinstance(name, str) or not 0 < len(name) <= 200:
+                raise CodeError("a counter's name is text of 1 to 200 characters.")
+            if sum(g != "engine" for g, _ in self.counters) >= limits.COUNTERS_A_JOB:
+                raise CodeError(limits.TOO_MANY_COUNTERS)
+        add(self.counters, (group, name), amount)
 
 
 class Runner(Protocol):
@@ -177,8 +189,12 @@ class Code:
     outgoing: Schema
     #: The same rows always give the same rows, and nothing else happens.
     pure: bool
-    #: Gives Arrow's usual types, where DuckDB's own extension types would lose less.
-    plain_types: bool = True
+    #: Users' code runs in a process of its own, and gets Arrow's usual types. Ours runs in the
+    #: task's, and gets DuckDB's extension types, which lose nothing.
+    is_users: bool = True
+    #: The files and folders that the code may read even in the sandbox, and the secrets it gets.
+    files: tuple[Path, ...] = ()
+    secrets: tuple[str, ...] = ()
     #: The code must see each input file in a task of its own.
     file_by_file: bool = False
 

@@ -66,6 +66,8 @@ class Report(TypedDict):
     name: str
     now: str
     params: dict[str, Any]
+    #: Whether code was confined.
+    sandbox: bool
     seconds: float
     bytes_read: int
     bytes_unmerged: int

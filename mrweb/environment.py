@@ -57,6 +57,9 @@ class Environment(BaseModel):
     MRWEB_RUN_MEMORY: ByteSize | None = Field(None, gt=0, description="a size, such as 2GB")
     MRWEB_TASK_SECONDS: float | None = Field(None, gt=0, description="a number of seconds")
     MRWEB_PREVIEW_SECONDS: float = Field(20, gt=0, description="a number of seconds")
+    MRWEB_SANDBOX: bool = Field(True, description="on or off")
+    MRWEB_CODE_READS: Folders = Field([], description="existing folders with : between them")
+    MRWEB_CODE_NETWORK: bool = Field(False, description="true or false")
     MRWEB_KEEP_RUNS_DAYS: int = Field(
         0, ge=0, le=36500, description="a number of days, or 0 to keep runs for ever"
     )

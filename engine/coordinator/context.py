@@ -3,12 +3,11 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from engine import limits
-from engine.events import Event, Logged, Warned
+from engine.coordinator.log import RunLog
+from engine.events import Event, Warned
 from engine.executors.base import Executor
-from engine.ids import JobId
 from engine.inputs import Widen
 from engine.task.messages import Resources
 from engine.workflow.model import Checked
@@ -28,13 +27,12 @@ class RunContext:
     resources: Resources
     split_size: int | None
     emit: Callable[[Event], None]
-    log_file: Path
+    log: RunLog
     warnings: list[str] = field(default_factory=list)
     #: For each stage that has begun, the bytes that are done and the bytes in all.
     progress: dict[int, tuple[int, int]] = field(default_factory=dict)
     bytes_read: int = 0
     bytes_unmerged: int = 0
-    _logged: int = 0
 
     def __post_init__(self) -> None:
         self.slots = asyncio.Semaphore(self.executor.slots)
@@ -43,13 +41,3 @@ class RunContext:
         if text not in self.warnings and len(self.warnings) < limits.WARNINGS:
             self.warnings.append(text)
             self.emit(Warned(text))
-
-    def log(self, job: JobId, text: str) -> None:
-        if self._logged > limits.RUN_LOG_BYTES:
-            return
-        self._logged += len(text)
-        if self._logged > limits.RUN_LOG_BYTES:
-            text = f"[The rest is left out: a run's log holds {limits.RUN_LOG_BYTES:,} bytes.]"
-        self.emit(Logged(str(job), text))
-        with self.log_file.open("a", encoding="utf-8") as file:
-            file.writelines(f"{job}: {line}\n" for line in text.splitlines())

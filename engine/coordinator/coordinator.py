@@ -162,6 +162,7 @@ class Coordinator:
 
     async def _tick(self) -> None:
         while True:
+            self._context.log.catch_up()
             self._context.emit(self._progress())
             await asyncio.sleep(_TICK_SECONDS)
 
@@ -220,6 +221,7 @@ class Coordinator:
                 name: str(value) if isinstance(value, datetime.date) else value
                 for name, value in context.checked.params.items()
             },
+            "sandbox": context.resources.code.confined,
             "seconds": round(time.monotonic() - self._started, 3),
             "bytes_read": context.bytes_read,
             "bytes_unmerged": context.bytes_unmerged,

@@ -10,6 +10,7 @@ import duckdb
 
 from engine.coordinator.scheduler import Once, Scheduler
 from engine.coordinator.state import JobState, as_json
+from engine.counters import Counters, add
 from engine.errors import choices
 from engine.events import RoundEnded
 from engine.ids import Channel, JobId
@@ -17,7 +18,7 @@ from engine.planner.plan import LoopStage
 from engine.results.publisher import PendingOutput
 from engine.sql.connection import binder, explain, one_row
 from engine.sql.text import literal, name
-from engine.task.messages import Counters, Failure, Part, add
+from engine.task.messages import Failure, Part
 from engine.workflow.model import CheckedLoop, counter_name
 
 

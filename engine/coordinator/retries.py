@@ -13,10 +13,10 @@ from engine.coordinator.context import RunContext
 from engine.coordinator.dividing import TaskInput
 from engine.coordinator.state import JobState
 from engine.events import TaskEnded
-from engine.executors.slot import Loss, Outcome
+from engine.executors.slot import Outcome
 from engine.ids import JobId
 from engine.planner.plan import Origin, Stage
-from engine.task.messages import Failure, JobResult, Task, TaskResult
+from engine.task.messages import Failure, JobResult, Loss, Task, TaskResult
 
 _folders = itertools.count()
 
@@ -37,13 +37,13 @@ class Retries:
             if not jobs:
                 return TaskResult()
             task = self._task(number, work, jobs)
-            outcome = await self._execute(task)
+            with self.context.log.following(task.log):
+                outcome = await self._execute(task)
         self._announce(task, work, attempt, outcome)
         if isinstance(outcome.result, TaskResult):
-            outcome.result.log = outcome.log
             return outcome.result
         shutil.rmtree(task.folder, ignore_errors=True)
-        return await self._recover(number, work, jobs, attempt, outcome.result, outcome.log)
+        return await self._recover(number, work, jobs, attempt, outcome.result)
 
     async def _recover(
         self,
@@ -52,7 +52,6 @@ class Retries:
         jobs: Sequence[JobId],
         attempt: int,
         loss: Loss,
-        log: list[tuple[JobId, str]],
     ) -> TaskResult:
         result = TaskResult()
         if loss.origin or len(jobs) == 1:
@@ -60,7 +59,6 @@ class Retries:
             retries = [([job for job in jobs if job != origin.job], attempt)]
             if loss.final or attempt >= limits.ATTEMPTS:
                 result.jobs[origin.job] = JobResult(failure=_given_up(loss, origin))
-                result.log = [entry for entry in log if entry[0] == origin.job]
             else:
                 retries.append(([origin.job], attempt + 1))
         elif attempt == 1 and not loss.final:

@@ -13,14 +13,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from engine import limits
+from engine.code.policy import CodePolicy
 from engine.coordinator.context import RunContext
 from engine.coordinator.coordinator import Coordinator
 from engine.coordinator.dividing import Sizing
+from engine.coordinator.log import RunLog
 from engine.errors import WorkflowError
 from engine.events import Event
 from engine.executors.base import Executor
 from engine.executors.local import LocalPool
 from engine.inputs import Location
+from engine.ops import Code
 from engine.planner.plan import Passes
 from engine.report import Report
 from engine.results.folder import LOG
@@ -31,7 +35,6 @@ from engine.task.messages import Resources
 from engine.workflow.check import Request, check
 from engine.workflow.model import Checked
 
-MEMORY = 512 << 20
 TASK_SECONDS = 3600
 _LEAST_MEMORY = 32_000_000
 _CANCEL_POLL_SECONDS = 0.05
@@ -40,7 +43,7 @@ _CANCEL_POLL_SECONDS = 0.05
 @dataclass(frozen=True)
 class Options:
     passes: Passes = field(default_factory=Passes)
-    memory: int = MEMORY
+    memory: int = limits.TASK_MEMORY
     split_size: int | None = None
     task_seconds: float = TASK_SECONDS
     overwrite: bool = False
@@ -64,6 +67,7 @@ def run(
     resume: str | Path | None = None,
     task_seconds: float | None = None,
     cluster: str | None = None,
+    sandbox: bool | CodePolicy = False,
     listener: Callable[[Event], None] | None = None,
     cancel: threading.Event | None = None,
 ) -> Report:
@@ -78,7 +82,9 @@ def run(
             raise WorkflowError(f"--{flag} must be above 0, and is {value}.")
     options = Options(
         passes=Passes(merge=merge, combine=combine),
-        memory=MEMORY if memory is None else parse_size(memory, "--memory", _LEAST_MEMORY),
+        memory=limits.TASK_MEMORY
+        if memory is None
+        else parse_size(memory, "--memory", _LEAST_MEMORY),
         split_size=None if split_size is None else parse_size(split_size, "--split-size", 1),
         task_seconds=task_seconds or TASK_SECONDS,
         overwrite=overwrite,
@@ -86,7 +92,8 @@ def run(
         listener=listener,
         cancel=cancel,
     )
-    request = Request.of(workflow, inputs, params)
+    policy = sandbox if isinstance(sandbox, CodePolicy) else CodePolicy.from_environment(sandbox)
+    request = replace(Request.of(workflow, inputs, params), policy=policy)
     if not isinstance(workflow, Mapping):
         what = f"The workflow {workflow}, which no run wrote,"
         require_outside(Path(out).resolve(), Path(workflow), what)
@@ -102,7 +109,8 @@ def execute(request: Request, out: Path, executor: Executor, options: Options) -
 
 
 def _execute(request: Request, out: Path, executor: Executor, options: Options) -> Report:
-    started, request = time.monotonic(), replace(request, out=out)
+    started, policy = time.monotonic(), request.policy or CodePolicy()
+    request = replace(request, out=out, policy=policy)
 
     def expect(size: int) -> None:
         executor.expect(Sizing(size + 1, runs_code=False).tasks(size))
@@ -116,10 +124,12 @@ def _execute(request: Request, out: Path, executor: Executor, options: Options) 
         context = RunContext(
             checked,
             executor,
-            Resources(folder.scratch, options.memory, options.task_seconds),
+            Resources(
+                folder.scratch, options.memory, options.task_seconds, _needed(policy, checked)
+            ),
             options.split_size,
             events.put,
-            folder.target / LOG,
+            RunLog(folder.target / LOG, events.put),
         )
         coordinator = Coordinator(request, context, folder, options.passes, started)
 
@@ -128,6 +138,13 @@ def _execute(request: Request, out: Path, executor: Executor, options: Options) 
             return coordinator.conclude()
 
         return _listen(coordinate, events, options.listener, options.cancel)
+
+
+def _needed(policy: CodePolicy, checked: Checked) -> CodePolicy:
+    """Only the secrets that the workflow names are sent to its tasks."""
+    ops = (op for job in checked.every_job().values() for step in job.steps for op in step.link.ops)
+    named = {name.lower() for op in ops if isinstance(op, Code) for name in op.secrets}
+    return replace(policy, secrets={name: policy.secrets[name] for name in named})
 
 
 def _require_step_files_outside(out: Path, checked: Checked) -> None:

@@ -17,11 +17,12 @@ from engine.coordinator.dividing import TaskInput
 from engine.coordinator.retries import Retries
 from engine.coordinator.stage import StageTasks
 from engine.coordinator.state import JobState
+from engine.counters import add
 from engine.ids import Channel, JobId
 from engine.ops import Code, Write
 from engine.planner.plan import ChannelRead, LoopStage, Plan, Scan, Stage
 from engine.results.publisher import PendingOutput
-from engine.task.messages import ChannelFile, Failure, TaskResult, Unclaimed, add
+from engine.task.messages import ChannelFile, Failure, TaskResult, Unclaimed
 
 
 @dataclass
@@ -161,8 +162,6 @@ class Scheduler:
             async for size, result in results:
                 done += size
                 context.progress[stage.id] = (done, total)
-                for job, text in result.log:
-                    context.log(job, text)
                 for warning in result.warnings:
                     context.warn(warning)
                 self._take(stage, result)

@@ -9,21 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from engine import limits
+from engine.counters import Amount, Counters, add
 from engine.errors import REMEDIES, FailureCode, shorten, step_label
 from engine.ids import Channel, JobId
 from engine.inputs import Place
 from engine.report import ErrorPlace, JobReport, OutputReport
 from engine.results.publisher import PendingOutput
-from engine.task.messages import (
-    Amount,
-    BadRecord,
-    ChannelFile,
-    Counters,
-    Failure,
-    JobResult,
-    Part,
-    add,
-)
+from engine.task.messages import BadRecord, ChannelFile, Failure, JobResult, Part
 from engine.workflow.model import CheckedJob
 
 REJECT_COLUMNS = {"file": "VARCHAR", "line": "BIGINT", "text": "VARCHAR", "reason": "VARCHAR"}

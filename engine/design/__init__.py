@@ -4,6 +4,7 @@ import json
 import pkgutil
 from multiprocessing.connection import Connection
 
+from engine.code.hosts import start_fork_server
 from engine.design.catalog import catalog
 from engine.design.describe import describe
 from engine.design.first_rows import FIRST_COLUMNS, first_rows
@@ -13,7 +14,8 @@ __all__ = ["FIRST_COLUMNS", "answer", "catalog", "describe", "first_rows", "prev
 
 
 def answer(server: Connection) -> None:
-    """A preview process. Questions come pickled; answers go as JSON, as users' code runs here."""
+    """A preview process. Questions come pickled, and answers go as JSON."""
+    start_fork_server(fresh=True)
     server.send_bytes(b"true")
     while True:
         function, arguments, options = server.recv()

@@ -1,9 +1,11 @@
 """All that can be said of a draft without reading its rows."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from engine.code.policy import CodePolicy
 from engine.errors import WorkflowError
 from engine.inputs import Location
 from engine.planner.explain import summary
@@ -20,9 +22,10 @@ def examine_draft(
     inputs: Mapping[str, Location],
     params: Mapping[str, object] | None,
     combine: bool = True,
+    policy: CodePolicy | None = None,
 ) -> Checked:
     try:
-        return examine(Request.of(document, inputs, params), combine)
+        return examine(replace(Request.of(document, inputs, params), policy=policy), combine)
     except WorkflowError as error:
         return Checked(problems=error.problems)
 
@@ -31,8 +34,9 @@ def describe(
     document: Mapping[str, Any],
     inputs: Mapping[str, Location],
     params: Mapping[str, object] | None = None,
+    policy: CodePolicy | None = None,
 ) -> dict[str, Any]:
-    checked = examine_draft(document, inputs, params)
+    checked = examine_draft(document, inputs, params, policy=policy)
     return {
         "problems": [
             {"path": list(problem.path), "where": problem.where, "message": problem.message}

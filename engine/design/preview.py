@@ -8,6 +8,9 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from engine import limits
+from engine.code.hosts import Hosts
+from engine.code.policy import CodePolicy
 from engine.design.describe import examine_draft, listed
 from engine.design.samples import samples
 from engine.design.sampling import NeedsCode, Sampler, Stopped
@@ -17,26 +20,31 @@ from engine.ops import Select
 from engine.sql.connection import explain, one_row, scan
 from engine.sql.text import name
 from engine.sql.types import Schema
+from engine.task.code import CodeRunner
 from engine.workflow import edit
 from engine.workflow.model import Checked, CheckedJob
 
 _SHOWN_ROWS = 100
 _SHOWN_CHARACTERS = 10_000
-_TRIAL_ROWS = 2_000
 Document = Mapping[str, Any]
 
 
 @contextlib.contextmanager
-def _sampling(checked: Checked, run_code: bool, answer: dict[str, Any]) -> Iterator[Sampler]:
+def _sampling(
+    checked: Checked, policy: CodePolicy | None, memory: int | None, answer: dict[str, Any]
+) -> Iterator[Sampler]:
     kept = samples()
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(kept.trim)
         connection = cleanup.enter_context(kept.database.cursor())
+        hosts = Hosts(policy or CodePolicy(), kept.scratch, memory or limits.TASK_MEMORY)
+        cleanup.callback(hosts.close)
         try:
             yield Sampler(
                 checked,
                 connection,
-                run_code,
+                CodeRunner(hosts),
+                policy is not None,
                 lambda input_: kept.first_rows(connection, checked.inputs[input_]),
                 answer.get("notes", []),
             )
@@ -55,14 +63,18 @@ def preview(
     step: int | None,
     *,
     params: Mapping[str, object] | None = None,
-    run_code: bool = False,
+    policy: CodePolicy | None = None,
+    memory: int | None = None,
 ) -> dict[str, Any]:
-    """`step` counts from 0. Without it, the rows are those of the job's source, or of an input."""
+    """`step` counts from 0. Without it, the rows are those of the job's source, or of an input.
+
+    Users' code runs only if there is a `policy` for it.
+    """
     # Checking the other jobs would take most of the time.
-    checked = examine_draft(edit.leading_to(job, document), inputs, params, combine=False)
+    checked = examine_draft(edit.leading_to(job, document), inputs, params, False, policy)
     answer: dict[str, Any] = {"in": None, "out": None, "notes": [], "error": None}
     answer["needs_code"] = False
-    with _sampling(checked, run_code, answer) as sampler:
+    with _sampling(checked, policy, memory, answer) as sampler:
         loop = _job_id(job.removesuffix(f"/{PREVIOUS}"))
         if job in checked.inputs:
             rows = _shown(sampler, sampler.input_rows(job), checked.inputs[job].columns)
@@ -112,47 +124,27 @@ def trial(
     job: str,
     step: int,
     *,
+    policy: CodePolicy,
     params: Mapping[str, object] | None = None,
+    memory: int | None = None,
 ) -> dict[str, Any]:
     draft = copy.deepcopy(dict(document))
     answer: dict[str, Any] = {"columns": {}, "error": None}
     declared = edit.take_columns(draft, job, step)
-    checked = examine_draft(draft, inputs, params, combine=False)
-    with _sampling(checked, True, answer) as sampler:
+    checked = examine_draft(draft, inputs, params, False, policy)
+    with _sampling(checked, policy, memory, answer) as sampler:
         found = sampler.job(_job_id(job))
         if not 0 <= step < len(found.steps):
             problems = (p for p in checked.problems if p.path[: len(found.path)] == found.path)
             raise Stopped(str(next(problems, "There is no such step.")))
-        rows, yielded = sampler.before(found, step), list[dict[str, Any]]()
-
-        def collect(row: Any) -> None:
-            if len(yielded) < _TRIAL_ROWS:
-                yielded.append(copy.deepcopy(_as_dict(row, declared)))
-
-        sampler.on_rows = collect
+        rows = sampler.before(found, step)
+        sampler.code.trial = tuple(map(str, declared))
         sampler.step(found, found.steps[step], rows)
-        if not yielded:
+        if not sampler.code.tried:
             raise Stopped("The code yielded no rows from the sample. Declare its columns by hand.")
-        for column in dict.fromkeys(key for row in yielded for key in row):
-            answer["columns"][str(column)] = _type(sampler, [row.get(column) for row in yielded])
+        batch = sampler.code.tried[-1]
+        types = sampler.connection.sql(f"FROM {scan(sampler.connection, pa.table(batch))}").types
+        for column, found_type in zip(batch.column_names, types, strict=True):
+            type_ = str(found_type).replace('"NULL"', "VARCHAR")
+            answer["columns"][column] = type_ if type_.startswith("STRUCT") else type_.lower()
     return answer
-
-
-def _as_dict(row: Any, declared: list[str]) -> dict[str, Any]:
-    if isinstance(row, Mapping):
-        return dict(row)
-    values = row if isinstance(row, tuple | list) else (row,)
-    named = declared if len(declared) == len(values) else []
-    return dict(zip(named or [f"column{n + 1}" for n in range(len(values))], values, strict=True))
-
-
-def _type(sampler: Sampler, values: list[object]) -> str:
-    try:
-        array = pa.array(values)
-    except OverflowError:
-        return "hugeint"
-    except (pa.ArrowException, TypeError, ValueError):
-        return "varchar"
-    view = scan(sampler.connection, pa.table({"value": array}))
-    type_ = str(sampler.connection.sql(f"FROM {view}").types[0]).replace('"NULL"', "VARCHAR")
-    return type_ if type_.startswith("STRUCT") else type_.lower()

@@ -1,12 +1,10 @@
 """Finds sample rows at any point in a workflow, by running its steps as one small task would."""
 
 import itertools
-import tempfile
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from engine.design.samples import SAMPLE_ROWS, samples
 from engine.digest import digest
@@ -19,6 +17,7 @@ from engine.planner.stages import cast_columns
 from engine.sql.connection import Connection, one_row
 from engine.sql.types import Schema
 from engine.steps.registry import is_code
+from engine.task.code import CodeRunner, Lost
 from engine.task.evaluate import Evaluation, Rows
 from engine.task.messages import JobResult
 from engine.workflow.model import Checked, CheckedJob, CheckedStep, UnionByName
@@ -44,11 +43,11 @@ class Stopped(Exception):
 class Sampler:
     checked: Checked
     connection: Connection
+    code: CodeRunner
     run_code: bool
     #: The table that stands for an input.
     input_rows: Callable[[str], str]
     notes: list[str] = field(default_factory=list)
-    on_rows: Callable[[object], None] | None = None
     most_rows: int = _MOST_ROWS
     _done: dict[tuple[JobId, int], str] = field(default_factory=dict)
 
@@ -124,14 +123,15 @@ class Sampler:
         keep = Keep(f"preview_{next(_numbers)}", kept, self.most_rows)
         origin = Origin(job.id, 0, step.number, step.kind)
         chain = [(op, origin) for op in (*ops, keep) if not isinstance(op, Shuffle | Write | Count)]
-        result = JobResult()
-        with tempfile.TemporaryDirectory(dir=samples().scratch) as folder:
-            budgets, results = {job.id: 2**62}, {job.id: result}
-            task = Evaluation(
-                self.connection, Path(folder), budgets, results, 0, side=side, on_rows=self.on_rows
-            )
+        result, where = JobResult(), f"job {job.name}, {step_label(step.number, step.kind)}"
+        budgets, results = {job.id: 2**62}, {job.id: result}
+        task = Evaluation(
+            self.connection, samples().scratch, budgets, results, 0, self.code, side=side
+        )
+        try:
             task.visit(share.tree([chain]), Rows(rows))
-        where = f"job {job.name}, {step_label(step.number, step.kind)}"
+        except Lost as lost:
+            raise Stopped(f"{where}: {lost.loss.message}.") from None
         if result.failure:
             raise Stopped(f"{where}: {result.failure.message}")
         if bad := result.bad_records:

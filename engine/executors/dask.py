@@ -18,8 +18,8 @@ import distributed
 
 from engine.errors import WorkflowError
 from engine.executors.base import Executor
-from engine.executors.slot import Loss, Outcome, Slot
-from engine.task.messages import Task
+from engine.executors.slot import Outcome, Slot
+from engine.task.messages import Loss, Task
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.1

@@ -19,7 +19,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from engine import faults
+from engine.processes import environment
 
 # Not multiprocessing's spawn, which imports the caller's main script again and passes on the
 # whole environment.
@@ -27,22 +27,6 @@ _START = (
     "import sys; sys.path.append(sys.argv[1]); "
     "from engine.executors.process import serve; serve(sys.argv[2], int(sys.argv[3]))"
 )
-#: Users' code sees only these, so that the server's secrets stay out of it.
-_PASSED_ON = (
-    "PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "TMPDIR", "PYTHONPATH", "VIRTUAL_ENV",
-    "LD_LIBRARY_PATH", faults.VARIABLE,
-)  # fmt: skip
-_SET = {
-    "TZ": "UTC",
-    "PYTHONHASHSEED": "0",
-    "PYTHONIOENCODING": "utf-8:backslashreplace",
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    # Arrow and DuckDB use each other's freed memory, which the system would have to clear again.
-    "ARROW_DEFAULT_MEMORY_POOL": "system",
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
-}
 
 
 class Tethered(subprocess.Popen[bytes]):
@@ -68,26 +52,21 @@ class Tethered(subprocess.Popen[bytes]):
 class Supervised:
     """A process for tasks or previews. It calls `entry`, a "module:function", with `channel`.
 
-    What it prints can be read from `output`. With a `folder` it works there, and prints to nobody.
+    With a `folder`, it works there.
     """
 
     def __init__(self, entry: str = "engine.task.main:main", folder: str | None = None) -> None:
         ours, theirs = socket.socketpair()
-        self.output, printed = os.pipe()
-        passed = {key: os.environ[key] for key in _PASSED_ON if key in os.environ}
         root = str(Path(__file__).parents[2])
         with theirs:
             self._process = Tethered(
                 [sys.executable, "-P", "-c", _START, root, entry, str(theirs.fileno())],
                 signal.SIGKILL,
-                stdout=subprocess.DEVNULL if folder else printed,
-                stderr=None if folder else printed,
+                stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 cwd=folder,
-                env=passed | _SET | ({"TMPDIR": folder} if folder else {}),
+                env=environment() | ({"TMPDIR": folder} if folder else {}),
             )
-        os.close(printed)
-        os.set_blocking(self.output, False)
         self.channel = Connection(ours.detach())
         self.pid = self._process.pid
 
@@ -105,7 +84,6 @@ class Supervised:
         self.kill()
         status = self._process.wait()
         self.channel.close()
-        os.close(self.output)
         return status
 
 
@@ -114,7 +92,6 @@ def serve(entry: str, channel: int) -> None:
     tether = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.set_inheritable(channel, False)
-    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
 
     def watch() -> None:  # for systems that send no signal
         os.read(tether, 1)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from engine.code.policy import CodePolicy
 from engine.errors import Invalid, at
 from engine.ops import Prunable, Write
 from engine.sql.compiler import Compiler
@@ -44,6 +45,7 @@ class Scope:
     field_counts: frozenset[int] | None = None
     #: The workflow file's folder. A document that came from no file can name no files.
     folder: Path | None = None
+    policy: CodePolicy | None = None
 
     def column(self, wanted: str, *path: str | int) -> str:
         with at(*path):

@@ -1,54 +1,128 @@
 """Feeds rows to code as Arrow batches, and puts what it gives in a table."""
 
+import functools
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
 
-from engine.ops import Code
+from engine.code.hosts import HostDied, Hosts
+from engine.ids import JobId
+from engine.ops import Code, CodeContext, CodeError
+from engine.planner.plan import Node, Origin
 from engine.sql.arrow import buffered
 from engine.sql.connection import Connection, scan
 from engine.sql.text import name, names
 from engine.sql.types import Schema, empty_relation
+from engine.task.messages import JobResult, Loss
 
 _BATCH_ROWS = 16_384
 _INSERT_BYTES = 4 << 20
 
 Batches = Iterator[pa.RecordBatch]
-#: Runs one operation, given its incoming batches and an empty table of its outgoing types.
-BatchFunction = Callable[[Batches, pa.Table], Batches]
 
 
-def through_code(
-    connection: Connection,
-    rows: str,
-    chain: Sequence[tuple[Code, BatchFunction]],
-    cleanup: ExitStack,
-) -> str:
-    """Streams rows through neighbouring operations, into a table that lasts until `cleanup`."""
-    first, last = chain[0][0], chain[-1][0]
-    # A connection streams one result at a time, and temporary tables are each one's own.
-    writer = cleanup.enter_context(connection.cursor())
-    table = f"code_{uuid.uuid4().hex}"
-    writer.execute(f"CREATE TABLE {table} AS FROM {empty_relation(last.outgoing)}")
-    cleanup.callback(writer.execute, f"DROP TABLE {table}")
-    writer.execute(f"SET GLOBAL arrow_lossless_conversion = {not first.plain_types}")
-    try:
-        templates = [_template(writer, op.outgoing) for op, _ in chain]
-        query = connection.sql(f"SELECT {names(first.incoming)} FROM {rows}")
-        with query.to_arrow_reader(_BATCH_ROWS) as reader:
-            batches: Batches = iter(reader)
-            for (_, function), template in zip(chain, templates, strict=True):
-                batches = function(batches, template)
-            for some in buffered(batches, _INSERT_BYTES):
-                view = scan(writer, pa.Table.from_batches(some))
-                writer.execute(f"INSERT INTO {table} SELECT {names(last.outgoing)} FROM {view}")
-                writer.unregister(view)
-    finally:
-        writer.execute("SET GLOBAL arrow_lossless_conversion = true")
-    return table
+class CodeFailed(Exception):
+    def __init__(self, node: Node, message: str) -> None:
+        self.node, self.message = node, message
+
+
+class Lost(Exception):
+    """Code crashed. The task gives no result, so that it can be tried again."""
+
+    def __init__(self, loss: Loss) -> None:
+        self.loss = loss
+
+
+@dataclass
+class CodeRunner:
+    hosts: Hosts
+    #: Told whose code the task is waiting for, in case it never returns; or None.
+    mark: Callable[[Origin | None], None] = lambda origin: None
+    log: Callable[[JobId, str], None] = lambda job, text: None
+    #: For `CodeContext`.
+    task: int = 0
+    file: str | None = None
+    span: tuple[int, int] | None = None
+    trial: tuple[str, ...] | None = None
+    #: What a trial found.
+    tried: list[pa.RecordBatch] = field(default_factory=list)
+    _running: Origin | None = None
+
+    def run(
+        self,
+        connection: Connection,
+        rows: str,
+        chain: Sequence[tuple[Node, Code]],
+        result: JobResult,
+        cleanup: ExitStack,
+    ) -> str:
+        """Streams rows through neighbouring operations, into a table that lasts until `cleanup`."""
+        first, last = chain[0][1], chain[-1][1]
+        # A connection streams one result at a time, and temporary tables are each one's own.
+        writer = cleanup.enter_context(connection.cursor())
+        table = f"code_{uuid.uuid4().hex}"
+        writer.execute(f"CREATE TABLE {table} AS FROM {empty_relation(last.outgoing)}")
+        cleanup.callback(writer.execute, f"DROP TABLE {table}")
+        writer.execute(f"SET GLOBAL arrow_lossless_conversion = {not first.is_users}")
+        try:
+            templates = [_template(writer, op.outgoing) for _, op in chain]
+            query = connection.sql(f"SELECT {names(first.incoming)} FROM {rows}")
+            with query.to_arrow_reader(_BATCH_ROWS) as reader:
+                batches: Batches = iter(reader)
+                for (node, op), template in zip(chain, templates, strict=True):
+                    context = CodeContext(
+                        template,
+                        self.task,
+                        self.file,
+                        self.span,
+                        self.trial,
+                        counters=result.counters,
+                        modules=result.modules,
+                    )
+                    batches = cleanup.enter_context(
+                        closing(self._batches(node, op, batches, context))
+                    )
+                for some in buffered(batches, _INSERT_BYTES):
+                    view = scan(writer, pa.Table.from_batches(some))
+                    writer.execute(f"INSERT INTO {table} SELECT {names(last.outgoing)} FROM {view}")
+                    writer.unregister(view)
+        finally:
+            writer.execute("SET GLOBAL arrow_lossless_conversion = true")
+        return table
+
+    def _batches(
+        self, node: Node, op: Code, incoming: Batches, context: CodeContext
+    ) -> Generator[pa.RecordBatch, None, None]:
+        if not op.is_users:
+            yield from op.run(incoming, context)
+            return
+        origin = node.origins[0]
+        log = functools.partial(self.log, origin.job)
+        with closing(
+            self.hosts.run((origin.job, origin.step), op, incoming, context, log)
+        ) as given:
+            while True:
+                outer, self._running = self._running, origin
+                self.mark(origin)
+                try:
+                    batch = next(given, None)
+                except CodeError as error:
+                    raise CodeFailed(node, str(error)) from None
+                except HostDied as error:
+                    raise Lost(Loss(str(error), origin)) from None
+                finally:
+                    self._running = outer
+                    self.mark(outer)
+                if batch is None:
+                    return
+                if self.trial is None:
+                    yield batch
+                else:
+                    self.tried.append(batch)
 
 
 def _template(connection: Connection, columns: Schema) -> Any:

@@ -1,6 +1,5 @@
 """Runs a program's tree over one task's rows, and keeps each job's faults its own."""
 
-import functools
 import itertools
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -12,15 +11,14 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 import pyarrow as pa
 
-from engine import faults, limits
+from engine import faults
+from engine.counters import add
 from engine.errors import FailureCode
 from engine.ids import JobId
 from engine.ops import (
     RECORD,
     ChannelWrite,
     Code,
-    CodeContext,
-    CodeError,
     Count,
     Join,
     Keep,
@@ -30,22 +28,17 @@ from engine.ops import (
 )
 from engine.parse import ParseQuery
 from engine.planner.plan import Node, Origin
-from engine.sql.arrow import buffered
 from engine.sql.connection import Connection, explain, one_row
 from engine.sql.expressions import Effects
 from engine.sql.text import names
 from engine.task import outputs, shuffle
-from engine.task.code import Batches, through_code
-from engine.task.messages import Amount, BadRecord, Failure, JobResult, Unclaimed, add
+from engine.task.code import CodeFailed, CodeRunner
+from engine.task.messages import BadRecord, Failure, JobResult, Unclaimed
 
 if TYPE_CHECKING:
     from engine.inputs import Place
 
-#: Told whose code is about to run, or None when it has returned.
-Marker = Callable[[Origin | None], None]
 _FAULTS = (duckdb.Error, pa.ArrowException, OSError, MemoryError, outputs.Unwritable)
-#: Code runs on until it has given this much, as each pause waits twice for the supervisor.
-_MARKED_BYTES = 1 << 20
 _OF_A_LINE = frozenset({"line", RECORD})
 _numbers = itertools.count()
 
@@ -62,11 +55,6 @@ class Rows:
     tallies: Mapping[str, int] = field(default_factory=dict)
 
 
-class _CodeFailed(Exception):
-    def __init__(self, node: Node, message: str, code: FailureCode | None = None) -> None:
-        self.node, self.message = node, message
-
-
 @dataclass
 class Evaluation:
     connection: Connection
@@ -75,18 +63,14 @@ class Evaluation:
     budgets: Mapping[JobId, int]
     results: dict[JobId, JobResult]
     task_bytes: int
+    code: CodeRunner
     fuse: bool = True
+    #: SQL for the rows of a join's other side.
     side: str = ""
-    task: int = 0
-    file: str | None = None
-    span: tuple[int, int] | None = None
+    #: Finds the files and lines of records, by their numbers.
     locate: "Callable[[Sequence[int]], list[Place]] | None" = None
-    mark: Marker = lambda origin: None
-    #: In a trial of code, gets each row that it yields.
-    on_rows: Callable[[object], None] | None = None
     #: Jobs caught in a fault of a shared step, which may not be theirs.
     to_redo: set[JobId] = field(default_factory=set)
-    _running: Origin | None = None
 
     def visit(self, nodes: Sequence[Node], rows: Rows) -> None:
         live = [node for node in nodes if self._origins(node)]
@@ -104,7 +88,7 @@ class Evaluation:
                 try:
                     if self._origins(node):
                         self._run(node, rows)
-                except _CodeFailed as failed:
+                except CodeFailed as failed:
                     self._fail(failed.node, failed.message)
                 except _FAULTS as error:
                     self._fail(*self._culprit(node, rows, error))
@@ -148,12 +132,12 @@ class Evaluation:
             case Query() | Join():
                 self.visit(node.children, Rows(rows.table, (*rows.pending, node)))
             case Code():
-                self._code(node, rows)
+                self._code(node, op, rows)
             case Screen():
                 self._screen(op, rows, origin)
             case Count():
                 (total,) = one_row(self.connection, f"FROM {op.total.over(self.sql(rows))}")
-                self._count(origin.job, "user", op.name, total or 0)
+                add(self.results[origin.job].counters, ("user", op.name), total or 0)
             case ChannelWrite():
                 stored = shuffle.write(self.connection, self.sql(rows), op, path, self.task_bytes)
                 self.results[origin.job].stored += [(op.channel, origin.branch, f) for f in stored]
@@ -174,15 +158,6 @@ class Evaluation:
         return (
             Rows(self.sql(rows)) if rest is parse.after_integers and parse.only_integers else rows
         )
-
-    def _count(self, job: JobId, group: str, name: str, amount: Amount) -> None:
-        counters = self.results[job].counters
-        if (group, name) not in counters:
-            if not isinstance(name, str) or not 0 < len(name) <= 200:
-                raise CodeError("a counter's name is text of 1 to 200 characters.")
-            if sum(g != "engine" for g, _ in counters) >= limits.COUNTERS_A_JOB:
-                raise CodeError(limits.TOO_MANY_COUNTERS)
-        add(counters, (group, name), amount)
 
     def _tally(self, screens: Sequence[Screen], rows: Rows) -> dict[str, int]:
         counts = list(dict.fromkeys(count for screen in screens for count in screen.counts))
@@ -213,43 +188,18 @@ class Evaluation:
         places = self.locate([record for record, _ in found])
         return [(place, value) for place, (_, value) in zip(places, found, strict=True)]
 
-    def _code(self, node: Node, rows: Rows) -> None:
-        chain = [node]
-        while (
-            self.fuse and len(chain[-1].children) == 1 and _are_plain(node, chain[-1].children[0])
-        ):
-            chain.append(chain[-1].children[0])
-        stages = [
-            (n.op, functools.partial(self._watch, n)) for n in chain if isinstance(n.op, Code)
-        ]
+    def _code(self, node: Node, op: Code, rows: Rows) -> None:
+        """Users' code passes its batches straight to any that follows it."""
+        chain = [(node, op)]
+        while self.fuse and op.is_users and len(node.children) == 1:
+            (child,) = node.children
+            if not (isinstance(child.op, Code) and child.op.is_users):
+                break
+            chain.append((node := child, child.op))
+        result = self.results[node.origins[0].job]
         with ExitStack() as cleanup:
-            table = through_code(self.connection, self.sql(rows), stages, cleanup)
-            self.visit(chain[-1].children, Rows(table))
-
-    def _watch(self, node: Node, incoming: Batches, template: pa.Table) -> Batches:
-        """Runs code, letting the supervisor know whose it is in case it never returns."""
-        assert isinstance(node.op, Code)
-        origin = node.origins[0]
-        count = functools.partial(self._count, origin.job)
-        folder = self.folder / f"code-{next(_numbers)}"
-        modules = self.results[origin.job].modules
-        context = CodeContext(
-            count, template, folder, self.task, self.file, self.on_rows, self.span, modules
-        )
-        groups = buffered(node.op.run(incoming, context), _MARKED_BYTES)
-        while True:
-            outer, self._running = self._running, origin
-            self.mark(origin)
-            try:
-                batches = next(groups, None)
-            except CodeError as error:
-                raise _CodeFailed(node, str(error)) from None
-            finally:
-                self._running = outer
-                self.mark(outer)
-            if batches is None:
-                return
-            yield from batches
+            table = self.code.run(self.connection, self.sql(rows), chain, result, cleanup)
+            self.visit(node.children, Rows(table))
 
     def _culprit(
         self, node: Node, rows: Rows, error: Exception
@@ -275,7 +225,3 @@ class Evaluation:
                 self.to_redo.add(origin.job)
             else:
                 self.results[origin.job].failure = Failure(origin, message, code=code)
-
-
-def _are_plain(*nodes: Node) -> bool:
-    return all(isinstance(node.op, Code) and node.op.plain_types for node in nodes)

@@ -1,12 +1,12 @@
 """A task and its result: the values that pass between the coordinator and a task process."""
 
-import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from decimal import Context, Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from engine.code.policy import CodePolicy
+from engine.counters import Counters
 from engine.errors import FailureCode
 from engine.ids import Channel, JobId
 from engine.planner.plan import Origin, Program
@@ -14,12 +14,6 @@ from engine.sql.types import Schema
 
 if TYPE_CHECKING:
     from engine.inputs import Place, Split
-
-Amount = int | float | Decimal
-#: Our own, as users' code may change the thread's.
-_EXACT = Context(prec=80, traps=[])
-#: By group and name.
-Counters = dict[tuple[str, str], Amount]
 
 
 @dataclass(frozen=True)
@@ -70,6 +64,7 @@ class Resources:
     scratch: Path
     memory: int
     seconds: float
+    code: CodePolicy
 
     @property
     def task_bytes(self) -> int:
@@ -89,6 +84,11 @@ class Task:
     #: This attempt's own folder.
     folder: Path
     resources: Resources
+
+    @property
+    def log(self) -> Path:
+        """What its code prints, as it does so: JSON lines of a job and a text."""
+        return self.folder.with_suffix(".log")
 
 
 @dataclass(frozen=True)
@@ -153,8 +153,6 @@ class TaskResult:
     warnings: list[str] = field(default_factory=list)
     #: Why the split could not be read, which only the coordinator can act on.
     unread: Exception | None = None
-    #: What each job's code printed.
-    log: list[tuple[JobId, str]] = field(default_factory=list)
 
     def include(self, other: "TaskResult") -> None:
         """Adds the result of the same task for other jobs."""
@@ -162,22 +160,15 @@ class TaskResult:
         self.records, self.lines = max(self.records, other.records), max(self.lines, other.lines)
         self.warnings += other.warnings
         self.unread = self.unread or other.unread
-        self.log += other.log
 
 
-def add(counters: Counters, key: tuple[str, str], amount: Amount) -> None:
-    """Doubles are added as they are written, so that ten times 0.1 is 1."""
-    total = counters.get(key, 0)
-    if type(total) is int and type(amount) is int:
-        counters[key] = total + amount
-        return
-    exact = _EXACT.add(_as_written(total), _as_written(amount))
-    counters[key] = float(exact) if isinstance(total, float) or isinstance(amount, float) else exact
+@dataclass(frozen=True)
+class Loss:
+    """An attempt that gave no result."""
 
-
-def _as_written(amount: Amount) -> Decimal:
-    if isinstance(amount, Decimal):
-        return amount
-    if isinstance(amount, numbers.Integral):
-        return Decimal(int(amount))
-    return Decimal(repr(float(amount + 0)))  # text can't be added to
+    message: str
+    #: Whose code was running.
+    origin: Origin | None = None
+    #: It broke a limit, and would again.
+    final: bool = False
+    code: FailureCode | None = None

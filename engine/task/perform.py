@@ -1,33 +1,39 @@
-"""Performs a task, in a worker."""
+"""Performs a task, in a task process."""
 
 import functools
+import json
 import uuid
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from engine import faults, inputs
+from engine.code.hosts import Hosts
 from engine.ids import JobId
 from engine.ops import RECORD
 from engine.planner.plan import Origin, Program
 from engine.sql.connection import Connection, connect, explain, hashing_right_sides
 from engine.task import shuffle
-from engine.task.evaluate import Evaluation, Marker, Rows
+from engine.task.code import CodeRunner, Lost
+from engine.task.evaluate import Evaluation, Rows
 from engine.task.messages import (
     BadRecord,
     ChannelRows,
     Failure,
     JobResult,
+    Loss,
     Resources,
     Task,
     TaskResult,
 )
 
-#: DuckDB's share of a worker's memory. The rest is for the split, Arrow's buffers and Python.
+#: DuckDB's share of a task's memory. The rest is for the split, Arrow's buffers and Python.
 _DUCKDB_SHARE = 0.6
 _DUCKDB_LEAST = 96 << 20
 #: With a smaller split, loading Arrow's functions takes longer than they save.
 _ARROW_LEAST = 256 << 10
 _UNREAD = (inputs.CutInsideRecord, inputs.Widen, inputs.InputError)
+_current: list[Hosts] = []
 
 
 class _Unexpected(Exception):
@@ -40,32 +46,53 @@ def _database(resources: Resources) -> Connection:
     return connect([resources.scratch], memory, resources.scratch / f"spill-{uuid.uuid4().hex}")
 
 
-def perform(task: Task, mark: Marker) -> TaskResult:
+def _hosts(resources: Resources) -> Hosts:
+    """A task process that goes on to another run ends the last one's hosts."""
+    if (
+        not _current
+        or _current[0].scratch != resources.scratch
+        or _current[0].policy != resources.code
+    ):
+        while _current:
+            _current.pop().close()
+        _current.append(Hosts(resources.code, resources.scratch))
+    return _current[0]
+
+
+def _log(file: Path, job: JobId, text: str) -> None:
+    with file.open("a") as log:
+        log.write(json.dumps([str(job), text]) + "\n")
+
+
+def perform(task: Task, mark: Callable[[Origin | None], None]) -> TaskResult | Loss:
     faults.reach("task_start")
     result = TaskResult()
+    code = CodeRunner(_hosts(task.resources), mark, functools.partial(_log, task.log), task.number)
     try:
         apart = list(task.jobs)
         if len(apart) > 1:
             # Whatever goes wrong here will again, for the jobs whose fault it is.
             with suppress(_Unexpected):
-                apart = _attempt(task, task.program, apart, result, mark)
+                apart = _attempt(task, task.program, apart, result, code)
         for job in apart:
             try:
-                _attempt(task, task.alone[job], [job], result, mark)
+                _attempt(task, task.alone[job], [job], result, code)
             except _Unexpected as error:
                 result.jobs[job] = JobResult(failure=Failure.of(job, str(error)))
     except _UNREAD as error:
         result.unread = error
+    except Lost as lost:
+        return lost.loss
     faults.reach("before_report")
     return result
 
 
 def _attempt(
-    task: Task, program: Program, jobs: Collection[JobId], result: TaskResult, mark: Marker
+    task: Task, program: Program, jobs: Collection[JobId], result: TaskResult, code: CodeRunner
 ) -> list[JobId]:
     try:
-        return _perform(task, program, jobs, result, mark)
-    except _UNREAD:
+        return _perform(task, program, jobs, result, code)
+    except (*_UNREAD, Lost):
         raise
     except shuffle.DamagedRows as error:
         raise _Unexpected(str(error)) from None
@@ -74,7 +101,7 @@ def _attempt(
 
 
 def _perform(
-    task: Task, program: Program, jobs: Collection[JobId], result: TaskResult, mark: Marker
+    task: Task, program: Program, jobs: Collection[JobId], result: TaskResult, code: CodeRunner
 ) -> list[JobId]:
     """Fills in the jobs' results, and returns those that must be redone by themselves."""
     task.folder.mkdir(exist_ok=True)
@@ -82,8 +109,15 @@ def _perform(
     wanted = frozenset().union(*program.columns.values())
     with ExitStack() as cleanup:
         connection = cleanup.enter_context(_database(task.resources).cursor())
-        run = Evaluation(connection, task.folder, task.jobs, results, task.resources.task_bytes)
-        run.fuse, run.task, run.mark = program.fuse, task.number, mark
+        run = Evaluation(
+            connection,
+            task.folder,
+            task.jobs,
+            results,
+            task.resources.task_bytes,
+            code,
+            program.fuse,
+        )
         if task.side:
             run.side = shuffle.read(connection, task.side, task.side.columns)
         if isinstance(task.rows, ChannelRows):
@@ -99,7 +133,7 @@ def _perform(
             rows, run.locate = Rows(reading.rows(), lines=lines), reading.locate
             fragment, *others = task.rows.fragments
             if not others:
-                run.file, run.span = str(fragment.file.path), (fragment.start, fragment.end)
+                code.file, code.span = str(fragment.file.path), (fragment.start, fragment.end)
             for job in jobs:
                 # A record that is bad only in another job's column was left out of the shared rows.
                 if {r.column for r in reading.bad_records} - {None, *program.columns[job]}:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engine import limits
+from engine.code.policy import CodePolicy
 from engine.errors import Invalid, at, choices
 from engine.ids import InputId, JobId, Ref
 from engine.sql import syntax
@@ -43,6 +44,7 @@ class Binder:
     #: For each input, the job and step that watch for lines which no job takes.
     watchers: Mapping[tuple[JobId, int], frozenset[int]]
     folder: Path | None
+    policy: CodePolicy | None
     unwidened: Unwidened
 
     def check(self, draft: Draft, visible: dict[JobId, CheckedJob], previous: Schema) -> None:
@@ -85,7 +87,7 @@ class Binder:
                 loop = self._loop(draft, spec.loop, source.columns, visible)
             job = replace(job, loop=loop, columns=loop.columns, ordered=loop.next.ordered)
         scope = Scope(job.columns, self.compiler, job.ordered, not spec.loop, self.combine)
-        scope = replace(scope, folder=self.folder)
+        scope = replace(scope, folder=self.folder, policy=self.policy)
         steps: list[CheckedStep] = []
         for index, parsed in enumerate(draft.steps):
             if parsed is None or len(steps) < index:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from engine import limits
+from engine.code.policy import CodePolicy
 from engine.errors import DocumentPath, Invalid, Problem, WorkflowError, choices
 from engine.ids import InputId, JobId
 from engine.inputs import InputError, Location, Source
@@ -41,6 +42,8 @@ class Request:
     on_size: Callable[[int], None] | None = None
     #: The real path of the run's folder, which no input may read.
     out: Path | None = None
+    #: What its code will be allowed, if it is to run and that is known.
+    policy: CodePolicy | None = None
 
     @staticmethod
     def of(
@@ -98,7 +101,13 @@ def examine(
         _check_output_names(found, checked.problems)
         compiler = Compiler(checked.params, request.now)
         binder = Binder(
-            checked, compiler, combine, watchers(found, compiler), request.folder, unwidened or {}
+            checked,
+            compiler,
+            combine,
+            watchers(found, compiler),
+            request.folder,
+            request.policy,
+            unwidened or {},
         )
         for draft in found.values():
             binder.check(draft, checked.jobs, previous={})

@@ -30,6 +30,7 @@ def add_commands(commands: Any) -> None:
     add(
         "--cluster", metavar="ADDRESS", help="a Dask scheduler whose workers see DIR and the inputs"
     )
+    add("--sandbox", action="store_true", help="confine its code, for a workflow from someone else")
     plan = _add_command(commands, "plan", "check a workflow, and show its stages and merges")
     plan.set_defaults(handler=_plan)
 
@@ -75,6 +76,7 @@ def _run(args: argparse.Namespace) -> int:
         resume=args.out if args.resume else None,
         task_seconds=args.task_seconds,
         cluster=args.cluster,
+        sandbox=args.sandbox,
     )
 
 

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from django.conf import settings
+
 from engine import Problem
 from mrweb.accounts import gate
 from mrweb.accounts.models import User
+from mrweb.code_policy import code_policy
 from mrweb.datasets.resolving import resolve_draft
 from mrweb.workflows import children
 from mrweb.workflows.models import Document, Workflow
@@ -38,12 +41,16 @@ def preview_code(
     user: User, workflow: Workflow, document: Document, job: str, step: int | None
 ) -> Answer:
     _pass_gate(user, workflow, document)
-    return _sample(children.for_code, "preview", document, job, step, run_code=True)
+    return _sample(children.for_code, "preview", document, job, step, **_for_code())
 
 
 def trial(user: User, workflow: Workflow, document: Document, job: str, step: int) -> Answer:
     _pass_gate(user, workflow, document)
-    return _sample(children.for_code, "trial", document, job, step)
+    return _sample(children.for_code, "trial", document, job, step, **_for_code())
+
+
+def _for_code() -> dict[str, object]:
+    return {"policy": code_policy(), "memory": settings.RUN_MEMORY}
 
 
 def _pass_gate(user: User, workflow: Workflow, document: Document) -> None:
@@ -58,7 +65,7 @@ def _sample(
     document: Document,
     job: str,
     step: int | None,
-    **options: bool,
+    **options: object,
 ) -> Answer:
     check_storable(document)
     resolved, locations, _ = resolve_draft(document)

@@ -4,7 +4,7 @@ import itertools
 import subprocess
 import sys
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
@@ -81,6 +81,7 @@ class Runner:
         if not isinstance(workflow, Path):
             request = Request(request.document, self.folder, request.locations, request.params)
         passes = {key: options.pop(key) for key in vars(Passes()) if key in options}
+        request = replace(request, policy=options.pop("policy", None))
         pool = options.pop("pool", self.pool)
         out, events = out or self.folder / f"out-{next(self._numbers)}", []
         options = Options(Passes(**passes), **{"listener": events.append} | options)

@@ -61,6 +61,7 @@ class UserContext:
     def __init__(self, program: UserCode, task: CodeContext) -> None:
         self.config = copy.deepcopy(program.config)
         self.params = dict(program.params)
+        self.secrets = dict(task.secrets)
         self._count = task.count
 
     def count(self, name: str, amount: float = 1) -> None:
@@ -99,8 +100,6 @@ class _Session:
     def guarded(self) -> Iterator[None]:
         try:
             yield
-        except _Upstream as upstream:
-            raise upstream.error from None
         except UnfitValue:
             raise
         except CodeError as error:
@@ -124,25 +123,11 @@ class _Session:
                 else:
                     for _ in rows or ():
                         pass
-            yield from self.collector.flush()
+            yield from self.collector.finish()
 
 
 class UnfitValue(CodeError):
     """A value that its column can't hold. It shows when a batch is full, some rows later."""
-
-
-class _Upstream(BaseException):
-    """Carries an earlier step's failure past the user's `except Exception`."""
-
-    def __init__(self, error: Exception) -> None:
-        self.error = error
-
-
-def _shielded(batches: "Iterator[pa.RecordBatch]") -> "Iterator[pa.RecordBatch]":
-    try:
-        yield from batches
-    except Exception as error:
-        raise _Upstream(error) from None
 
 
 def _show(noun: str, row: object) -> str:
@@ -160,7 +145,7 @@ class _Function:
     def _session(self, task: CodeContext) -> _Session:
         from engine.code.python.rows import Collector
 
-        collector = Collector(self.outgoing, task.template, self.declared, task.on_rows)
+        collector = Collector(self.outgoing, task.template, self.declared, task.trial)
         return _Session(self.program, task, collector)
 
 
@@ -173,9 +158,9 @@ class Mapper(_Function):
         with session.loaded() as names:
             with session.guarded():
                 if "mapper" not in names:
-                    yield from self._by_batch(names["batch"], _shielded(batches), session)
+                    yield from self._by_batch(names["batch"], batches, session)
                 else:
-                    yield from self._by_row(names["mapper"], _shielded(batches), session)
+                    yield from self._by_row(names["mapper"], batches, session)
             yield from session.finish()
 
     def _by_batch(
@@ -220,7 +205,7 @@ class Reducer(_Function):
         # A combiner can't shrink a group of one row, and most keys of a long tail are such.
         lone: list[pa.RecordBatch] = []
         batches = without_lone_rows(batches, lone) if combining else batches
-        groups = Groups(_shielded(batches), self.incoming, self.keys)
+        groups = Groups(batches, self.incoming, self.keys)
         remaining = iter(groups)
 
         def results(function: Callable[..., Any], ctx: UserContext) -> Iterator[Any]:

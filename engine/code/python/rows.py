@@ -15,6 +15,7 @@ from typing import Any
 import pyarrow as pa
 
 from engine.code.python.functions import UnfitValue
+from engine.code.python.trial import Trial
 from engine.errors import shorten
 from engine.ops import CodeError
 from engine.sql.types import Schema, a_type, is_nested
@@ -73,12 +74,12 @@ class Collector:
         columns: Schema,
         template: pa.Table,
         declared: bool,
-        on_rows: Callable[[Any], None] | None,
+        trial: Sequence[str] | None,
     ) -> None:
         self._columns = columns
         self._schema = template.schema
         self._declared = declared
-        self._on_rows = on_rows
+        self._trial = None if trial is None else Trial(trial)
         self._width = len(columns)
         self._nested = any(is_nested(type_) or type_ == "JSON" for type_ in columns.values())
         self._is_simple = declared and not self._nested
@@ -92,9 +93,8 @@ class Collector:
         rows = itertools.chain.from_iterable(
             (given,) if type(given) is dict else given for given in results if given is not None
         )
-        if self._on_rows:
-            for row in rows:
-                self._on_rows(row)
+        if self._trial:
+            self._trial.take(rows)
             return
         values, pick, width = self._values, self._pick, self._width
         # The loop runs for every row, so the usual rows are told by their type alone.
@@ -112,7 +112,7 @@ class Collector:
                     values += self._unusual(row)
             if len(values) < _BATCH_ROWS * width:
                 return
-            yield from self.flush()
+            yield from self._flush()
 
     def _unusual(self, row: object) -> Sequence[Any]:
         if isinstance(row, Mapping):
@@ -134,7 +134,10 @@ class Collector:
         if not self._declared and (extra := [n for n in names if n not in self._columns]):
             raise CodeError(f"{shown}, but {extra[0]} is not a column. Declare it in columns.")
 
-    def flush(self) -> Iterator[pa.RecordBatch]:
+    def finish(self) -> Iterator[pa.RecordBatch]:
+        yield from self._trial.types() if self._trial else self._flush()
+
+    def _flush(self) -> Iterator[pa.RecordBatch]:
         if self._values:
             arrays = [
                 self._array(column, self._values[index :: self._width])
@@ -148,7 +151,7 @@ class Collector:
             return
         if not isinstance(table, pa.Table | pa.RecordBatch):
             raise CodeError(f"batch returned a {type(table).__name__}. Return an Arrow table.")
-        if self._on_rows:
+        if self._trial:
             yield from self.take([table.to_pylist()])
             return
         self._check_names(table.column_names, "batch returned a table")

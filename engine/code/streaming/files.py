@@ -1,7 +1,6 @@
 """The files that a script finds in its working folder."""
 
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -60,11 +59,11 @@ def lay_out(files: Files, folder: Path) -> None:
     folder.mkdir(parents=True)
     for name, content in files.items():
         target = folder / name
-        if isinstance(content, str):
-            target.write_bytes(content.encode())
-        elif content.is_file() and content.stat().st_size <= _COPIED_BYTES:
-            shutil.copyfile(content, target)
-        else:
+        if isinstance(content, Path) and (
+            content.is_dir() or content.stat().st_size > _COPIED_BYTES
+        ):
             target.symlink_to(content)
             continue
-        target.chmod(0o755)
+        # In the sandbox, a file's mode can't be changed once it is made.
+        with os.fdopen(os.open(target, os.O_WRONLY | os.O_CREAT, 0o755), "wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content.read_bytes())

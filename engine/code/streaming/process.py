@@ -6,7 +6,6 @@ import fcntl
 import os
 import selectors
 import shutil
-import signal
 import subprocess
 import sys
 from collections.abc import Callable, Generator, Iterator, Mapping
@@ -14,11 +13,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from engine.code.policy import SECRET_PREFIX
 from engine.code.streaming.files import Files, lay_out
 from engine.code.streaming.jobconf import STRICT, variables
 from engine.code.streaming.stderr import Reporter
 from engine.errors import shorten
 from engine.ops import CodeContext, CodeError
+from engine.processes import ending
 
 _PIPE_BYTES = 1 << 20
 _POLL_SECONDS = 0.1
@@ -45,7 +46,8 @@ class Script:
                 try:
                     yield from _exchange(process, blocks, reporter.feed)
                 finally:
-                    process.kill()
+                    with contextlib.suppress(OSError):  # an older kernel's sandbox allows no signal
+                        process.kill()
         finally:
             shutil.rmtree(task.folder, ignore_errors=True)
         reporter.finish()
@@ -94,18 +96,17 @@ class Script:
             # A linked folder is the user's own.
             "PYTHONDONTWRITEBYTECODE": "1",
         }
-        return {**os.environ, **python, **variables({**self.properties, **facts}), **self.env}
+        secrets = {SECRET_PREFIX + name.upper(): value for name, value in task.secrets.items()}
+        properties = variables({**self.properties, **facts})
+        return {**os.environ, **python, **properties, **self.env, **secrets}
 
     @property
     def _subject(self) -> str:
         return f"the {self.role} ({shorten(self.command, 100)})"
 
     def _failure(self, status: int, reporter: Reporter, task: CodeContext) -> str:
-        ending = f"exited with status {status}"
-        if status < 0:
-            ending = f"was ended by a signal ({signal.strsignal(-status)})"
         place = f" on {Path(task.file).name}" if task.file else ""
-        lines = [f"{self._subject} {ending}{place}."]
+        lines = [f"{self._subject} {ending(status)}{place}."]
         if _SHELL_WORDS.intersection(self.words):
             lines.append("A command gets no shell. For a pipe or a redirection, use sh -c '…'.")
         elif "No such file" in reporter.tail:

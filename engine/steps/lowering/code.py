@@ -12,13 +12,14 @@ from engine.code.python.functions import (
     check_types,
     defined_names,
 )
+from engine.code.sandbox.confine import obstacle
 from engine.errors import Invalid
 from engine.ops import Code, Prunable, Runner, Shuffle
 from engine.sql.expressions import Expression, Term
 from engine.sql.types import ARROW_INTEGERS, Schema
 from engine.steps.base import Link, Scope, Step, declared
 from engine.steps.lowering.ordering import Ordering, ascending, by_hash, sort_key
-from engine.steps.settings import setting
+from engine.steps.settings import Name, setting
 
 #: Types of keys that Arrow can group by.
 _HASHED = {*ARROW_INTEGERS, "VARCHAR", "BLOB", "BOOLEAN", "DATE", "TIMESTAMP"}
@@ -36,12 +37,32 @@ class CodeStep(Step):
         "loop that doesn't change them, and resuming can reuse its job.",
         False,
     )
+    secrets: list[Name] = setting(
+        "words", "Secrets that the code gets, which are kept outside the workflow.", []
+    )
+
+    def require_runnable(self, scope: Scope) -> None:
+        if (policy := scope.policy) is None:
+            return
+        if policy.confined and (reason := obstacle()):
+            raise Invalid(
+                f"code must run in a sandbox, and this machine can't make one, as {reason}. "
+                "To run code unconfined, leave out --sandbox; on a server, an admin can set "
+                "MRWEB_SANDBOX=off."
+            )
+        for name in self.secrets:
+            if name.lower() not in policy.secrets:
+                remedy = policy.missing_secret.format(name=name, NAME=name.upper())
+                raise Invalid(f"there is no secret {name}. {remedy}", "secrets")
 
     def operation(self, run: Runner, incoming: Schema, outgoing: Schema) -> Code:
-        return Code(run, incoming, outgoing, self.pure)
+        # A secret may change, and must leave no trace in the job's fingerprint.
+        pure = self.pure and not self.secrets
+        return Code(run, incoming, outgoing, pure, secrets=tuple(self.secrets))
 
 
 def mapping(step: CodeStep, scope: Scope, code: str, types: Mapping[str, str], config: Any) -> Link:
+    step.require_runnable(scope)
     if not defined_names(code) & {"mapper", "batch"}:
         raise Invalid("define mapper(row, ctx) or batch(table, ctx).", "code")
     columns = declared(types) or scope.columns
@@ -61,6 +82,7 @@ def reducing(
     keys: Sequence[str],
     terms: Sequence[Term],
 ) -> Link:
+    step.require_runnable(scope)
     defined = defined_names(code)
     if "reducer" not in defined:
         raise Invalid("define reducer(key, rows, ctx).", "code")

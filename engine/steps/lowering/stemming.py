@@ -23,7 +23,7 @@ class Stemming:
         if self.column not in needed:
             return []
         carried = only(self.columns | {RECORD: "BIGINT"}, needed)
-        return [Code(self, carried, carried, pure=True, plain_types=False)]
+        return [Code(self, carried, carried, pure=True, is_users=False)]
 
     def __call__(
         self, batches: "Iterator[pa.RecordBatch]", context: CodeContext

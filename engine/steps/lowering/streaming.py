@@ -44,6 +44,7 @@ def streaming(
     env: Mapping[str, str],
     jobconf: Mapping[str, str],
 ) -> Link:
+    step.require_runnable(scope)
     with at("jobconf"):
         conf = JobConf.of(jobconf)
     with at("files"):
@@ -63,9 +64,12 @@ def streaming(
 
 
 def _code(step: CodeStep, piping: Piping, incoming: Schema, outgoing: Schema) -> Code:
-    role = piping.script and piping.script.role
-    code = replace(step.operation(piping, incoming, outgoing), file_by_file=role == "mapper")
-    return code if role else replace(code, pure=True)
+    code = step.operation(piping, incoming, outgoing)
+    if (script := piping.script) is None:
+        return replace(code, pure=True)
+    # Not the files that a command names: naming one must not make it readable.
+    files = tuple(path for path in script.files.values() if isinstance(path, Path))
+    return replace(code, files=files, file_by_file=script.role == "mapper")
 
 
 def _shuffled(

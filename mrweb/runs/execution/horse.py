@@ -16,6 +16,7 @@ from django.utils import timezone
 
 import engine
 from engine import Report, WorkflowError, durable
+from mrweb.code_policy import code_policy
 from mrweb.datasets.resolving import resolve
 from mrweb.runs.execution import states
 from mrweb.runs.execution.recorder import Recorder
@@ -80,6 +81,7 @@ def run_engine(run: Run, cancel: threading.Event) -> Report:
             memory=settings.RUN_MEMORY,
             task_seconds=settings.TASK_SECONDS,
             cluster=settings.CLUSTER,
+            sandbox=code_policy(),
             resume=next((each.out for each in _resumed(run) if each.results.report()), None),
             listener=recorder,
             cancel=cancel,

@@ -1,6 +1,6 @@
 import pytest
 
-from engine import design
+from engine import CodePolicy, design
 from engine.inputs import Location
 from engine.workflow.bind import Binder
 from engine.workflow.spec import parse_step
@@ -93,8 +93,8 @@ def test_code_runs_only_when_asked_and_a_trial_finds_its_columns(draft):
     )
     withheld = design.preview(*arguments, "a", 0)
     assert (withheld["needs_code"], withheld["in"]["count"], withheld["out"]) == (True, 1, None)
-    assert design.preview(*arguments, "a", 0, run_code=True)["out"]["rows"] == [["0.5"]]
-    assert design.trial(*arguments, "a", 0) == {
+    assert design.preview(*arguments, "a", 0, policy=CodePolicy())["out"]["rows"] == [["0.5"]]
+    assert design.trial(*arguments, "a", 0, policy=CodePolicy()) == {
         "columns": {"half": "double", "tags": "varchar[]"},
         "error": None,
     }

@@ -16,6 +16,7 @@ import duckdb
 import pytest
 
 import engine
+from engine import CodePolicy
 from engine.design import preview
 from engine.inputs import Location
 from engine.planner.plan import Passes
@@ -107,7 +108,7 @@ def test_the_preview_is_the_run_on_a_small_input(run, workflow):
     for name, job in document["jobs"].items():
         if result.job(name)["status"] != "succeeded":
             continue  # a record may be bad in the first round's rows alone
-        shown = preview(document, inputs, name, len(job["steps"]) - 1, run_code=True)
+        shown = preview(document, inputs, name, len(job["steps"]) - 1, policy=CodePolicy())
         assert shown["error"] is None
         output = job["steps"][-1]["output"]["name"]
         types = result.outputs()[output]["columns"]

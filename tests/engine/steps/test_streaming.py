@@ -8,6 +8,7 @@ from collections import Counter
 import psutil
 import pytest
 
+from engine import CodePolicy
 from engine.design import describe, preview
 from engine.errors import WorkflowError
 from engine.inputs import Location
@@ -156,11 +157,9 @@ def test_stderr_has_counters_a_status_and_the_log(run):
     assert counters["user"] == {"n": -2}
     assert counters["engine"]["input_records"] == 2
     assert counters["engine (script)"] == {"input_records": 200}
-    assert log(result).splitlines()[:3] == [
-        "a: reporter:counter:no,amount",
-        "a: hello",
-        "a: Status of mapper 0: half way",
-    ]
+    said = ["reporter:counter:no,amount", "hello"] * 2
+    said += [f"Status of mapper {task}: half way" for task in (0, 1)]
+    assert sorted(log(result).splitlines()) == sorted(f"a: {line}" for line in said)
 
 
 def test_settings_reach_scripts_as_variables(run, tmp_path):
@@ -322,7 +321,7 @@ def test_the_designer_previews_on_request_and_takes_no_paths(run, tmp_path):
     run.write({"data/a": "b a b\n"})
     inputs = {"text": Location(str(tmp_path / "data"))}
     assert preview(workflow(PYTHON), inputs, "a", 0)["needs_code"]
-    shown = preview(workflow(PYTHON), inputs, "a", 0, run_code=True)
+    shown = preview(workflow(PYTHON), inputs, "a", 0, policy=CodePolicy())
     assert shown["out"]["rows"] == [["a\t1"], ["b\t2"]]
     (problem,) = describe(workflow({"files": [str(tmp_path / "data/a")]}), inputs)["problems"]
     assert "only a workflow file can have files beside it" in problem["message"]

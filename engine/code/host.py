@@ -1,0 +1,100 @@
+"""A host: the process in which one step's code runs, and the fork server that starts it cheaply.
+
+The fork server is forked before its task process has seen any rows or secrets, so a host inherits
+none. It has the libraries loaded, which spares each host a quarter of a second.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import socket
+import struct
+import sys
+import traceback
+from collections.abc import Iterator
+from multiprocessing.connection import Connection
+from typing import NoReturn
+
+import pyarrow as pa
+
+from engine.code import protocol
+from engine.code.sandbox.confine import confine
+from engine.ops import CodeError
+
+#: A request is 0, to start a host, or the id of one that has ended, to learn its status.
+NUMBER = struct.Struct("=i")
+_ADOPT_ORPHANS = 36
+
+
+def serve_forks(control: int) -> NoReturn:
+    """The fork server. It keeps no other descriptor, as one leads to a parent that unpickles."""
+    try:
+        os.closerange(3, control)
+        os.closerange(control + 1, os.sysconf("SC_OPEN_MAX"))
+        requests = socket.socket(fileno=control)
+        while (request := socket.recv_fds(requests, NUMBER.size, 2))[0]:
+            (pid,), descriptors = NUMBER.unpack(request[0]), request[1]
+            if pid:
+                answer = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+            elif not (answer := os.fork()):
+                requests.close()
+                _host(*descriptors)
+            for descriptor in descriptors:
+                os.close(descriptor)
+            requests.sendall(NUMBER.pack(answer))
+    except (EOFError, ConnectionError):
+        pass  # the task has gone
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def _host(channel: int, printed: int) -> NoReturn:
+    for stream in (1, 2):
+        os.dup2(printed, stream)
+    os.close(printed)
+    os.set_inheritable(channel, False)
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    if sys.platform == "linux":  # so that what the code starts is counted, and killed, with it
+        ctypes.CDLL(None).prctl(_ADOPT_ORPHANS, ctypes.c_ulong(1))
+    task = Connection(channel)
+    setup: protocol.Setup = task.recv()
+    try:
+        if setup.policy.confined:
+            confine(setup.policy, setup.folder, setup.files)
+    except OSError as error:
+        task.recv()
+        _end(task, protocol.FAILED, f"the code was not run: {error}.")
+        os._exit(1)
+    while True:
+        _perform(task, task.recv())
+
+
+def _perform(task: Connection, call: protocol.Call) -> None:
+    def incoming() -> Iterator[pa.RecordBatch]:
+        while True:
+            task.send_bytes(protocol.WANT)
+            if not (data := task.recv_bytes()):
+                return
+            yield protocol.decode(data)
+
+    try:
+        for batch in call.run(incoming(), call.context):
+            task.send_bytes(protocol.BATCH)
+            task.send_bytes(protocol.encode(batch))
+    except CodeError as error:
+        return _end(task, protocol.FAILED, str(error))
+    except (OSError, MemoryError, pa.ArrowException) as error:
+        return _end(task, protocol.FAILED, f"{type(error).__name__}: {error}")
+    counters = [(*key, type(n).__name__, str(n)) for key, n in call.context.counters.items()]
+    return _end(task, protocol.DONE, {"counters": counters, "modules": call.context.modules})
+
+
+def _end(task: Connection, message: bytes, content: object) -> None:
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        with contextlib.suppress(Exception):  # the code may have closed or replaced it
+            stream.flush()  # type: ignore[union-attr]
+    task.send_bytes(message)
+    task.send_bytes(json.dumps(content).encode())
