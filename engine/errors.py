@@ -59,6 +59,9 @@ class Problem:
             parts.append(".".join(str(p + 1 if isinstance(p, int) else p) for p in rest))
         return ", ".join(parts)
 
+    def as_json(self) -> dict[str, object]:
+        return {"path": list(self.path), "where": self.where, "message": self.message}
+
     def __str__(self) -> str:
         return f"{self.where}: {self.message}" if self.path else self.message
 

@@ -72,7 +72,7 @@ def _error(request: HttpRequest, status: int, detail: str, **more: object) -> Ht
 
 @api.exception_handler(WorkflowError)
 def _invalid_workflow(request: HttpRequest, error: WorkflowError) -> HttpResponse:
-    problems = [{"path": p.path, "where": p.where, "message": p.message} for p in error.problems]
+    problems = [problem.as_json() for problem in error.problems]
     return _error(request, 422, "\n".join(map(str, error.problems)), problems=problems)
 
 

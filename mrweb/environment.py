@@ -54,7 +54,9 @@ class Environment(BaseModel):
         None, pattern=r"^\S+:\d+$", description="a Dask scheduler, such as tcp://scheduler:8786"
     )
     MRWEB_RUN_WORKERS: int | None = Field(None, ge=1, description="a whole number from 1")
-    MRWEB_RUN_MEMORY: ByteSize | None = Field(None, gt=0, description="a size, such as 2GB")
+    MRWEB_RUN_MEMORY: ByteSize | None = Field(
+        None, ge=32 * 10**6, description="a size from 32MB, such as 2GB"
+    )
     MRWEB_TASK_SECONDS: float | None = Field(None, gt=0, description="a number of seconds")
     MRWEB_PREVIEW_SECONDS: float = Field(20, gt=0, description="a number of seconds")
     MRWEB_SANDBOX: bool = Field(True, description="on or off")

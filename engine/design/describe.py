@@ -38,10 +38,7 @@ def describe(
 ) -> dict[str, Any]:
     checked = examine_draft(document, inputs, params, policy=policy)
     return {
-        "problems": [
-            {"path": list(problem.path), "where": problem.where, "message": problem.message}
-            for problem in checked.problems
-        ],
+        "problems": [problem.as_json() for problem in checked.problems],
         "warnings": checked.warnings,
         "inputs": {name: listed(source.columns) for name, source in checked.inputs.items()},
         "jobs": {str(job.id): _job(job) for job in checked.every_job().values()},

@@ -51,10 +51,7 @@ def add_commands(commands: Any) -> None:
     add("-partitioner", metavar="CLASS", help="KeyFieldBasedPartitioner")
     add("-D", "-jobconf", metavar="NAME=VALUE", help="set a Hadoop property", **repeated)
     add("-lazyOutput", action="store_true", help="leave out empty part files")
-    add("--workers", metavar="N", type=int, help="tasks at once (default: one for each core)")
-    add("--memory", metavar="SIZE", help="for each worker with its script (default: 512MiB)")
-    add("--split-size", metavar="SIZE", help="input for each mapper (default: 32MiB)")
-    add("--task-seconds", metavar="N", type=float, help="a task's time limit (default: 3600)")
+    workflows.add_limits(parser, split_size="32MiB")
     add("-help", "-info", action="help", help=argparse.SUPPRESS)
     for flag in ("-inputformat", "-outputformat", "-io"):
         add(flag, help=argparse.SUPPRESS)
@@ -90,16 +87,9 @@ def _run_in(hidden: Path, job: "Translation", args: argparse.Namespace) -> "Repo
 
     workflow, out = hidden / "workflow.json", hidden / "run"
     workflow.write_text(json.dumps(job.document))
+    args.split_size = args.split_size or job.split_size
     try:
-        report = workflows.run_watched(
-            workflow,
-            out,
-            inputs=job.inputs,
-            workers=args.workers,
-            memory=args.memory,
-            split_size=args.split_size or job.split_size,
-            task_seconds=args.task_seconds,
-        )
+        report = workflows.run_watched(workflow, out, args, inputs=job.inputs)
     except WorkflowError as error:
         raise WorkflowError("\n".join(map(job.blame, error.problems))) from None
     if (out / LOG).exists():

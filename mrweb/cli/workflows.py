@@ -5,7 +5,6 @@ import contextlib
 import signal
 import sys
 import threading
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +20,7 @@ def add_commands(commands: Any) -> None:
     run.set_defaults(handler=_run)
     add = run.add_argument
     add("--out", metavar="DIR", type=Path, required=True, help="a new or empty folder")
-    add("--workers", metavar="N", type=int, help="tasks at once (default: one for each core)")
-    add("--memory", metavar="SIZE", help="for each worker (default: 512MiB)")
-    add("--split-size", metavar="SIZE", help="input for each task (default: from the input's size)")
-    add("--task-seconds", metavar="N", type=float, help="a task's time limit (default: 3600)")
+    add_limits(run, split_size="from the input's size")
     add("--overwrite", action="store_true", help="replace an earlier run in DIR")
     add("--resume", action="store_true", help="as --overwrite, but reuse its unchanged jobs")
     add(
@@ -47,6 +43,14 @@ def _add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentPar
     return parser
 
 
+def add_limits(parser: argparse.ArgumentParser, split_size: str) -> None:
+    add = parser.add_argument
+    add("--workers", metavar="N", type=int, help="tasks at once (default: one for each core)")
+    add("--memory", metavar="SIZE", help="for each worker, with its scripts (default: 512MiB)")
+    add("--split-size", metavar="SIZE", help=f"input for each task (default: {split_size})")
+    add("--task-seconds", metavar="N", type=float, help="a task's time limit (default: 3600)")
+
+
 def pair(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not name or not equals:
@@ -62,37 +66,39 @@ def _once_each(pairs: list[tuple[str, str]], flag: str) -> dict[str, str]:
 
 
 def _run(args: argparse.Namespace) -> int:
-    return run_and_show(
-        args.workflow,
-        args.out,
-        inputs=_once_each(args.input, "--input"),
-        params=_once_each(args.param, "--param"),
-        workers=args.workers,
-        memory=args.memory,
-        split_size=args.split_size,
-        merge=not args.no_merge,
-        combine=not args.no_combine,
-        overwrite=args.overwrite,
-        resume=args.out if args.resume else None,
-        task_seconds=args.task_seconds,
-        cluster=args.cluster,
-        sandbox=args.sandbox,
-    )
-
-
-def run_and_show(workflow: Path | Mapping[str, Any], out: Path, **options: Any) -> int:
     try:
-        report = run_watched(workflow, out, **options)
+        report = run_watched(
+            args.workflow,
+            args.out,
+            args,
+            **_planning(args),
+            overwrite=args.overwrite,
+            resume=args.out if args.resume else None,
+            cluster=args.cluster,
+            sandbox=args.sandbox,
+        )
     except OSError as error:
-        print(f"The run can't write to {out}: {error.strerror or error}.", file=sys.stderr)
+        print(f"The run can't write to {args.out}: {error.strerror or error}.", file=sys.stderr)
         return 1
     from mrweb.cli import display
 
-    display.show_report(report, out)
+    display.show_report(report, args.out)
     return EXIT_STATUS[report["status"]]
 
 
-def run_watched(workflow: Path | Mapping[str, Any], out: Path, **options: Any) -> "engine.Report":
+def _planning(args: argparse.Namespace) -> dict[str, Any]:
+    return {
+        "inputs": _once_each(args.input, "--input"),
+        "params": _once_each(args.param, "--param"),
+        "merge": not args.no_merge,
+        "combine": not args.no_combine,
+    }
+
+
+def run_watched(
+    workflow: Path, out: Path, limits: argparse.Namespace, **options: Any
+) -> "engine.Report":
+    options |= {k: getattr(limits, k) for k in ("workers", "memory", "split_size", "task_seconds")}
     cancel = threading.Event()
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
@@ -109,9 +115,7 @@ def run_watched(workflow: Path | Mapping[str, Any], out: Path, **options: Any) -
 def _plan(args: argparse.Namespace) -> int:
     from mrweb.cli import display
 
-    inputs, params = _once_each(args.input, "--input"), _once_each(args.param, "--param")
-    passes = {"merge": not args.no_merge, "combine": not args.no_combine}
-    plan, warnings = engine.explain(args.workflow, inputs, params, **passes)
+    plan, warnings = engine.explain(args.workflow, **_planning(args))
     for warning in warnings:
         display.warn(warning)
     display.show_plan(plan)

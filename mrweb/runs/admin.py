@@ -2,7 +2,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
-from django.db.models import Model, QuerySet
+from django.db.models import QuerySet
 from django.forms import ModelForm
 from django.http import HttpRequest
 
@@ -13,17 +13,8 @@ from mrweb.runs.execution import states
 from mrweb.runs.models import JobReport, Output, Run, Schedule
 from mrweb.runs.templatetags.runs import duration
 from mrweb.sizes import size
+from mrweb.workflows.admin import Record
 from mrweb.workflows.stale import FreshForm
-
-
-class Record:
-    """What happened can't be added to or changed. A run's document is code to be run again."""
-
-    def has_add_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
-        return False
-
-    def has_change_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
-        return False
 
 
 class JobInline(Record, admin.TabularInline[JobReport, Run]):

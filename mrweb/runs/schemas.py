@@ -9,6 +9,7 @@ from ninja import Field, Schema
 from pydantic import StrictBool, StrictInt, StrictStr
 
 from engine import Amounts, FailureCode, Setting
+from mrweb.datasets.previews import Column
 from mrweb.runs.models import Output, Run
 
 Id = Annotated[int, Field(ge=1, le=2**63 - 1)]
@@ -24,11 +25,6 @@ Format = Literal[
 class RunIn(Schema):
     workflow: Id = Field(description="The workflow's id")
     params: Params = Field({}, description="Text is converted to the type of the default")
-
-
-class Column(Schema):
-    name: str
-    type: str
 
 
 class OutputOut(Schema):

@@ -1,6 +1,6 @@
 """The admin edits rows directly, so the gate judges the document that they then make."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django import forms
 from django.contrib import admin
@@ -13,12 +13,6 @@ from mrweb.accounts import gate
 from mrweb.workflows import admin_forms, renaming, saving
 from mrweb.workflows.models import Dependency, Job, Revision, Step, Workflow
 
-if TYPE_CHECKING:
-    ModelAdmin = admin.ModelAdmin[Any]
-    TabularInline = admin.TabularInline[Any, Any]
-else:
-    ModelAdmin, TabularInline = admin.ModelAdmin, admin.TabularInline
-
 NOTE = "Changed in the admin"
 TYPED = ("name", "description", "kind", "source", "settings")
 
@@ -29,7 +23,17 @@ def _workflow_of(row: Workflow | Job | Step | Dependency) -> Workflow:
     return row.workflow if isinstance(row, Job) else row.job.workflow
 
 
-class Gated(ModelAdmin):
+class Record:
+    """What happened can't be added to or changed. A run's document is code to be run again."""
+
+    def has_add_permission(self, request: HttpRequest, obj: models.Model | None = None) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: models.Model | None = None) -> bool:
+        return False
+
+
+class Gated(admin.ModelAdmin[Any]):
     """Makes each change one new version of the workflow. Django holds the transaction."""
 
     form: Any = admin_forms.PartForm
@@ -104,7 +108,7 @@ class Gated(ModelAdmin):
             saving.finish_change(gate.user_of(request), workflow, [document], NOTE)
 
 
-class Inline(TabularInline):
+class Inline(admin.TabularInline[Any, Any]):
     form = admin_forms.PositionedForm
     extra = 0
     formfield_overrides = {models.TextField: {"widget": forms.Textarea({"rows": 2, "cols": 48})}}
@@ -170,14 +174,8 @@ class DependencyAdmin(Gated):
 
 
 @admin.register(Revision)
-class RevisionAdmin(ModelAdmin):
+class RevisionAdmin(Record, admin.ModelAdmin[Any]):
     list_display = ["workflow", "version", "note", "changes", "author", "saved_at"]
     list_filter = ["saved_at", "author", "workflow"]
     search_fields = ["workflow__name", "note", "changes"]
     ordering = ["-saved_at"]
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False

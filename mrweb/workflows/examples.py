@@ -14,7 +14,7 @@ from mrweb.accounts import gate
 from mrweb.accounts.models import User
 from mrweb.datasets.models import Dataset
 from mrweb.datasets.store import create_from_files, free_name
-from mrweb.examples import FOLDER
+from mrweb.folders import shipped
 from mrweb.workflows.models import Document, Workflow
 from mrweb.workflows.saving import save_document
 
@@ -39,7 +39,9 @@ class Example:
 
 @functools.cache
 def gallery() -> dict[str, Example]:
-    paths = sorted(FOLDER.glob("*/workflow.yaml"), key=lambda p: (p.parent.name != FIRST, p))
+    paths = sorted(
+        shipped("examples").glob("*/workflow.yaml"), key=lambda p: (p.parent.name != FIRST, p)
+    )
     return {
         p.parent.name: Example(p.parent, engine.text.parse(p.read_text("utf-8"))) for p in paths
     }

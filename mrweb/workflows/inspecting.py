@@ -27,7 +27,7 @@ def describe(document: Document) -> Answer:
     # An input without its dataset also puzzles the engine; one message is enough.
     explained = {problem.path[:2] for problem in problems if problem.path}
     answer["problems"] = [
-        *({"path": list(p.path), "where": p.where, "message": p.message} for p in problems),
+        *(problem.as_json() for problem in problems),
         *(p for p in answer["problems"] if tuple(p["path"][:2]) not in explained),
     ]
     return answer

@@ -1,3 +1,0 @@
-from mrweb.folders import shipped
-
-FOLDER = shipped("examples")

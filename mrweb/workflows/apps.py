@@ -1,5 +1,0 @@
-from django.apps import AppConfig
-
-
-class WorkflowsConfig(AppConfig):
-    name = "mrweb.workflows"
