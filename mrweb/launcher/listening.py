@@ -60,10 +60,14 @@ def listen(host: str, port: int) -> list[socket.socket]:
         raise LaunchError(
             f"Can't listen on {host}:{port}: {reason}. Choose another --port or --host."
         ) from None
-    for listener in sockets:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if option := getattr(socket, "TCP_USER_TIMEOUT", None):  # ends a download that nobody reads
-            listener.setsockopt(socket.IPPROTO_TCP, option, int(gateway.STALL_SECONDS * 1000))
+    options = {
+        "TCP_NODELAY": 1,
+        "TCP_NOTSENT_LOWAT": 2**17,  # or the kernel takes megabytes at once for each slow client
+        "TCP_USER_TIMEOUT": int(gateway.STALL_SECONDS * 1000),  # ends a download that nobody reads
+    }
+    for listener in sockets:  # their connections inherit these
+        for name in options.keys() & dir(socket):
+            listener.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), options[name])
     return sockets
 
 

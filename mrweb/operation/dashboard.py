@@ -20,10 +20,11 @@ from mrweb.accounts import gate
 
 View = Callable[..., HttpResponseBase]
 
-# The content security policy forbids these, and nothing needs them: the script calls a plug-in
-# that Django no longer has, and each clickable row also holds a link.
-INLINE_SCRIPTS = re.compile(
-    rb'<script type="text/javascript">.*?</script>| onclick="[^"<>]*"|(?<=<tr class=")rq-clickable',
+# The content security policy forbids inline scripts, and these are not needed: each clickable row
+# also holds a link, and admin.js selects all rows, as Django's actions.js fails on these pages.
+SCRIPTS = re.compile(
+    rb'<script type="text/javascript"( src="[^"]*/actions\.js")?>.*?</script>'
+    rb'| onclick="[^"<>]*"|(?<=<tr class=")rq-clickable',
     re.DOTALL,
 )
 
@@ -58,7 +59,7 @@ def _guarded(view: View) -> View:
             messages.error(request, "Redis can't be reached.")
             return redirect("admin:index")
         if isinstance(response, HttpResponse) and "html" in response["Content-Type"]:
-            response.content = INLINE_SCRIPTS.sub(b"", response.content)
+            response.content = SCRIPTS.sub(b"", response.content)
         return response
 
     return guarded

@@ -17,3 +17,9 @@ function nameControls() {
 const soon = () => (window.django?.jQuery ?? setTimeout)(nameControls);
 addEventListener("load", soon);
 document.addEventListener("formset:added", soon);
+
+// The queue's pages lack Django's script for the box that selects all rows.
+document.addEventListener("change", ({ target }) => {
+  if (target.id !== "action-toggle" || window.Actions) return;
+  for (const box of document.querySelectorAll(".action-select")) box.checked = target.checked;
+});

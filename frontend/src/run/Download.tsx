@@ -10,7 +10,7 @@ const FORMATS = [
   ["xlsx", "Excel", "Text stays text"],
   ["jsonl", "JSON Lines", "An object a row"],
   ["parquet", "Parquet", "Keeps the types"],
-  ["csv", "Exact CSV", "For programs: a spreadsheet may run =…"],
+  ["csv", "Exact CSV", "For programs: text may run as a formula"],
   ["tsv", "Exact TSV", "The same, separated by tabs"],
 ] as const;
 

@@ -1,12 +1,15 @@
 import re
+from datetime import timedelta
 
 import django_rq
+import psutil
 import pytest
 from django.apps import apps
 from django.contrib.admin import site
 from django.urls import reverse
 from django_rq.models import Dashboard
 from playwright.sync_api import expect
+from redis import Redis
 from rq import Queue
 from rq.results import Result
 
@@ -81,9 +84,15 @@ def test_admin_pages_work_under_the_content_security_policy(page, check_accessib
     assert navigation.value.ok
 
 
-def test_queue_pages_work_under_the_content_security_policy(page):
+def test_queue_pages_work_under_the_content_security_policy(page, server):
+    (redis,) = (c for c in psutil.Process(server.process.pid).children() if "redis" in c.name())
+    queue = Queue(connection=Redis(unix_socket_path=f"{redis.cwd()}/redis.sock"), serializer="json")
+    job = queue.enqueue_in(timedelta(days=1), "builtins.len", "text")
     for name in ("", "finished/", "failed/", "started/", "deferred/", "scheduled/"):
         assert page.goto(f"/admin/django_rq/dashboard/queues/0/{name}").ok
+    page.locator("#action-toggle").check()
+    expect(page.locator(".action-select")).to_be_checked()
+    job.delete()
     assert page.goto("/admin/django_rq/dashboard/workers/0/").ok
 
 
