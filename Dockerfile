@@ -1,8 +1,9 @@
 FROM python:3.13-slim-trixie
 
 # pg_dump and pg_restore, for backups. Their major version must be at least the server's.
+# libseccomp, for the sandbox.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends postgresql-client-17 \
+    && apt-get install --yes --no-install-recommends libseccomp2 postgresql-client-17 \
     && rm -rf /var/lib/apt/lists/*
 
 COPY requirements/image.txt /tmp/requirements.txt

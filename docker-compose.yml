@@ -22,6 +22,9 @@ x-settings: &settings
   MRWEB_TASK_SECONDS:
   MRWEB_PREVIEW_SECONDS:
   MRWEB_KEEP_RUNS_DAYS:
+  MRWEB_SANDBOX:
+  MRWEB_CODE_READS:
+  MRWEB_CODE_NETWORK:
 
 x-checks: &checks
   interval: 10s

@@ -16,7 +16,7 @@ from pydantic import (
     ValidationError,
 )
 
-from engine import nearest
+from engine import nearest, obstacle
 
 
 def _absolute(path: Path) -> Path:
@@ -99,5 +99,10 @@ def doubts(environ: Mapping[str, str], host: str) -> Iterator[str]:
             yield f"{name} is not a setting.{nearest(name, known)}"
     if host not in ("127.0.0.1", "localhost", "::1") and not environ.get("MRWEB_URL"):
         yield "Other machines will be refused until MRWEB_URL is the address that people type."
+    if read(environ).MRWEB_SANDBOX and (reason := obstacle()):
+        yield (
+            f"Code steps will be refused: this machine can't confine them, as {reason}. "
+            "MRWEB_SANDBOX=off runs them with the server's own rights."
+        )
     if read(environ).MRWEB_DEBUG:
         yield "MRWEB_DEBUG shows source code and settings on error pages. Use it only to develop."

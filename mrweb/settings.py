@@ -31,6 +31,7 @@ INSTALLED_APPS = [
     "mrweb.datasets",
     "mrweb.workflows",
     "mrweb.runs",
+    "mrweb.vault",
     "mrweb.operation.apps.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",

@@ -21,6 +21,7 @@ import pyarrow as pa
 from engine.code import protocol
 from engine.code.sandbox.confine import confine
 from engine.ops import CodeError
+from engine.sql.arrow import defer_pandas
 
 #: A request is 0, to start a host, or the id of one that has ended, to learn its status.
 NUMBER = struct.Struct("=i")
@@ -32,6 +33,7 @@ def serve_forks(control: int) -> NoReturn:
     try:
         os.closerange(3, control)
         os.closerange(control + 1, os.sysconf("SC_OPEN_MAX"))
+        defer_pandas(runs_users_python=True)
         requests = socket.socket(fileno=control)
         while (request := socket.recv_fds(requests, NUMBER.size, 2))[0]:
             (pid,), descriptors = NUMBER.unpack(request[0]), request[1]

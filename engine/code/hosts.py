@@ -126,6 +126,7 @@ class Hosts:
         """Gives the code's batches, and then fills in the context's counters and modules."""
         secrets = {name: self.policy.secrets[name.lower()] for name in op.secrets}
         printed = Printed(log, secrets.values())
+        step = step, op.files  # a host's rights are fixed when it starts
         host = self._idle.pop(step, None) or _Host(self.policy, self.scratch, op.files)
         try:
             own = replace(

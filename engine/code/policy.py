@@ -14,7 +14,7 @@ class CodePolicy:
     confined: bool = False
     #: More folders that confined code may read.
     reads: tuple[Path, ...] = ()
-    #: Files and folders that it may not read, even where they lie inside Python's or the system's.
+    #: Files and folders that it may not read, even where they lie inside one that it may.
     hidden: tuple[Path, ...] = ()
     network: bool = False
     #: By name in lower case. A step gets only those that it lists.

@@ -1,5 +1,6 @@
 """Arrow's batches and buffers, used directly where a Python object for each row would be slow."""
 
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -26,3 +27,26 @@ def buffered(
             buffer, size = [], 0
     if buffer:
         yield buffer
+
+
+def defer_pandas(runs_users_python: bool) -> None:
+    """Keeps Arrow from importing pandas until something else does.
+
+    Where pandas is installed, Arrow imports it to make its first array, which takes longer than
+    many a task. So Arrow is shown that there is none, and made to look again if it is imported.
+    The part of Arrow that infers types never looks again, so users' Python keeps that part whole.
+    """
+    import pyarrow as pa
+
+    class Watcher:
+        hiding = True
+
+        def find_spec(self, name: str, *_: object) -> None:
+            if name == "pandas":
+                if self.hiding:
+                    raise ModuleNotFoundError(name)
+                pa.lib._pandas_api.__init__()
+
+    sys.meta_path.insert(0, watcher := Watcher())
+    pa.array([0], pa.int8() if runs_users_python else None)
+    watcher.hiding = False

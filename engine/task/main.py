@@ -4,12 +4,14 @@ import importlib
 from multiprocessing.connection import Connection
 
 from engine.code.hosts import start_fork_server
+from engine.sql.arrow import defer_pandas
 from engine.sql.connection import open_early
 from engine.task.perform import perform
 
 
 def main(parent: Connection) -> None:
     start_fork_server(fresh=True)
+    defer_pandas(runs_users_python=False)
     open_early()
     while True:
         if (task := parent.recv()) is None:  # large tasks are coming

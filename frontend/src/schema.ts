@@ -4,6 +4,7 @@ export interface LiveRun {
   id: number;
   status: string;
   cancelling: boolean;
+  sandbox: boolean | null;
   started: number | null;
   seconds: number | null;
   obstacle: string;

@@ -21,7 +21,7 @@ class User(AbstractUser):
     role = models.PositiveSmallIntegerField(
         choices=Role,
         default=Role.VIEWER,
-        help_text="Code runs on the server, so writing it is worth as much as being an admin.",
+        help_text="Code can use every secret. With the sandbox off, it has an admin's power.",
     )
 
     @transaction.atomic

@@ -147,7 +147,7 @@ def _backup(args: argparse.Namespace) -> None:
     from mrweb.launcher import backups
 
     backups.create(args.file)
-    print(f"Wrote {args.file}. It holds the secret key and password hashes: keep it private.")
+    print(f"Wrote {args.file}. It holds secrets and password hashes: keep it private.")
 
 
 def _restore(args: argparse.Namespace) -> None:

@@ -29,9 +29,9 @@ class OutputInline(Record, admin.TabularInline[Output, Run]):
 
 @admin.register(Run)
 class RunAdmin(Record, admin.ModelAdmin[Run]):
-    list_display = ["id", "name", "status", "created_by", "created_at", "took", "on_disk"]
+    list_display = ["id", "name", "status", "created_by", "created_at", "took", "on_disk", "code"]
     list_display_links = ["id", "name"]
-    list_filter = ["status", "created_at", "workflow", "created_by"]
+    list_filter = ["status", "sandbox", "created_at", "workflow", "created_by"]
     list_select_related = ["created_by"]
     search_fields = ["id__exact", "name", "error", "created_by__username", "worker"]
     exclude = ["plan", "progress"]
@@ -45,6 +45,10 @@ class RunAdmin(Record, admin.ModelAdmin[Run]):
     @admin.display(ordering="stored_bytes")
     def on_disk(self, run: Run) -> str:
         return size(run.stored_bytes)
+
+    @admin.display(ordering="sandbox")
+    def code(self, run: Run) -> str:
+        return {True: "Confined", False: "Not confined", None: ""}[run.sandbox]
 
     def has_run_permission(self, request: HttpRequest) -> bool:
         return gate.allows(request.user, gate.Role.EDITOR)

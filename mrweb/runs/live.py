@@ -62,6 +62,7 @@ class LiveRun(Schema):
     id: int
     status: str
     cancelling: bool
+    sandbox: bool | None
     started: float | None
     seconds: float | None
     obstacle: str
@@ -88,6 +89,7 @@ def state(run: Run, after_task: int = 0, after_entry: int = 0) -> Json:
         "id": run.pk,
         "status": run.status,
         "cancelling": run.cancelling,
+        "sandbox": run.sandbox,
         "started": run.started_at and run.started_at.timestamp(),
         "seconds": run.seconds,
         "obstacle": queue.obstacle() if run.status == Run.Status.QUEUED else "",

@@ -110,6 +110,9 @@ class Run(models.Model):
     heartbeat_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True, db_index=True)
 
+    sandbox = models.BooleanField(
+        "code confined", null=True, help_text="Unknown until it starts, or if it has no code."
+    )
     error = models.TextField(blank=True)
     plan = models.TextField(default="null")
     progress = models.TextField(default="{}")

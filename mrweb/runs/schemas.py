@@ -77,6 +77,7 @@ class RunOut(Schema):
     seconds: float | None
     bytes_read: int
     bytes_unmerged: int = Field(description="What would have been read without merging")
+    sandbox: bool | None = Field(description="Whether its code was confined; null if it has none")
 
 
 class RunDetail(RunOut):

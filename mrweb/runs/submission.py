@@ -12,6 +12,7 @@ from django.db import transaction
 from engine import Problem, WorkflowError, edit, resolve_params
 from mrweb.accounts import gate
 from mrweb.accounts.models import User
+from mrweb.code_policy import policy_for_checks
 from mrweb.datasets.resolving import resolve
 from mrweb.runs.execution import queue
 from mrweb.runs.models import Json, Run
@@ -62,7 +63,9 @@ def current_document(workflow: Workflow, version: int | None = None) -> Json:
 def check(document: Json, params: Mapping[str, object]) -> None:
     """Raises WorkflowError if the document is invalid, and NoAnswer if the check was too slow."""
     resolve_params(edit.section(document, "params"), params)
-    answer = children.for_checks.ask("engine.design:describe", *resolve(document), dict(params))
+    answer = children.for_checks.ask(
+        "engine.design:describe", *resolve(document), dict(params), policy_for_checks()
+    )
     if answer["problems"]:
         raise WorkflowError(Problem(tuple(p["path"]), p["message"]) for p in answer["problems"])
 

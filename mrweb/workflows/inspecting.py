@@ -7,7 +7,7 @@ from django.conf import settings
 from engine import Problem
 from mrweb.accounts import gate
 from mrweb.accounts.models import User
-from mrweb.code_policy import code_policy
+from mrweb.code_policy import code_policy, policy_for_checks
 from mrweb.datasets.resolving import resolve_draft
 from mrweb.workflows import children
 from mrweb.workflows.models import Document, Workflow
@@ -20,7 +20,9 @@ def describe(document: Document) -> Answer:
     check_storable(document)
     resolved, locations, problems = resolve_draft(document)
     try:
-        answer: Answer = children.for_checks.ask("engine.design:describe", resolved, locations)
+        answer: Answer = children.for_checks.ask(
+            "engine.design:describe", resolved, locations, policy=policy_for_checks()
+        )
     except children.NoAnswer as error:
         problems = [*problems, Problem((), f"The workflow could not be checked. {error}")]
         answer = {"problems": [], "warnings": [], "inputs": {}, "jobs": {}, "plan": None}

@@ -70,10 +70,13 @@ def _installed() -> Iterator[Path]:
 
 
 def _without(hidden: Sequence[Path], paths: Iterable[Path]) -> Iterator[Path]:
-    """Landlock can only allow. So a folder with something hidden is allowed entry by entry."""
+    """Landlock can only allow. So a folder with something hidden is allowed entry by entry.
+
+    The longer path decides: Python may well be installed below a folder that holds datasets.
+    """
     for path in map(Path.resolve, paths):
         if any(secret.is_relative_to(path) for secret in hidden):
             entries = path.iterdir() if path not in hidden and path.is_dir() else ()
             yield from _without(hidden, (entry for entry in entries if not entry.is_symlink()))
-        elif not any(path.is_relative_to(secret) for secret in hidden):
+        else:
             yield path

@@ -96,6 +96,14 @@ function Figures({ run }: { run: Run }) {
           </dd>
         )}
       </div>
+      {run.sandbox !== null && (
+        <div>
+          <dt>Code</dt>
+          <dd>
+            <small>{run.sandbox ? "confined in the sandbox" : "not confined"}</small>
+          </dd>
+        </div>
+      )}
     </dl>
   );
 }

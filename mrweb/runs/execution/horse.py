@@ -15,7 +15,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 import engine
-from engine import Report, WorkflowError, durable
+from engine import Report, WorkflowError, durable, edit
 from mrweb.code_policy import code_policy
 from mrweb.datasets.resolving import resolve
 from mrweb.runs.execution import states
@@ -70,7 +70,9 @@ def fail_unfinished(pk: int, error: str) -> None:
 def run_engine(run: Run, cancel: threading.Event) -> Report:
     document, locations = resolve(json.loads(run.document))
     durable.make_folder(run.folder)
-    recorder = Recorder(run)
+    recorder, policy = Recorder(run), code_policy()
+    if any(edit.code_steps(document)):
+        states.running(run.pk).update(sandbox=policy.confined)
     try:
         return engine.run(
             document,
@@ -81,7 +83,7 @@ def run_engine(run: Run, cancel: threading.Event) -> Report:
             memory=settings.RUN_MEMORY,
             task_seconds=settings.TASK_SECONDS,
             cluster=settings.CLUSTER,
-            sandbox=code_policy(),
+            sandbox=policy,
             resume=next((each.out for each in _resumed(run) if each.results.report()), None),
             listener=recorder,
             cancel=cancel,

@@ -16,6 +16,7 @@ SECRET = CodePolicy(secrets={"salt": "pepper's-mill", "other": "unlisted"})
 #: Finds the host's connection to its task.
 CHANNEL = (
     "import gc, multiprocessing.connection as c, os, pickle, pyarrow as pa\n    "
+    "from engine.code import protocol\n    "
     "task = [o for o in gc.get_objects() if isinstance(o, c.Connection)][-1]\n    "
 )
 
@@ -43,7 +44,7 @@ def test_one_jobs_code_changes_nothing_for_another(run, merge):
         "b'b', pickle.dumps(row)",
         "b'?', b''",
         'b\'d\', b\'{"counters": [["engine", "records", "int", "5"]], "modules": {}}\'',
-        "b'b', __import__('engine.code.protocol').code.protocol.encode(pa.record_batch({'x': [1]}))",
+        "b'b', protocol.encode(pa.record_batch({'x': [1]}))",
     ],
 )
 def test_a_host_that_sends_anything_else_fails_only_its_job(run, sent):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -108,6 +109,29 @@ def test_an_admin_can_open_a_folder_but_what_is_hidden_in_it_stays_so(attempt, r
         assert "PermissionError" in attempt(denied, policy).errors()["a"]
 
 
+def test_a_folder_can_be_opened_inside_one_that_is_hidden(attempt, run, tmp_path):
+    run.write({"private/rates/eur": "1.1"})
+    hidden = (tmp_path / "private", Path(sys.prefix).resolve().parent)
+    policy = replace(CONFINED, reads=(tmp_path / "private/rates",), hidden=hidden)
+    body = f"import xlsxwriter; yield [open('{tmp_path}/private/rates/eur').read()]"
+    assert attempt(body, policy).rows("o") == [("1.1",)]
+    assert "PermissionError" in attempt(f"open('{tmp_path}/private/key')", policy).errors()["a"]
+
+
+def test_a_reducer_gets_its_files_after_a_mapper_that_had_none(run, tmp_path):
+    step = {"streaming": {"reducer": "cat rates/eur", "files": ["rates"]}}
+    run.write({"in.txt": "a\n", "rates/eur": "1.1", "w.json": json.dumps(with_step(step))})
+    out = tmp_path / "out"
+    done = mrweb("run", tmp_path / "w.json", "--out", out, "--sandbox", "--workers", "1")
+    assert done.returncode == 0, done.stderr
+    assert "1.1" in next(out.glob("o/part-*")).read_text()
+
+
+def test_code_can_tell_that_a_file_exists_but_has_no_shared_memory(attempt, tmp_path):
+    assert attempt(f"yield [str(os.stat('{tmp_path}/private/key').st_size)]").rows("o") == [("7",)]
+    assert "PermissionError" in attempt("import multiprocessing as m; m.Lock()").errors()["a"]
+
+
 def test_code_holds_no_descriptor_but_its_own_two(attempt):
     body = """
     targets = [os.readlink(f'/proc/self/fd/{n}') for n in range(1024) if os.path.lexists(f'/proc/self/fd/{n}')]
@@ -118,7 +142,10 @@ def test_code_holds_no_descriptor_but_its_own_two(attempt):
 
 def test_pandas_subprocesses_and_temporary_files_work(attempt):
     body = """
-    import asyncio, concurrent.futures, zoneinfo, pandas
+    import asyncio, concurrent.futures, sys, zoneinfo, pyarrow
+    assert pyarrow.array([1], "int8") and "pandas" not in sys.modules
+    import pandas
+    assert pyarrow.table(pandas.DataFrame({"n": [1]})).to_pandas().n[0] == 1
     with tempfile.TemporaryDirectory() as folder:
         pandas.DataFrame({"n": [3, 1, 3]}).to_csv(f"{folder}/n.csv", index=False)
         shutil.copy2(f"{folder}/n.csv", "copy.csv")

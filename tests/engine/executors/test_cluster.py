@@ -12,7 +12,7 @@ import distributed
 import psutil
 import pytest
 
-from engine import WorkflowError
+from engine import CodePolicy, WorkflowError
 from engine.events import Logged, Progress, TaskEnded
 from engine.executors.dask import Cluster
 from tests.engine.faulting import alive, strays, wait_for
@@ -85,6 +85,23 @@ def test_every_example_gives_what_it_does_locally(run, cluster, example):
     last = [event for event in remote.events if isinstance(event, Progress)][-1]
     assert last.done == last.total > 0
     assert not strays(remote)
+
+
+def test_code_is_confined_there_too_and_gets_its_secrets(run, cluster, tmp_path):
+    bodies = {"a": f"open('{tmp_path}/in.txt')", "b": "yield [ctx.secrets['salt']]"}
+    jobs = {
+        name: {
+            "from": "t",
+            "keep": True,
+            "steps": [{"python": {"code": f"def mapper(row, ctx): {body}", "secrets": ["salt"]}}],
+        }
+        for name, body in bodies.items()
+    }
+    document = {"inputs": {"t": {"path": "in.txt"}}, "jobs": jobs}
+    policy = CodePolicy(confined=True, secrets={"salt": "pepper"})
+    result = run(document, {"in.txt": "a\n"}, pool=cluster, policy=policy)
+    assert "PermissionError" in result.errors()["a"]
+    assert (result.rows("b"), result.report["sandbox"]) == ([("pepper",)], True)
 
 
 def test_a_worker_killed_mid_run_changes_nothing(run, dask, cluster, faults):

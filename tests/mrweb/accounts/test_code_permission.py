@@ -124,7 +124,8 @@ class Attempts:
 
 
 @pytest.fixture
-def saved(coder, make_dataset):
+def saved(coder, make_dataset, settings):
+    settings.SANDBOX = False  # or code that got past the gate could leave no mark
     make_dataset("data", {"a.csv": "n\n1\n"})
     return save_document(coder, document({"python": SAVED}))
 

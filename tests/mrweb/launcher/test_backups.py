@@ -11,6 +11,8 @@ from tests.mrweb.servers import Api, Server
 
 pytestmark = pytest.mark.operation
 
+SECRETS = "from mrweb.vault.models import Secret; secrets = Secret.objects"
+
 
 def test_a_backup_of_a_running_server_restores_whole(server, tmp_path):
     made, backup = things.make(server), tmp_path / "backup.tar"
@@ -25,6 +27,7 @@ def test_a_backup_of_a_running_server_restores_whole(server, tmp_path):
     scratch = f"runs/{made['run']}/out/.mrweb/work"  # as a running Streaming step has it
     (server.data / scratch).mkdir(parents=True)
     (server.data / scratch / "mapper.py").symlink_to(__file__)
+    server.shell(f"{SECRETS}; secrets.create(name='backed_up', value='pepper')")
     assert mrweb("backup", backup, env=server.env).stderr == ""
     assert backup.stat().st_mode & 0o077 == 0
     assert "exists" in refusal("backup", backup, env=server.env)
@@ -34,6 +37,7 @@ def test_a_backup_of_a_running_server_restores_whole(server, tmp_path):
     assert mrweb("restore", backup, env=restored.env).stderr == ""
     assert "not empty" in refusal("restore", backup, env=restored.env)
     assert not (restored.data / scratch).exists()
+    assert restored.shell(f"{SECRETS}; print(secrets.get(name='backed_up').value)") == "pepper\n"
     with restored:
         api = Api(restored.url, server.keys("editor")[0])
         assert [api.get(url).text for url in urls] == before

@@ -13,18 +13,18 @@ pytestmark = [pytest.mark.operation, pytest.mark.own_database]
 
 SESSIONS = "from django.contrib.sessions.models import Session; sessions = Session.objects"
 ENDLESS = """
-import pathlib, time
+import time
 def mapper(row, ctx):
-    pathlib.Path(ctx.config["mark"]).touch()
+    print("started")
     time.sleep(600)
     yield row
 """
 
 
-def start_endless_run(server, mark):
+def start_endless_run(server):
     api = server.api()
     dataset = server.upload("one", {"a.txt": "a\n"})
-    step = {"code": ENDLESS, "columns": {"line": "varchar"}, "config": {"mark": str(mark)}}
+    step = {"code": ENDLESS, "columns": {"line": "varchar"}}
     document = {
         "format": 1,
         "inputs": {"one": {"dataset": "one"}},
@@ -33,7 +33,7 @@ def start_endless_run(server, mark):
     workflow = api.post("/api/v1/workflows", json={"document": document}).json()
     assert api.post("/api/v1/runs", json={"workflow": workflow["id"]}).status_code == 201
     api.get(f"/api/v1/datasets/{dataset['id']}/preview")  # which starts a child for previews
-    wait_for(mark.exists)
+    wait_for(lambda: any(log.read_text() for log in server.data.glob("runs/*/out/run.log")))
 
 
 def living(processes):
@@ -55,7 +55,7 @@ def child(server, word):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "SIGKILL"])
 def test_ending_the_server_in_mid_run_leaves_no_process(tmp_path, number):
     with Server(tmp_path / "data", {"TMPDIR": str(tmp_path)}) as server:
-        start_endless_run(server, tmp_path / "started")
+        start_endless_run(server)
         family = psutil.Process(server.process.pid).children(recursive=True)
         assert child(server, "redis-server") in family
         status = server.stop(number)

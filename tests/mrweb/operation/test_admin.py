@@ -36,6 +36,7 @@ def test_every_model_can_be_searched_and_filtered(model, admin, client_for):
         "/admin/accounts/user/{}/change/",
         "/admin/accounts/user/{}/password/",
         "/admin/accounts/token/",
+        "/admin/vault/secret/",
         "/admin/django_rq/dashboard/",
         "/admin/django_rq/dashboard/stats.json",
         "/admin/django_rq/dashboard/queues/0/empty/",

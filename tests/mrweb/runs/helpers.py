@@ -32,7 +32,7 @@ jobs:
 SHOPS = [("north", "35"), ("south", "7")]
 DAYS = [("2026-01-01", "12"), ("2026-01-02", "30")]
 
-# `held` writes its process id to FOLDER/held, then waits until FOLDER/released exists.
+# `held` says so in the log, then waits until FOLDER/released exists, which confined code can tell.
 HELD = """
   held:
     from: by_shop
@@ -41,12 +41,10 @@ HELD = """
           columns: {shop: varchar}
           config: {folder: FOLDER}
           code: |
-            import os, pathlib, time
+            import pathlib, time
 
             def mapper(row, ctx):
                 folder = pathlib.Path(ctx.config["folder"])
-                with (folder / "held").open("a") as file:
-                    print(os.getpid(), file=file)
                 print("waiting to be released", flush=True)
                 while not (folder / "released").exists():
                     time.sleep(0.02)

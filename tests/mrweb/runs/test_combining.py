@@ -94,7 +94,7 @@ def test_no_prefix_begins_another():
 
 
 def test_a_parameter_that_code_may_read_is_not_renamed():
-    with_code = parse(held_workflow("/x").replace("import os", "floor = 'floor'; import os"))
+    with_code = parse(held_workflow("/x").replace("import p", "floor = 'floor'; import p"))
     with pytest.raises(ValidationError, match="parameter floor different defaults"):
         combine("Both", [with_code, parse(TANGLED)])
 

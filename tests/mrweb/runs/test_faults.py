@@ -17,7 +17,7 @@ from mrweb.launcher import private_redis
 from mrweb.launcher.children import Child
 from mrweb.runs import keeper
 from mrweb.runs.execution import queue, states
-from mrweb.runs.models import Run
+from mrweb.runs.models import LogEntry, Run
 from mrweb.runs.submission import rerun, submit
 from tests.mrweb.runs.helpers import DAYS, SHOPS, TOTALS, held_workflow, rows, save
 from tests.mrweb.servers import ROOT, wait_for
@@ -50,7 +50,7 @@ class Bench:
 
     def held(self, run):
         """Waits until the job `held` is in its mapper, and returns the horse and all below it."""
-        wait_for((self.folder / "held").exists)
+        wait_for(run.log.filter(job="held").exists)
         wait_for(run.jobs.filter(name="by_shop", status="succeeded").exists)
         (horse,) = psutil.Process(self.workers[-1].pid).children()
         return [horse, *horse.children(recursive=True)]
@@ -252,7 +252,7 @@ def test_queued_runs_run_once_though_redis_is_down_or_emptied(
         assert_whole(forgotten)
     finally:
         server.stop()
-    assert len((bench.folder / "held").read_text().split()) == len(SHOPS)
+    assert "".join(entry.text for entry in LogEntry.objects.all()).count("waiting") == len(SHOPS)
 
 
 def test_a_run_outlasts_rqs_time_limit_and_its_workflow(bench, redis_url, coder, holding):

@@ -40,7 +40,11 @@ def has_ended(pid):
         return True
 
 
-def test_code_runs_only_when_asked_and_only_past_the_gate(client_for, editor, coder, tmp_path):
+def test_code_runs_only_when_asked_and_only_past_the_gate(
+    client_for, editor, coder, tmp_path, settings
+):
+    settings.SANDBOX = False  # or code that got past the gate could leave no mark
+
     def marking(name):
         return document(f"open({str(tmp_path / name)!r}, 'w'); yield {{'seen': 'yes'}}")
 
@@ -71,7 +75,7 @@ def test_code_gets_no_secrets_and_a_process_that_then_ends(coder, monkeypatch):
 
 
 def test_code_that_exits_is_reported(coder):
-    assert "ended before it answered" in run_code(coder, "os._exit(0)")["error"]
+    assert "exited with status 0" in run_code(coder, "os._exit(0)")["error"]
 
 
 def test_an_endless_preview_is_stopped_with_what_it_started(coder, settings, tmp_path):
