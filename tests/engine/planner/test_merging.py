@@ -1,10 +1,7 @@
-import re
-
 import pytest
 
 import engine
 from engine.events import Planned
-from engine.planner.explain import summary
 from engine.planner.passes import plan
 from engine.planner.plan import Passes
 from engine.workflow.check import Request, check
@@ -117,27 +114,20 @@ def test_a_job_shares_its_scan_with_the_job_that_it_joins_but_not_one_that_it_wa
     assert "alone has its own scan of t, because it has merge: false." in reasons
 
 
-def planned(example, **passes):
-    checked = check(Request.of(EXAMPLES / example / "workflow.yaml"))
-    return plan(checked, Passes(**passes)), checked
+def test_equal_leading_steps_are_computed_once_and_only_for_columns_in_use(run):
+    workflow = """
+    inputs: {t: {path: in.csv}}
+    jobs:
+      a: {from: t, steps: [&d {derive: {x: k + 1, y: k + 2, z: v}}, {output: {name: a, select: x}}]}
+      b: {from: t, steps: [*d, {output: {name: b, select: y}}]}
+    """
+    run.write(FILES)
+    checked = check(Request(parse(workflow), run.folder))
 
+    def roots(**passes):
+        (scan,) = plan(checked, Passes(**passes)).stages
+        return [([o.job.name for o in n.origins], set(n.op.reads)) for n in scan.program.nodes]
 
-def test_equal_leading_steps_are_computed_once_and_only_for_columns_in_use():
-    def matches(**passes):
-        scan = planned("access_log", **passes)[0].stages[0]
-        heads = [getattr(node.op, "head", "") for node in scan.program.walk()]
-        return [head for head in heads if 'AS "__pieces"' in head]
-
-    (shared,) = matches()
-    captured = re.findall(r"', (\[.*?\])\)", shared)
-    assert captured == ["['time', 'request', 'status', 'bytes']", "['client']"]
-    whole, start = re.findall(r"regexp_extract\(.*?, '(.*?)', \[", shared)
-    assert whole.endswith("$")
-    assert start == "^([^ ]+) "
-    assert shared.count("regexp_matches(") == 1
-    assert len(matches(share=False)) == 3
-
-
-def test_readers_of_one_job_merge_too():
-    reads = [s for s in summary(*planned("diamond"))["stages"] if s["text"] == "read cleaned"]
-    assert [stage["jobs"] for stage in reads] == [["sold", "returned"]]
+    assert roots() == [(["a", "b"], {"k"})]
+    assert roots(share=False) == [(["a"], {"k"}), (["b"], {"k"})]
+    assert roots(prune=False) == [(["a", "b"], {"k", "v"})]

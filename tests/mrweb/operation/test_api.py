@@ -57,7 +57,7 @@ def test_the_documentation_page_uploads_with_its_defaults(page):
     assert answer.value.json()["name"] == "from docs"
 
 
-def test_generated_requests_cause_no_server_error(spare_server, tmp_path):
+def test_generated_requests_get_the_answers_that_the_description_promises(spare_server, tmp_path):
     """Most get the ids of real things, and so reach past the 404; deletions keep random ids."""
     made = things.make(spare_server)
     ids = {
@@ -73,7 +73,11 @@ def test_generated_requests_cause_no_server_error(spare_server, tmp_path):
             for noun, values in ids.items()
         )
     )
-    options = "--checks not_a_server_error --phases coverage,fuzzing --seed 1 --max-examples 10"
+    checks = [
+        "not_a_server_error",
+        *(f"{part}_conformance" for part in ("status_code", "content_type", "response_schema")),
+    ]
+    options = f"--checks {','.join(checks)} --phases coverage,fuzzing --seed 1 --max-examples 10"
     done = subprocess.run(
         [
             *(Path(sys.executable).with_name("schemathesis"), "run", *options.split()),
