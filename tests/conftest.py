@@ -4,6 +4,20 @@ from pathlib import Path
 import pytest
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+#: The quick tier leaves out the tests that start a browser or a server, and these.
+SLOW = (
+    "benchmarks/", "engine/executors/", "engine/random_workflows/", "test_bombs", "test_commits",
+    "test_check_limits", "test_damaged_files", "test_large_data", "test_lost_tasks", "mrweb/cli/",
+    "mrweb/launcher/", "test_crowds", "test_faults", "test_round_trips", "test_any_history",
+)  # fmt: skip
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        starts_much = {"browser", "server", "spare_server"}.intersection(item.fixturenames)
+        if starts_much or any(part in item.location[0] for part in SLOW):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")

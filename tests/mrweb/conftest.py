@@ -1,7 +1,7 @@
 """Fixtures of the web app: users and datasets in this process, and one real server and browser.
 
 Django is set up here and not in pyproject.toml, so that the engine's tests run without it.
-With TEST_DATABASE=postgres, the tests that need no browser run on a real PostgreSQL.
+With TEST_DATABASE=postgres, the tests of the database run on a real PostgreSQL.
 """
 
 import atexit
@@ -47,13 +47,16 @@ def pytest_xdist_setupnodes():
     del os.environ["DJANGO_SETTINGS_MODULE"]
 
 
+def _depends_on_the_database(item):
+    fixtures = {"db", "transactional_db", "server", "spare_server", "database_env", "postgres_url"}
+    uses_it = fixtures.intersection(item.fixturenames) or item.get_closest_marker("django_db")
+    is_exempt = "browser" in item.fixturenames or item.get_closest_marker("own_database")
+    return uses_it and not is_exempt
+
+
 def pytest_collection_modifyitems(config, items):
     if postgres.CHOSEN:
-        left_out = {
-            item
-            for item in items
-            if "browser" in item.fixturenames or item.get_closest_marker("own_database")
-        }
+        left_out = {item for item in items if not _depends_on_the_database(item)}
         config.hook.pytest_deselected(items=list(left_out))
         items[:] = [item for item in items if item not in left_out]
 

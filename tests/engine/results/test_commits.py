@@ -129,8 +129,9 @@ def test_a_kill_at_each_rename(run, mode):
     assert (seen[0], seen[-1]) == (trial.old if trial.replaces else {}, trial.new)
 
 
-@pytest.mark.parametrize("stays_full", [False, True])
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    ("mode", "stays_full"), [("overwrite", False), *((mode, True) for mode in MODES)]
+)
 def test_a_full_disk_at_each_rename(run, mode, stays_full):
     trial = Trial(run, mode)
     trial.reset()

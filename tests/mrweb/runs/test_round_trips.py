@@ -19,6 +19,7 @@ from engine.sql.types import is_nested, parse_type
 from tests.engine.inputs.scanning import open_at
 from tests.mrweb.runs.helpers import download
 
+pytestmark = pytest.mark.own_database
 TEXTS = [
     "", " padded ", "\ttab", 'a,"b"', '\\"', "NULL", "\\N", "#x", "a;b|c", "é😀", "\x1a", "a\0b",
     "NaN", "_x0041_", "<r><t>x</t></r>", "\ufeffx",
