@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from engine.inputs.spec import InputSpec as InputSpec
     from engine.limits import WORKFLOW_BYTES as WORKFLOW_BYTES
     from engine.report import Amounts as Amounts
+    from engine.report import CheckReport as CheckReport
     from engine.report import JobReport as JobReport
     from engine.report import PlanSummary as PlanSummary
     from engine.report import Report as Report

@@ -36,7 +36,7 @@ class Channel:
 
     job: JobId
     kind: Literal["rows", "output", "previous", "seed", "result", "shuffle", "side", "clustered"]
-    #: The output's name in lower case, or the number of the step that shuffles.
+    #: The output's name in lower case, or which shuffle it is: 2.1 is the first of step 2.
     label: str | int | None = None
 
     @property

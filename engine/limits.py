@@ -14,6 +14,10 @@ ROUNDS = 100_000
 PARTITIONS = 1_024
 COUNTERS_A_JOB = 1_000
 PARTITION_VALUES = 10_000
+#: The offending rows that are kept of one check.
+OFFENDERS = 1_000
+#: What a workbook's sheet holds: rows below the header, columns, and UTF-16 units in a cell.
+SHEET_ROWS, SHEET_COLUMNS, CELL_LENGTH = 1_048_575, 16_384, 32_767
 #: What file systems allow in a folder's name.
 FOLDER_NAME_BYTES = 255
 #: Unless a run sets another limit.

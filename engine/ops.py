@@ -4,6 +4,8 @@ A *transform* gives new rows to what follows it. A *tap* looks at rows, and lets
 Operations are plain data, so they can be printed, hashed and sent to another process.
 """
 
+import functools
+import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -116,7 +118,7 @@ def aliased(columns: Mapping[str, Expression]) -> str:
 
 @dataclass(frozen=True)
 class Query:
-    """A Select as text: `head`, the incoming rows, then `tail`."""
+    """A transform as text: `head`, the incoming rows, then `tail`."""
 
     head: str
     tail: str
@@ -125,6 +127,9 @@ class Query:
 
     def over(self, rows: str) -> str:
         return f"({self.head}{rows}{self.tail})"
+
+    def pruned(self, needed: Columns) -> "list[Query]":
+        return [self]
 
 
 @dataclass(frozen=True)
@@ -135,10 +140,13 @@ class Join:
     middle: str
     tail: str
     reads: Columns
-    effects = Effects.NONE
+    effects: Effects = Effects.NONE
 
     def over(self, rows: str, side: str) -> str:
         return f"({self.head}{rows}{self.middle}{side}{self.tail})"
+
+    def pruned(self, needed: Columns) -> "list[Join]":
+        return [self]
 
 
 class CodeError(Exception):
@@ -251,6 +259,54 @@ class Count:
 
 
 @dataclass(frozen=True)
+class Check:
+    """A tap that counts rows and those that offend, and keeps the first of the offenders."""
+
+    name: str
+    offends: Expression
+    #: The rows that are looked at.
+    where: Expression | None
+    #: The columns that are kept of an offending row.
+    shown: Schema
+    #: SQL for a key that says which offenders are first, where the rows have no order of their own.
+    order: str | None
+    #: The rows can still be traced to their lines.
+    traced: bool = False
+
+    @property
+    def reads(self) -> Columns:
+        return uses((self.offends, self.where)).union(self.shown, [RECORD] if self.traced else [])
+
+    @property
+    def effects(self) -> Effects:
+        return Effects.of((self.offends, self.where))
+
+    @property
+    def condition(self) -> str:
+        if self.where is None:
+            return self.offends.sql
+        return f"CASE WHEN {self.where.sql} THEN {self.offends.sql} END"
+
+    @property
+    def counts(self) -> tuple[str, str]:
+        """SQL for the numbers of rows and of offenders."""
+        rows = f"count_if({self.where.sql})" if self.where else "count(*)"
+        return f"coalesce({rows}, 0)", f"coalesce(count_if({self.condition}), 0)"
+
+    def pruned(self, needed: Columns) -> "list[Check]":
+        return [self]
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What an output's files have of their own, besides their format."""
+
+    separator: str | None = None
+    decimal: str = "."
+    compression: str | None = None
+
+
+@dataclass(frozen=True)
 class Write:
     """A tap that writes a part of an output."""
 
@@ -260,6 +316,9 @@ class Write:
     where: Expression | None = None
     partition_by: tuple[str, ...] = ()
     keep_empty_parts: bool = False
+    spelling: Spelling = Spelling()
+    #: The workbook that gets these rows as a sheet when the run ends.
+    workbook: str | None = None
 
     @property
     def reads(self) -> Columns:
@@ -352,9 +411,31 @@ class Shuffle:
         return [replace(self, columns=only(self.columns, needed | self.partitioning.uses))]
 
 
+@dataclass(frozen=True)
+class Fork:
+    """A tap that sends a copy of the rows through a shuffle, to operations of their own.
+
+    The rows themselves pass on as they came, so they keep their order and their lines.
+    """
+
+    shuffle: Shuffle
+    ops: "tuple[Op, ...]"
+
+    @property
+    def reads(self) -> Columns:
+        return self.shuffle.reads
+
+    @property
+    def effects(self) -> Effects:
+        return functools.reduce(operator.or_, (op.effects for op in self.ops), Effects.NONE)
+
+    def pruned(self, needed: Columns) -> "list[Fork]":
+        return [self]
+
+
 def only(columns: Schema, wanted: Columns) -> Schema:
     return {column: type_ for column, type_ in columns.items() if column in wanted}
 
 
-Tap = Screen | Count | Write | ChannelWrite | Keep
-Op = Select | Join | Code | Shuffle | Tap
+Tap = Screen | Count | Check | Write | ChannelWrite | Keep | Fork
+Op = Select | Query | Join | Code | Shuffle | Tap

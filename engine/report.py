@@ -27,6 +27,24 @@ class OutputReport(TypedDict):
     partition_by: list[str]
     rejects: bool
     parts: list[PartReport]
+    #: Each of these is there only if the output has it.
+    separator: NotRequired[str]
+    decimal: NotRequired[str]
+    compression: NotRequired[str]
+    workbook: NotRequired[str]
+
+
+class CheckReport(TypedDict):
+    name: str
+    #: The job that has the check, which may be one inside a loop, and the step there, from 1.
+    job: str
+    step: int
+    status: Literal["passed", "warned", "failed"]
+    rows: int
+    offending: int
+    message: str
+    #: The output that holds the first offending rows, if there are any.
+    output: str | None
 
 
 class ErrorPlace(TypedDict):
@@ -49,6 +67,8 @@ class JobReport(TypedDict):
     counters: dict[str, Amounts]
     shuffled: dict[str, int]
     outputs: dict[str, OutputReport]
+    #: Empty until all the job's rows have been through them.
+    checks: list[CheckReport]
     #: What a later run must find unchanged to reuse the job.
     fingerprint: NotRequired[str | None]
     modules: NotRequired[dict[str, list[int] | None]]
@@ -74,6 +94,8 @@ class Report(TypedDict):
     warnings: list[str]
     inputs: dict[str, InputReport]
     jobs: dict[str, JobReport]
+    #: The sheets of each workbook that was written, by its file's name.
+    workbooks: dict[str, list[str]]
 
 
 class StageSummary(TypedDict):

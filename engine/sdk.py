@@ -5,17 +5,22 @@ A step is a subclass of `Step` whose fields are its settings. Its `bind` checks 
 operations that make them. `steps/builtin/filter.py` is the smallest example.
 """
 
-from engine.errors import Invalid, at, choices
+from engine import limits
+from engine.errors import Invalid, at, choices, shorten
 from engine.ops import (
+    Check,
     Columns,
     Count,
+    Fork,
     Join,
     Op,
     Partitioning,
     Prunable,
+    Query,
     Select,
     Shuffle,
     Side,
+    Spelling,
     Write,
     aliased,
     only,
@@ -36,14 +41,35 @@ from engine.sql.types import (
     lookup,
     parse_type,
 )
-from engine.steps.base import Link, RecordType, Scope, Step, declared, require_distinct, types_of
-from engine.steps.settings import Name, Names, Number, Selection, Sql, setting
+from engine.steps.base import (
+    Link,
+    RecordType,
+    Rule,
+    Scope,
+    Step,
+    declared,
+    require_distinct,
+    types_of,
+)
+from engine.steps.settings import (
+    Group,
+    Name,
+    Names,
+    Number,
+    NumberOrShare,
+    Selection,
+    Sql,
+    percentage,
+    setting,
+)
 
 __all__ = [
-    "ORDER_SENSITIVE", "Calls", "Columns", "Count", "ExactSums", "Expression", "Invalid", "Join",
-    "Link", "Name", "Names", "Node", "Number", "Op", "Partitioning", "Prunable", "RecordType",
-    "Schema", "Scope", "Select", "Selection", "Shuffle", "Side", "Sql", "Step", "Write", "aliased",
-    "at", "choices", "common_type", "declared", "effects_of", "find_column", "function_kinds",
-    "grouped", "is_nested", "is_numeric", "literal", "lookup", "name", "only", "parse_type",
-    "require_distinct", "scalar", "setting", "syntax", "types_of", "uses", "windowed",
+    "ORDER_SENSITIVE", "Calls", "Check", "Columns", "Count", "ExactSums", "Expression", "Fork",
+    "Group", "Invalid", "Join", "Link", "Name", "Names", "Node", "Number", "NumberOrShare", "Op",
+    "Partitioning", "Prunable", "Query", "RecordType", "Rule", "Schema", "Scope", "Select",
+    "Selection", "Shuffle", "Side", "Spelling", "Sql", "Step", "Write", "aliased", "at", "choices",
+    "common_type", "declared", "effects_of", "find_column", "function_kinds", "grouped",
+    "is_nested", "is_numeric", "limits", "literal", "lookup", "name", "only", "parse_type",
+    "percentage", "require_distinct", "scalar", "setting", "shorten", "syntax", "types_of", "uses",
+    "windowed",
 ]  # fmt: skip

@@ -19,6 +19,7 @@ from engine.planner.explain import all_stages, summary
 from engine.planner.passes import plan
 from engine.planner.plan import Passes, Plan, Scan, Stage
 from engine.report import JobReport, Report
+from engine.results import checks
 from engine.results.folder import EARLIER
 from engine.results.publisher import Publisher, assemble
 from engine.sql.types import Schema
@@ -46,6 +47,7 @@ class Coordinator:
         self._jobs: dict[JobId, JobState] = {}
         self._channels: reuse.Channels = {}
         self._plan = Plan((), (), ())
+        self._workbooks: dict[str, list[str]] = {}
         self._unwidened: dict[tuple[JobId, InputId], Schema] = {}
 
     async def run(self, earlier: Path | None) -> None:
@@ -57,12 +59,14 @@ class Coordinator:
             self._ended = reuse.reuse(earlier, staging, checked, self._fingerprints)
             self._folder.publish(staging, self.report("running"))
             for job in self._ended:
+                self._warn_of_checks(self._ended[job])
                 self._channels |= reuse.load_rows(self._folder.target, checked.jobs[job])
         ticker = asyncio.create_task(self._tick())
         try:
             for number in itertools.count(1):
                 try:
-                    return await self._run_plan(self._folder.scratch / f"plan-{number}")
+                    await self._run_plan(self._folder.scratch / f"plan-{number}")
+                    return self._publish_workbooks()
                 except Replan as replan:
                     self._widen(replan)
         finally:
@@ -123,10 +127,13 @@ class Coordinator:
         if own := {c: self._channels[c] for c in job.stored if c.producer}:
             self._channels |= reuse.keep_rows(self._folder.target, job.job, own)
         staging, report = self._folder.new_staging(), self.report("running")
-        outputs = {name: assemble(output, staging / name) for name, output in job.outputs.items()}
-        # The job succeeds by this commit, so its report is written as it is about to be.
-        report["jobs"][job.job.name] = self._reusable(job) | {
-            "status": "succeeded",
+        outputs = {
+            name: assemble(output, staging / name)
+            for name, output in (job.outputs | job.offenders).items()
+        }
+        # The job ends by this commit, so its report is written as it is about to be.
+        report["jobs"][job.job.name] = (job.report() if job.error else self._reusable(job)) | {
+            "status": "failed" if job.error else "succeeded",
             "seconds": round(time.monotonic() - (job.started or self._started), 3),
             "outputs": outputs,
         }
@@ -145,9 +152,30 @@ class Coordinator:
             report = self._reusable(job)
         if not job.is_live:
             self._ended[name] = report
+            self._warn_of_checks(report)
         self._context.emit(JobChanged(job.job.name, report))
         if job.status == "succeeded":
             self._delete_read_rows(job)
+
+    def _warn_of_checks(self, report: JobReport) -> None:
+        for warning in checks.warnings(report["checks"]):
+            self._context.warn(warning)
+
+    def _publish_workbooks(self) -> None:
+        """A workbook spans jobs, so it is made last, of their published outputs."""
+        outputs = {n: o for job in self._ended.values() for n, o in job["outputs"].items()}
+        for workbook, names in self._context.checked.workbooks().items():
+            from engine.results.reading import RunFolder  # slow to load, and seldom needed
+
+            folder = RunFolder(self._folder.target, self._folder.scratch)
+            file = f"{workbook}.xlsx"
+            if missing := [name for name in names if name not in outputs]:
+                self._context.warn(f"{file} was not written, for want of its sheet {missing[0]}.")
+                continue
+            staging = self._folder.new_staging()
+            folder.write_workbook({name: outputs[name] for name in names}, staging / file)
+            self._workbooks[file] = names
+            self._folder.publish(staging, self.report("running"))
 
     def _delete_read_rows(self, job: JobState) -> None:
         waiting = {
@@ -236,4 +264,5 @@ class Coordinator:
                 for name, source in context.checked.inputs.items()
             },
             "jobs": self._reports(),
+            "workbooks": dict(self._workbooks),
         }

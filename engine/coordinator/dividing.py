@@ -74,7 +74,8 @@ def by_partition(
     shuffle: ShuffleRead, files: Files, side_files: Files, sizing: Sizing
 ) -> Iterator[TaskInput]:
     rows, side, how = shuffle.rows, shuffle.side, shuffle.partitioning
-    if side and (how.key is None or (shuffle.broadcast and size(side_files) <= BROADCAST_BYTES)):
+    is_small = shuffle.broadcast and size(side_files) <= BROADCAST_BYTES
+    if side and not how.single and (how.key is None or is_small):
         yield from by_size(rows, files, sizing, _whole(side, side_files))
     elif shuffle.partitioning.count == 1 and not (how.by_range and not shuffle.exact):
         yield TaskInput(

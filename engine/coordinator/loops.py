@@ -37,10 +37,12 @@ async def run_loop(outer: Scheduler, stage: LoopStage) -> None:
         channels = outer.channels | {Channel(owner.job.id, "previous"): previous}
         body = Scheduler(context, stage.body, jobs, channels, here, run_loop)
         await replace(body, round=number, once=once).run()
+        _adopt_checks(owner, jobs, number, folder)
         if failed := next((job for job in jobs.values() if job.status == "failed"), None):
             owner.error = f"job {owner.job.name}, round {number}, {failed.error}"
             owner.error_at, owner.error_code = failed.error_at, failed.error_code
-            return outer.fail(owner)
+            by_check = any(check["status"] == "failed" for check in failed.checks)
+            return outer.fail_by_check(owner) if by_check else outer.fail(owner)
 
         counters = _account(owner, jobs)
         context.emit(RoundEnded(owner.job.name, number, owner.round_counters[-1]))
@@ -59,10 +61,13 @@ async def run_loop(outer: Scheduler, stage: LoopStage) -> None:
             return outer.fail(owner, Failure.of(owner.job.id, f"until: {explain(error)}"))
     else:
         if loop.until:
-            context.warn(
-                f"job {owner.job.name}: the loop reached max_rounds ({number}) with until unmet. "
+            unmet = (
+                f"the loop reached max_rounds ({number}) with until unmet. "
                 "Raise max_rounds if the result should settle."
             )
+            if loop.must_converge:
+                return outer.fail(owner, Failure.of(owner.job.id, unmet))
+            context.warn(f"job {owner.job.name}: {unmet}")
     context.progress[stage.id] = (number, number)
     owner.stored[Channel(owner.job.id, "result")] = [(0, file) for file in previous]
     for job in jobs.values():
@@ -71,6 +76,28 @@ async def run_loop(outer: Scheduler, stage: LoopStage) -> None:
             if key[0] == "engine" and key[1] != "input_records":
                 add(owner.counters, key, amount)
     return None
+
+
+def _adopt_checks(
+    owner: JobState, jobs: Mapping[JobId, JobState], number: int, folder: Path
+) -> None:
+    """The loop's job reports each check's worst round, and the latest of those."""
+    known = {(check["job"], check["name"]): check for check in owner.checks}
+    for job in jobs.values():
+        for check in job.checks:
+            earlier = known.get((check["job"], check["name"]))
+            if earlier and earlier["status"] != "passed" and check["status"] == "passed":
+                continue
+            known[check["job"], check["name"]] = check | {
+                "message": f"{check['message']} (round {number})"
+            }
+            if earlier and earlier["output"]:
+                del owner.offenders[earlier["output"]]
+            if output := check["output"]:  # its round's folder will be gone
+                ((_, part),) = job.offenders[output].parts
+                moved = replace(part, path=part.path.replace(folder / output))
+                owner.offenders[output] = replace(job.offenders[output], parts=[(0, moved)])
+    owner.checks = list(known.values())
 
 
 def _uncounted(counter: str, counted: set[str]) -> str:

@@ -91,6 +91,12 @@ class Scheduler:
             if not self._live(stage) and task is not asyncio.current_task():
                 task.cancel()
 
+    def fail_by_check(self, job: JobState) -> None:
+        """As `fail`, with the error set already, but the offending rows are published."""
+        job.outputs, job.stored = {}, {}
+        self.finish(job)
+        self.fail(job)
+
     def _live(self, stage: Stage | LoopStage) -> list[JobState]:
         return [self.jobs[job] for job in stage.jobs if self.jobs[job].is_live]
 
@@ -127,11 +133,14 @@ class Scheduler:
         return task.cancelled() or task.exception() is not None
 
     def _succeed(self, job: JobState) -> None:
+        if failure := job.judge():
+            job.describe(failure)
+            return self.fail_by_check(job)
         job.add_rejects_output()
         self.channels |= {channel: job.files(channel) for channel in job.stored if channel.producer}
         self.finish(job)
         job.end("succeeded")
-        self.announce(job)
+        return self.announce(job)
 
     async def _run_tasks(self, stage: Stage) -> None:
         once = self.once if self.once and stage.id in self.once.stages else None

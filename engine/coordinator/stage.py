@@ -101,6 +101,8 @@ class StageTasks:
             result.jobs = self._failing(result.unread, absolute(result.unread.place)).jobs
         for job in result.jobs.values():
             job.bad_records = [replace(r, place=absolute(r.place)) for r in job.bad_records]
+            for tally in job.checks.values():
+                tally.first = [replace(row, place=absolute(row.place)) for row in tally.first]
             if job.unclaimed:
                 job.unclaimed = replace(job.unclaimed, place=absolute(job.unclaimed.place))
         self._lines = before + result.lines

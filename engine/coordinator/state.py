@@ -13,10 +13,12 @@ from engine.counters import Amount, Counters, add
 from engine.errors import REMEDIES, FailureCode, shorten, step_label
 from engine.ids import Channel, JobId
 from engine.inputs import Place
-from engine.report import ErrorPlace, JobReport, OutputReport
+from engine.planner.plan import Origin
+from engine.report import CheckReport, ErrorPlace, JobReport, OutputReport
+from engine.results.checks import complaint, csv_field, offenders, verdict
 from engine.results.publisher import PendingOutput
-from engine.task.messages import BadRecord, ChannelFile, Failure, JobResult, Part
-from engine.workflow.model import CheckedJob
+from engine.task.messages import BadRecord, ChannelFile, Failure, JobResult, Part, Tally
+from engine.workflow.model import CheckedJob, offenders_name
 
 REJECT_COLUMNS = {"file": "VARCHAR", "line": "BIGINT", "text": "VARCHAR", "reason": "VARCHAR"}
 ENGINE_COUNTERS = ("input_records", "dropped_records", "bad_records", "output_records")
@@ -40,6 +42,10 @@ class JobState:
         self.shuffled = {"records": 0, "bytes": 0}
         self.started: float | None = None
         self.seconds = 0.0
+        self.checks: list[CheckReport] = []
+        #: The checks' offending rows, which are published even if the job fails by them.
+        self.offenders: dict[str, PendingOutput] = {}
+        self._tallies: dict[str, Tally] = {}
         self._rejects = folder / f"{job.name}.rejects"
 
     @property
@@ -67,6 +73,8 @@ class JobState:
         self.note_modules(result.modules)
         for key, amount in result.counters.items():
             add(self.counters, key, amount)
+        for name, tally in result.checks.items():
+            self._tallies.setdefault(name, Tally()).include(tally)
         for channel, branch, file in result.stored:
             self.stored.setdefault(channel, []).append((branch, file))
             if channel.is_shuffle and not reused:
@@ -77,11 +85,42 @@ class JobState:
             output.parts.append((branch, part))
             output.folders.add(part.within)
             add(self.counters, ("engine", "output_records"), part.rows)
+            if output.workbook and sum(p.rows for _, p in output.parts) > limits.SHEET_ROWS:
+                message = f"{name} has more than a sheet's {limits.SHEET_ROWS:,} rows. Write csv."
+                return Failure.of(self.job.id, message)
             if len(output.folders - {""}) > limits.PARTITION_VALUES:
                 return Failure.of(self.job.id, limits.too_many_folders(output.partition_by))
         if len(self.counters) - len(ENGINE_COUNTERS) > limits.COUNTERS_A_JOB:
             return Failure.of(self.job.id, limits.TOO_MANY_COUNTERS)
         return None
+
+    def judge(self) -> Failure | None:
+        """Gives each check its result, once all rows are through. The first that failed is why."""
+        failures = []
+        for step in self.job.steps:
+            if (rule := step.link.rule) is None:
+                continue
+            tally, output = self._tallies.get(rule.name, Tally()), None
+            passed, found = verdict(rule, tally)
+            if tally.offending:
+                output = offenders_name(self.job.name, rule.name)
+                self.offenders[output] = offenders(rule, tally, self._rejects.with_name(output))
+            check = CheckReport(
+                name=rule.name,
+                job=str(self.job.id),
+                step=step.number,
+                status="passed" if passed else "warned" if rule.warns else "failed",
+                rows=tally.rows,
+                offending=tally.offending,
+                message=found,
+                output=output,
+            )
+            self.checks.append(check)
+            if check["status"] == "failed":
+                origin = Origin(self.job.id, 0, step.number, step.kind)
+                place = tally.first[0].place if tally.first else None
+                failures.append(Failure(origin, complaint(check), place))
+        return next(iter(failures), None)
 
     def note_modules(self, stamps: Mapping[str, list[int] | None]) -> None:
         for path, stamp in stamps.items():
@@ -106,7 +145,7 @@ class JobState:
             for record in records:
                 place = record.place or Place("", None)
                 fields = (place.file or None, place.line, record.text, record.reason)
-                file.write(",".join(map(_csv_field, fields)) + "\n")
+                file.write(",".join(map(csv_field, fields)) + "\n")
 
     def add_rejects_output(self) -> None:
         if self.job.definition.get("bad_records"):
@@ -146,6 +185,7 @@ class JobState:
             "counters": grouped(self.counters if counted else dict.fromkeys(self.counters, 0)),
             "shuffled": dict(self.shuffled),
             "outputs": self.published,
+            "checks": list(self.checks),
         }
 
 
@@ -162,11 +202,6 @@ def as_json(amount: Amount) -> int | float | str:
             int(amount) if amount.is_finite() and amount == int(amount) else as_json(float(amount))
         )
     return amount if isinstance(amount, int) or math.isfinite(amount) else str(amount)
-
-
-def _csv_field(value: str | int | None) -> str:
-    """As DuckDB writes it: the csv module can't tell null from empty text."""
-    return '"' + value.replace('"', '""') + '"' if isinstance(value, str) else str(value or "")
 
 
 def _position(record: BadRecord) -> tuple[str, int]:

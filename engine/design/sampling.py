@@ -10,10 +10,11 @@ from engine.design.samples import SAMPLE_ROWS, samples
 from engine.digest import digest
 from engine.errors import step_label
 from engine.ids import InputId, JobId, Ref
-from engine.ops import RECORD, Count, Keep, Select, Shuffle, Write, prune
+from engine.ops import RECORD, Count, Fork, Keep, Select, Shuffle, Write, prune
 from engine.planner import share
 from engine.planner.plan import Origin
 from engine.planner.stages import cast_columns
+from engine.results.checks import verdict
 from engine.sql.connection import Connection, one_row
 from engine.sql.types import Schema
 from engine.steps.registry import is_code
@@ -114,22 +115,25 @@ class Sampler:
         ops, reads = prune(step.link.ops, kept)
         if RECORD in reads:
             rows = f"(SELECT *, NULL AS {RECORD} FROM {rows})"
+        forks = [op for op in ops if isinstance(op, Fork)]
         side = ""
         if step.side:
             rows = self._table(rows)
-            side = self._matching(
-                step.side, next(op for op in ops if isinstance(op, Shuffle)), rows
-            )
+            shuffles = (*(op for op in ops if isinstance(op, Shuffle)), *(f.shuffle for f in forks))
+            side = self._matching(step.side, next(s for s in shuffles if s.side), rows)
         keep = Keep(f"preview_{next(_numbers)}", kept, self.most_rows)
         origin = Origin(job.id, 0, step.number, step.kind)
-        chain = [(op, origin) for op in (*ops, keep) if not isinstance(op, Shuffle | Write | Count)]
+        chains = [
+            [(op, origin) for op in chain if not isinstance(op, Shuffle | Fork | Write | Count)]
+            for chain in ((*ops, keep), *(fork.ops for fork in forks if step.link.rule))
+        ]
         result, where = JobResult(), f"job {job.name}, {step_label(step.number, step.kind)}"
         budgets, results = {job.id: 2**62}, {job.id: result}
         task = Evaluation(
             self.connection, samples().scratch, budgets, results, 0, self.code, side=side
         )
         try:
-            task.visit(share.tree([chain]), Rows(rows))
+            task.visit(share.tree(chains), Rows(rows))
         except Lost as lost:
             raise Stopped(f"{where}: {lost.loss.message}.") from None
         if result.failure:
@@ -137,6 +141,9 @@ class Sampler:
         if bad := result.bad_records:
             records = "1 bad record" if len(bad) == 1 else f"{len(bad):,} bad records"
             self.note(f"{where}: {records} in the sample. The first: {bad[0].reason}.")
+        if rule := step.link.rule:
+            _, found = verdict(rule, result.checks[rule.name])
+            self.note(f"{where}, on the sample: {found}.")
         return keep.table
 
     def _matching(self, union: UnionByName, shuffle: Shuffle, ours: str) -> str:

@@ -115,7 +115,7 @@ def _shuffle_reasons(stage: Stage) -> Iterator[Reason]:
     for channel in (read.channel for read in stage.reads if not read.channel.is_shuffle):
         text = f"Stage {stage.id} reads {channel} as it is stored, so that needs no shuffle."
         yield Reason("forward", stage.jobs, True, text)
-    if source.side:
+    if source.side and not source.partitioning.single:
         how = "broadcast if it is small, and otherwise " if source.broadcast else ""
         how = "broadcast" if source.partitioning.key is None else f"{how}repartitioned"
         text = f"The other side of {stage.jobs[0]}'s join in stage {stage.id} is {how}."

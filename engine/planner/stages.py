@@ -5,11 +5,12 @@ partitioning. Where they are stored that way already, the next branch reads them
 otherwise the branch before ends by writing them so.
 """
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from engine.ids import Channel, InputId, JobId, Ref
-from engine.ops import RECORD, ChannelWrite, Columns, Op, Partitioning, Select, Shuffle, Write
+from engine.ops import RECORD, ChannelWrite, Columns, Fork, Op, Partitioning, Select, Shuffle, Write
 from engine.planner import prune
 from engine.planner.plan import ChannelRead, Origin, Passes, Reason, Scan, ShuffleRead
 from engine.planner.prune import Chain
@@ -70,15 +71,48 @@ class Brancher:
             branches = [Branch(job, result, stretch, needed, after=[loop])]
         else:
             branches = _for_each_source(job, job.source, stretch, needed)
+        labels = _Labels()
         while rest:
             (shuffle, origin), (stretch, rest) = rest[0], _until_shuffle(rest[1:])
             assert isinstance(shuffle, Shuffle)
             if job.reducers:
                 stretch = [(_keeping_empty_parts(op), origin) for op, origin in stretch]
-            writers, reader = self._shuffle(job, shuffle, origin, branches, stretch)
+            writers, reader = self._shuffle(
+                job, shuffle, origin, labels.next(origin), branches, stretch
+            )
             parts += writers
             branches = [reader]
-        return parts + branches
+        parts += branches
+        return parts + self._forked(job, [p for p in parts if isinstance(p, Branch)], labels)
+
+    def _forked(self, job: CheckedJob, branches: list[Branch], labels: "_Labels") -> list[Branch]:
+        """Makes each Fork a write to a shuffle, and gives the branches that this adds."""
+        forks: dict[int | None, list[Branch]] = {}
+        for branch in branches:
+            for op, origin in branch.chain:
+                if isinstance(op, Fork):
+                    forks.setdefault(origin.step, []).append(branch)
+        added: list[Branch] = []
+        for step, holders in forks.items():
+            tails = []
+            for holder in holders:
+                at = next(
+                    i
+                    for i, (op, o) in enumerate(holder.chain)
+                    if isinstance(op, Fork) and o.step == step
+                )
+                holder.chain, ((fork, origin), *tail) = holder.chain[:at], holder.chain[at:]
+                tails.append(tail)
+            assert isinstance(fork, Fork)
+            origin = replace(origin, branch=0)
+            own: Chain = [(op, origin) for op in fork.ops]
+            writers, reader = self._shuffle(
+                job, fork.shuffle, origin, labels.next(origin), holders, own, forks=True
+            )
+            for holder, tail in zip(holders, tails, strict=True):
+                holder.chain += tail
+            added += [*(writer for writer in writers if writer not in holders), reader]
+        return added
 
     def _ends(self, job: CheckedJob, within: CheckedLoop | None) -> list[Op]:
         """The taps that take the rows which leave the job's last step."""
@@ -110,7 +144,14 @@ class Brancher:
         return Loop(job, seeds, body)
 
     def _shuffle(
-        self, job: CheckedJob, shuffle: Shuffle, origin: Origin, before: list[Branch], rest: Chain
+        self,
+        job: CheckedJob,
+        shuffle: Shuffle,
+        origin: Origin,
+        label: str,
+        before: list[Branch],
+        rest: Chain,
+        forks: bool = False,
     ) -> tuple[list[Branch], Branch]:
         """The branches that write the shuffle's rows, and the one that reads them."""
         assert origin.step is not None
@@ -124,6 +165,7 @@ class Brancher:
             how = replace(how, count=count if how.key else 1)
             first, *others = branches
             is_copy = isinstance(first.source, ChannelRead) and not first.chain and not others
+            is_copy = is_copy and not (forks and branches is before)
             if is_copy and isinstance(first.source, ChannelRead) and self._has(first.source, how):
                 skipped.append(first)
                 return replace(first.source, columns=columns)
@@ -133,7 +175,7 @@ class Brancher:
             writers.extend(branches)
             return ChannelRead(channel, columns)
 
-        ours = Channel(job.id, "shuffle", origin.step)
+        ours = Channel(job.id, "shuffle", label)
         source = ShuffleRead(
             require(before, ours, shuffle.columns, shuffle.partitioning),
             replace(shuffle.partitioning, count=count),
@@ -168,6 +210,17 @@ class Brancher:
         size = self.sizes[job.id.loop or job.id]
         count = max(min(most, size // each) for each, most in _PARTITIONS)
         return next((even for even in _DIVISIBLE if even >= count), count)
+
+
+class _Labels:
+    """Tells apart the shuffles of one job."""
+
+    def __init__(self) -> None:
+        self._given: Counter[int | None] = Counter()
+
+    def next(self, origin: Origin) -> str:
+        self._given[origin.step] += 1
+        return f"{origin.step}.{self._given[origin.step]}"
 
 
 def _until_shuffle(chain: Chain) -> tuple[Chain, Chain]:

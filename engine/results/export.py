@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -13,8 +14,9 @@ import duckdb
 
 from engine.errors import OutputError
 from engine.inputs.streams import is_utf8
+from engine.ops import Spelling
 from engine.results import xlsx
-from engine.results.parts import NUMBER, TIME, Parts, opened, select
+from engine.results.parts import NUMBER, TIME, Parts, opened, select, unpacked
 from engine.sql.connection import Connection, explain
 from engine.sql.text import literal, name, names
 from engine.task.output_formats import SEPARATORS, copy, parquet_may_refuse, stored
@@ -58,7 +60,11 @@ def pieces(output: Parts, format: str) -> list[Piece] | None:
 
 @lru_cache(16)
 def _pieces(output: Parts, format: str, _stamps: object) -> list[Piece] | None:
+    if format == "xlsx" and output.workbook:
+        return pieces_of(output.workbook)
     check_fits(output, format)
+    if output.spelling.compression and output.format != "parquet":
+        return None
     joinable = format != "parquet" or len(output.parts) == 1
     if format != "lines" and (format != output.format or not joinable or output.partition_by):
         return None
@@ -78,7 +84,7 @@ def _pieces(output: Parts, format: str, _stamps: object) -> list[Piece] | None:
 def check_fits(output: Parts, format: str) -> None:
     if format == "lines" and output.format != "lines":
         raise OutputError("Only an output written as lines can be downloaded as lines.")
-    if output.format == "lines" != format and not all(is_utf8(c) for *_, c in _joined(output)):
+    if output.format == "lines" != format and not all(map(is_utf8, _unpacked(output))):
         raise OutputError("Some of these lines are not UTF-8 text. Download them as lines.")
     if format == "xlsx":
         xlsx.check_fits(output)
@@ -107,13 +113,30 @@ def as_parquet(output: Parts) -> Iterator[list[Path]]:
 def _write(connection: Connection, output: Parts, format: str, target: Path) -> None:
     """Write all the rows to `target`, which `connection` must be allowed to reach."""
     if format == "xlsx":
-        xlsx.write(connection, output, target)
+        xlsx.write({"Sheet1": output}, target)
+        return
+    if format == "lines":
+        with target.open("wb") as file:
+            file.writelines(_unpacked(output))
         return
     rows, columns = _named(connection, output), dict(output.columns)
     if format.startswith(SAFE):
         format, (rows, columns) = format.removeprefix(SAFE), _without_formulas(rows, columns)
     options = ["USE_TMP_FILE false", *["COMPRESSION zstd"] * (format == "parquet")]
-    connection.execute(copy(rows, columns, format, target, *options))
+    connection.execute(
+        copy(rows, columns, format, target, *options, spelling=_spelling(output, format))
+    )
+
+
+def _spelling(output: Parts, format: str) -> Spelling:
+    """A download in the output's own format has its separator and decimal mark."""
+    return replace(output.spelling, compression=None) if format == output.format else Spelling()
+
+
+def _unpacked(output: Parts) -> Iterator[bytes]:
+    for part in output.parts:
+        with unpacked(part.path) as file:
+            yield from _chunks(file, output.format)
 
 
 def _named(connection: Connection, output: Parts) -> str:
@@ -141,13 +164,13 @@ def _null_row_marker(output: Parts, format: str) -> Callable[[int, bytes], bytes
 
     The function takes whole lines, after the number of quotes that came before them.
     """
-    separator = SEPARATORS[format]
+    separator = _spelling(output, format).separator or SEPARATORS[format]
     typed = (bool(NUMBER.fullmatch(kind) or TIME.fullmatch(kind)) for _, kind in output.columns)
     fields = [b""] * len(output.columns)
     blank = separator.encode().join(fields)
     fields[next((index for index, is_typed in enumerate(typed) if is_typed), 0)] = b'""'
     marked = b"\n" + separator.encode().join(fields)
-    null_row = re.compile(b"\n" + blank + b"(?=\n)")
+    null_row = re.compile(b"\n" + re.escape(blank) + b"(?=\n)")
 
     def mark(quotes: int, chunk: bytes) -> bytes:
         if not null_row.search(text := b"\n" + chunk):

@@ -3,6 +3,7 @@
 DIR/run.json              rewritten, by a rename, whenever a job succeeds
 DIR/run.log
 DIR/OUTPUT/part-00000.csv appears by one rename, in one commit with its job's report
+DIR/WORKBOOK.xlsx         made of outputs, once all jobs have ended
 DIR/_earlier/OUTPUT/      what a failed --overwrite had nothing to replace with
 DIR/.mrweb/work/          scratch: attempts, shuffle files, spills, and a commit's marker
 DIR/.mrweb/rows/JOB/      intermediate rows, until their readers have succeeded

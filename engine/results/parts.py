@@ -1,16 +1,19 @@
 """An output's part files as SQL, with the types that the engine wrote."""
 
+import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, BinaryIO
 
 from engine.inputs.formats.json import shapes
+from engine.ops import Spelling
 from engine.sql.connection import Connection, connect, scan
 from engine.sql.text import literal, name
+from engine.task.output_formats import SEPARATORS
 
 MEMORY = 512 * 2**20
 LONGEST_ROW = 32 * 2**20
@@ -37,6 +40,9 @@ class Parts:
     #: When it was written, since another run may come to have the same folder.
     published: int
     scratch: Path | None
+    spelling: Spelling
+    #: The file that has it as a sheet.
+    workbook: Path | None
 
     @property
     def rows(self) -> int:
@@ -69,6 +75,8 @@ def select(connection: Connection, output: Parts, parts: Sequence[PartFile] | No
             value = f"s{list(output.stored).index(column)}"
             if output.format == "csv" and NUMBER.fullmatch(kind):
                 value = f"nullif({value}, '')"  # how bad records spell an unknown line
+            if output.spelling.decimal == "," and NUMBER.fullmatch(kind):
+                value = f"replace({value}, ',', '.')"
         values.append(f"CAST({value} AS {kind}) AS c{index}")
     source = _read(connection, output, paths) if paths else "range(0)"
     return f"SELECT {', '.join(values)} FROM {source}"
@@ -95,7 +103,7 @@ def _read(connection: Connection, output: Parts, paths: list[str]) -> str:
             f"maximum_object_size = {LONGEST_ROW})"
         )
     else:
-        separator = "\t" if output.format == "tsv" else ","
+        separator = output.spelling.separator or SEPARATORS[output.format]
         source = (
             f"read_csv({common}, auto_detect = false, header = true, delim = '{separator}', "
             f"""quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false, """
@@ -110,6 +118,14 @@ def _struct(columns: dict[str, str]) -> str:
     return "{" + ", ".join(f"{name(key)}: {literal(kind)}" for key, kind in columns.items()) + "}"
 
 
+def unpacked(part: Path) -> BinaryIO:
+    if part.suffix not in (".gz", ".zst"):
+        return part.open("rb")
+    import pyarrow
+
+    return io.BufferedReader(pyarrow.input_stream(part))
+
+
 def _lines(paths: list[str]) -> Any:
     """DuckDB's CSV reader can't take lines verbatim, so they come through Arrow."""
     import pyarrow
@@ -118,7 +134,7 @@ def _lines(paths: list[str]) -> Any:
 
     def batches() -> Iterator[Any]:
         for path in paths:
-            with Path(path).open(encoding="utf-8", errors="replace", newline="\n") as file:
+            with io.TextIOWrapper(unpacked(Path(path)), "utf-8", "replace", "\n") as file:
                 while lines := [line.removesuffix("\n") for line in file.readlines(2**20)]:
                     yield pyarrow.record_batch([lines, [path] * len(lines)], schema)
 

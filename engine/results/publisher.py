@@ -11,11 +11,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from engine import faults
 from engine.errors import WorkflowError
-from engine.ops import Write
+from engine.ops import Spelling, Write
 from engine.report import OutputReport, PartReport
 from engine.results.folder import EARLIER, LOG, REPORT, ROWS, SUCCESS, read_report, sweep
 from engine.sql.types import Schema
@@ -24,9 +24,11 @@ from engine.storage.commits import HIDDEN, SCRATCH, Move, commit, recover
 from engine.task.messages import Part
 
 _ENDINGS = {"lines": "txt"}
+_COMPRESSED = {None: "", "gzip": ".gz", "zstd": ".zst"}
 #: The files of an output in _earlier, which no report lists any more.
 _EARLIER_FILE = re.compile(
-    rf"{EARLIER}/[^/]+/({SUCCESS}|([^/]+=[^/]*/)*part-\d{{5,}}\.(csv|tsv|jsonl|parquet|txt))"
+    rf"{EARLIER}/[^/]+(\.xlsx|/({SUCCESS}|([^/]+=[^/]*/)*part-\d{{5,}}"
+    r"\.(csv|tsv|jsonl|parquet|txt)(\.gz|\.zst)?))"
 )
 #: Left by file managers, not by people.
 _LITTER = {".DS_Store", "Thumbs.db"}
@@ -91,7 +93,7 @@ class Publisher:
         report = read_report(self.path)
         outputs = _outputs(report)
         folders = {EARLIER, *outputs} if report else set()
-        files = {REPORT, LOG} if report else set()
+        files = {REPORT, LOG, *_workbooks(report)} if report else set()
         for name, output in outputs.items():
             files |= {f"{name}/{SUCCESS}", *(f"{name}/{part['path']}" for part in output["parts"])}
         for entry in self.path.iterdir():
@@ -114,7 +116,7 @@ class Publisher:
         for output in staging.glob("[!.]*"):
             if os.path.lexists(taken := self.target / output.name):
                 raise FileExistsError(f"{taken} was made by someone else during the run")
-            durable.sync_tree(output)
+            (durable.sync_tree if output.is_dir() else durable.sync)(output)
         _write_report(staging / REPORT, report)
         faults.reach("publishing")
         commit(self.path, _moves_in(staging, self.target))
@@ -132,7 +134,7 @@ class Publisher:
 
     def earlier_outputs(self) -> list[Path]:
         """The earlier run's outputs that this run has no replacement for."""
-        old = _outputs(read_report(self.path)) if self._replacing else {}
+        old = _published(read_report(self.path)) if self._replacing else []
         unreplaced = (self.path / name for name in old if not (self.target / name).exists())
         return sorted(output for output in unreplaced if output.exists())
 
@@ -140,7 +142,9 @@ class Publisher:
         """Commits this run in place of the earlier one. Meanwhile run.json lists no outputs."""
         if not self._replacing:
             return
-        between = _write_report(self.scratch / REPORT, {**report, "status": "running", "jobs": {}})
+        between = _write_report(
+            self.scratch / REPORT, {**report, "status": "running", "jobs": {}, "workbooks": {}}
+        )
         moves = [Move(between, self.path / REPORT, replaces=True)]
         moves += self._moves_out(keep_unreplaced=report["status"] == "failed")
         commit(self.path, moves + _moves_in(self.target, self.path))
@@ -154,11 +158,12 @@ class Publisher:
         superseded = new | {output.name for output in unreplaced}
         taken = set()
         for old in sorted(earlier.glob("*")) if _is_real_folder(earlier) else ():
-            if old in kept or (keep_unreplaced and old.is_dir() and old.name not in superseded):
+            is_result = old.is_dir() or old.suffix == ".xlsx"
+            if old in kept or (keep_unreplaced and is_result and old.name not in superseded):
                 taken.add(old.name)
             else:
                 yield Move(old, trash / EARLIER / old.name)
-        for name in sorted({LOG, str(ROWS), *new, *_outputs(read_report(self.path))}):
+        for name in sorted({LOG, str(ROWS), *new, *_published(read_report(self.path))}):
             old = self.path / name
             if old in kept or old in unreplaced:
                 names = itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
@@ -178,6 +183,14 @@ def _is_real_folder(path: Path) -> bool:
 def _outputs(report: Mapping[str, Any] | None) -> dict[str, Any]:
     jobs = report["jobs"].values() if report else ()
     return {name: output for job in jobs for name, output in job["outputs"].items()}
+
+
+def _workbooks(report: Mapping[str, Any] | None) -> list[str]:
+    return list(report.get("workbooks", ())) if report else []
+
+
+def _published(report: Mapping[str, Any] | None) -> list[str]:
+    return [*_outputs(report), *_workbooks(report)]
 
 
 def _write_report(path: Path, report: Mapping[str, Any]) -> Path:
@@ -201,6 +214,8 @@ class PendingOutput:
     columns: Schema
     partition_by: tuple[str, ...] = ()
     keep_empty_parts: bool = False
+    spelling: Spelling = field(default_factory=Spelling)
+    workbook: str | None = None
     rejects: bool = False
     #: Each with the number of its branch.
     parts: list[tuple[int, Part]] = field(default_factory=list)
@@ -208,7 +223,14 @@ class PendingOutput:
 
     @staticmethod
     def of(write: Write) -> "PendingOutput":
-        return PendingOutput(write.format, write.schema, write.partition_by, write.keep_empty_parts)
+        return PendingOutput(
+            write.format,
+            write.schema,
+            write.partition_by,
+            write.keep_empty_parts,
+            write.spelling,
+            write.workbook,
+        )
 
 
 def assemble(output: PendingOutput, folder: Path) -> OutputReport:
@@ -218,20 +240,23 @@ def assemble(output: PendingOutput, folder: Path) -> OutputReport:
         parts = [part for part in parts if part.rows] or parts[:1]
     numbers: Counter[str] = Counter()
     listed, size = list[PartReport](), 0
+    ending = _ENDINGS.get(output.format, output.format)
+    ending += "" if output.format == "parquet" else _COMPRESSED[output.spelling.compression]
     for part in parts:
-        ending = _ENDINGS.get(output.format, output.format)
         path = folder / part.within / f"part-{numbers[part.within]:05}.{ending}"
         numbers[part.within] += 1
         path.parent.mkdir(parents=True, exist_ok=True)
         size += part.path.rename(path).stat().st_size
         listed.append({"path": str(path.relative_to(folder)), "rows": part.rows})
     (folder / SUCCESS).touch()
-    return {
+    report: OutputReport = {
         "rows": sum(part.rows for part in parts),
         "bytes": size,
         "format": output.format,
-        "columns": output.columns,
+        "columns": parts[0].columns or output.columns,
         "partition_by": list(output.partition_by),
         "rejects": output.rejects,
         "parts": listed,
     }
+    own = vars(output.spelling) | {"workbook": output.workbook}
+    return cast(OutputReport, report | {k: v for k, v in own.items() if v not in (None, ".")})

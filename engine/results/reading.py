@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from engine.results import charts, export, pages
+from engine.ops import Spelling
+from engine.results import charts, export, pages, xlsx
 from engine.results.folder import LOG, read_report, sweep
 from engine.results.parts import PartFile, Parts
 
@@ -42,6 +43,7 @@ class RunFolder:
         folder, columns = self.path / name, dict(report["columns"])
         if report["format"] == "lines":  # they are shown as they were written
             columns |= {key: "VARCHAR" for key in columns if key not in report["partition_by"]}
+        workbook = report.get("workbook", "").lower()
         return Output(
             folder,
             report["format"],
@@ -50,4 +52,10 @@ class RunFolder:
             tuple(PartFile(folder / part["path"], part["rows"]) for part in report["parts"]),
             folder.stat().st_mtime_ns,
             self.scratch,
+            Spelling(**{key: report[key] for key in vars(Spelling()) if key in report}),
+            next((p for p in self.path.glob("*.xlsx") if p.stem.lower() == workbook), None),
         )
+
+    def write_workbook(self, sheets: Mapping[str, Mapping[str, Any]], target: Path) -> None:
+        """`sheets` are outputs' entries in the run's report, by their names."""
+        xlsx.write({name: self.output(name, report) for name, report in sheets.items()}, target)

@@ -17,7 +17,8 @@ from engine.sql.types import Schema, find_column, lookup, parse_type
 from engine.steps.settings import Number, setting, whole_number
 
 _HIDDEN = re.compile(
-    r"__(record|position|partition|group|element|pieces|(order|call|drawn)\d+)", re.IGNORECASE
+    r"__(record|position|partition|group|element|pieces|offends|(order|call|drawn)\d+)",
+    re.IGNORECASE,
 )
 
 
@@ -75,8 +76,8 @@ class Scope:
             require_distinct(texts)
         return {column: self.scalar(text, setting_name, column) for column, text in texts.items()}
 
-    def condition(self, text: str | None) -> Expression | None:
-        with at("where"):
+    def condition(self, text: str | None, setting_name: str = "where") -> Expression | None:
+        with at(setting_name):
             return None if text is None else self.compiler.condition(text, self.columns)
 
     def order(self, texts: Sequence[str]) -> list[Term]:
@@ -99,6 +100,23 @@ class Scope:
 
 
 @dataclass(frozen=True)
+class Rule:
+    """How a check's counts are judged, once all the tasks have given theirs."""
+
+    name: str
+    #: Completes "in 3 of 100 rows, …".
+    offence: str
+    #: The columns of the offending rows, and whether those have files and lines.
+    shown: Schema
+    traced: bool
+    #: How many offenders pass: a number of rows, or a percentage as text, such as "0.5".
+    allowed: int | str
+    least_rows: int | None
+    most_rows: int | None
+    warns: bool
+
+
+@dataclass(frozen=True)
 class Link:
     """A step that was checked against the columns that reach it."""
 
@@ -113,6 +131,7 @@ class Link:
     combiner: tuple[bool, str] | None = None
     #: The files and folders outside the document that it reads.
     files: tuple[Path, ...] = ()
+    rule: Rule | None = None
 
 
 class Step(BaseModel):
@@ -139,6 +158,9 @@ class Step(BaseModel):
         return ()
 
     def output_name(self) -> str | None:
+        return None
+
+    def check_name(self) -> str | None:
         return None
 
     def record_type(self) -> RecordType | None:

@@ -1,9 +1,10 @@
 """The types of settings, each with the widget that the designer shows for it."""
 
+import contextlib
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from engine import limits
 from engine.errors import Invalid, shorten
@@ -33,6 +34,18 @@ def _number(value: object) -> object:
     raise ValueError("give a whole number, or a parameter such as $n.")
 
 
+def percentage(text: object) -> str | None:
+    """The number in a share such as 0.5%."""
+    found = re.fullmatch(r"(\d{1,3}(?:\.\d{1,12})?) ?%", str(text))
+    return found[1] if found and float(found[1]) <= 100 else None
+
+
+def _number_or_share(value: object) -> object:
+    with contextlib.suppress(ValueError):
+        return value if percentage(value) else _number(value)
+    raise ValueError("give a whole number of rows, or a share such as 1%.")
+
+
 def check_name(text: str) -> str:
     if not re.fullmatch(r"[^\W\d_]\w*", text):
         raise ValueError(
@@ -49,6 +62,15 @@ Sql = Annotated[str, BeforeValidator(_as_sql)]
 Names = Annotated[list[str], BeforeValidator(_as_list)]
 Name = Annotated[str, AfterValidator(check_name)]
 Number = Annotated[int | str, PlainValidator(_number, json_schema_input_type=int | str)]
+NumberOrShare = Annotated[
+    int | str, PlainValidator(_number_or_share, json_schema_input_type=int | str)
+]
+
+
+class Group(BaseModel):
+    """Settings that are written under one key."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 def _as_selection(value: object) -> object:

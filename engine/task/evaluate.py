@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 import pyarrow as pa
 
-from engine import faults
+from engine import faults, limits
 from engine.counters import add
 from engine.errors import FailureCode
 from engine.ids import JobId
 from engine.ops import (
     RECORD,
     ChannelWrite,
+    Check,
     Code,
     Count,
     Join,
@@ -30,10 +31,10 @@ from engine.parse import ParseQuery
 from engine.planner.plan import Node, Origin
 from engine.sql.connection import Connection, explain, one_row
 from engine.sql.expressions import Effects
-from engine.sql.text import names
+from engine.sql.text import name, names
 from engine.task import outputs, shuffle
 from engine.task.code import CodeFailed, CodeRunner
-from engine.task.messages import BadRecord, Failure, JobResult, Unclaimed
+from engine.task.messages import BadRecord, Failure, JobResult, Offender, Tally, Unclaimed
 
 if TYPE_CHECKING:
     from engine.inputs import Place
@@ -51,7 +52,7 @@ class Rows:
     pending: tuple[Node, ...] = ()
     #: The same rows in Arrow, if they are an input's lines.
     lines: pa.ChunkedArray | None = None
-    #: What has been counted over the rows for their screens, by its SQL.
+    #: What has been counted over the rows for their screens and checks, by its SQL.
     tallies: Mapping[str, int] = field(default_factory=dict)
 
 
@@ -81,7 +82,10 @@ class Evaluation:
                 except _FAULTS as error:
                     self._fail(*self._culprit(rows.pending[-1], rows, error))
                     return
-            if len(screens := [node.op for node in live if isinstance(node.op, Screen)]) > 1:
+            if (
+                len(screens := [node.op for node in live if isinstance(node.op, Screen | Check)])
+                > 1
+            ):
                 with suppress(*_FAULTS):  # it will come again, for the job whose fault it is
                     rows = replace(rows, tallies=self._tally(screens, rows))
             for node in live:
@@ -135,6 +139,8 @@ class Evaluation:
                 self._code(node, op, rows)
             case Screen():
                 self._screen(op, rows, origin)
+            case Check():
+                self._check(op, rows, origin)
             case Count():
                 (total,) = one_row(self.connection, f"FROM {op.total.over(self.sql(rows))}")
                 add(self.results[origin.job].counters, ("user", op.name), total or 0)
@@ -159,7 +165,7 @@ class Evaluation:
             Rows(self.sql(rows)) if rest is parse.after_integers and parse.only_integers else rows
         )
 
-    def _tally(self, screens: Sequence[Screen], rows: Rows) -> dict[str, int]:
+    def _tally(self, screens: Sequence[Screen | Check], rows: Rows) -> dict[str, int]:
         counts = list(dict.fromkeys(count for screen in screens for count in screen.counts))
         found = one_row(self.connection, f"SELECT {', '.join(counts)} FROM {self.sql(rows)}")
         return dict(zip(counts, found, strict=True))
@@ -178,14 +184,35 @@ class Evaluation:
                 unclaimed, *self._first(screen, screen.unclaimed, rows, 1)[0]
             )
 
+    def _check(self, check: Check, rows: Rows, origin: Origin) -> None:
+        counted = rows.tallies or self._tally([check], rows)
+        seen, offending = (counted[count] for count in check.counts)
+        tally = Tally(seen, offending)
+        if tally.offending:
+            texts = "".join(f", CAST({name(column)} AS VARCHAR)" for column in check.shown)
+            found = self.connection.execute(
+                f"SELECT {RECORD if check.traced else 'NULL'}, {check.order or 'NULL'}{texts} "
+                f"FROM {self.sql(rows)} WHERE {check.condition} "
+                f"{'ORDER BY 2' if check.order else ''} LIMIT {limits.OFFENDERS}"
+            ).fetchall()
+            places = self._places([record for record, *_ in found])
+            tally.first = [
+                Offender(origin.branch if key is None else key, place, tuple(values))
+                for place, (_, key, *values) in zip(places, found, strict=True)
+            ]
+        self.results[origin.job].checks.setdefault(check.name, Tally()).include(tally)
+
+    def _places(self, records: list[int | None]) -> "Sequence[Place | None]":
+        if self.locate is None or records[0] is None:
+            return [None] * len(records)
+        return self.locate([record for record in records if record is not None])
+
     def _first(
         self, screen: Screen, value: str, rows: Rows, limit: int
     ) -> "list[tuple[Place | None, Any]]":
         query = f"SELECT {screen.record}, {value} FROM {self.sql(rows)} WHERE {value} IS NOT NULL"
         found = self.connection.execute(f"{query} LIMIT {limit}").fetchall()
-        if self.locate is None or found[0][0] is None:
-            return [(None, value) for _, value in found]
-        places = self.locate([record for record, _ in found])
+        places = self._places([record for record, _ in found])
         return [(place, value) for place, (_, value) in zip(places, found, strict=True)]
 
     def _code(self, node: Node, op: Code, rows: Rows) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from engine import limits
 from engine.code.policy import CodePolicy
 from engine.counters import Counters
 from engine.errors import FailureCode
@@ -97,6 +98,8 @@ class Part:
     rows: int
     #: The folders that `partition_by` puts it in.
     within: str = ""
+    #: The output's columns, if a pivot found them in the data.
+    columns: Schema | None = None
 
 
 @dataclass(frozen=True)
@@ -131,6 +134,29 @@ class Unclaimed:
     fields: int
 
 
+@dataclass(frozen=True)
+class Offender:
+    """A row that a check didn't pass, as text."""
+
+    #: A sort key or, where rows have an order of their own, the number of their branch.
+    rank: Any
+    place: "Place | None"
+    values: tuple[str | None, ...]
+
+
+@dataclass
+class Tally:
+    """What a check found."""
+
+    rows: int = 0
+    offending: int = 0
+    first: list[Offender] = field(default_factory=list)
+
+    def include(self, other: "Tally") -> None:
+        self.rows, self.offending = self.rows + other.rows, self.offending + other.offending
+        self.first = sorted(self.first + other.first, key=lambda o: o.rank)[: limits.OFFENDERS]
+
+
 @dataclass
 class JobResult:
     """One task's work for one job. Files are listed with the number of their branch."""
@@ -139,6 +165,7 @@ class JobResult:
     stored: list[tuple[Channel, int, ChannelFile]] = field(default_factory=list)
     parts: list[tuple[str, int, Part]] = field(default_factory=list)
     bad_records: list[BadRecord] = field(default_factory=list)
+    checks: dict[str, Tally] = field(default_factory=dict)
     unclaimed: Unclaimed | None = None
     failure: Failure | None = None
     #: A stamp of each module that the job's Python imported, by its path.

@@ -9,12 +9,15 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from engine import limits
 from engine.inputs.source import PARQUET_TYPES_KEY
+from engine.ops import Spelling
 from engine.sql.connection import binder
 from engine.sql.text import literal, name
-from engine.sql.types import FLOATS, Schema, is_numeric
+from engine.sql.types import FLOATS, Schema, is_decimal, is_numeric
 
 SEPARATORS = {"csv": ",", "tsv": "\t"}
+PLAIN = Spelling()
 _MOMENTS = (
     "DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS",
     "TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ_NS",
@@ -34,10 +37,18 @@ _JSON_STRING_OR_NOT_FINITE = r'("(?:[^"\\]|\\.)*")|(?i:-?(?:inf(?:inity)?|nan))'
 _variables = itertools.count()
 
 
-def copy(rows: str, columns: Schema, format_: str, target: object, *options: str) -> str:
+def copy(
+    rows: str,
+    columns: Schema,
+    format_: str,
+    target: object,
+    *options: str,
+    spelling: Spelling = PLAIN,
+) -> str:
     """The statement that writes these columns of the relation `rows` to a file."""
     values = [
-        stored(column, type_, format_, len(columns) == 1) for column, type_ in columns.items()
+        stored(column, type_, format_, len(columns) == 1, spelling)
+        for column, type_ in columns.items()
     ]
     labels = list(map(name, columns))
     if format_ == "parquet":
@@ -46,31 +57,54 @@ def copy(rows: str, columns: Schema, format_: str, target: object, *options: str
     elif format_ == "jsonl":
         own = "FORMAT json"
     else:
-        separator = SEPARATORS.get(format_, ",")
+        separator = spelling.separator or SEPARATORS.get(format_, ",")
         labels = [name(_header(column, separator)) for column in columns]
         own = f"FORMAT csv, HEADER {format_ != 'lines'}, SEP '{separator}', QUOTE '', ESCAPE ''"
     listed = ", ".join(f"{sql} AS {label}" for sql, label in zip(values, labels, strict=True))
+    own += f", COMPRESSION {spelling.compression}" if spelling.compression else ""
     settings = ", ".join([own, *options])
     return f"COPY (SELECT {listed} FROM {rows}) TO {literal(target)} ({settings})"
 
 
-def stored(column: str, type_: str, format_: str, alone: bool = False) -> str:
+def stored(
+    column: str, type_: str, format_: str, alone: bool = False, spelling: Spelling = PLAIN
+) -> str:
     """SQL for a column as the format stores it. `alone` says that it is the only one."""
     value = name(column)
     if format_ == "parquet":
         return _for_parquet(value, binder().sqltype(type_), column)
     if format_ == "jsonl":
         return _for_json(value, type_)
+    if spelling.decimal == "," and (type_ in FLOATS or is_decimal(type_)):
+        number = f"replace(CAST({value} AS VARCHAR), '.', ',')"
+        return _quoted(number, ",") if alone or spelling.separator == "," else number
     if is_numeric(type_) or type_ in ("BOOLEAN", *_MOMENTS):
         return value
     if format_ == "lines":
         return _one_line(value, type_, column)
     # No header shows the separator of a lone column, so a reader might take any for it.
-    return _quoted(f"CAST({value} AS VARCHAR)", ",;|\t\x01" if alone else SEPARATORS[format_])
+    return _quoted(
+        f"CAST({value} AS VARCHAR)",
+        ",;|\t\x01" if alone else spelling.separator or SEPARATORS[format_],
+    )
 
 
 def parquet_may_refuse(type_: str) -> bool:
     return not _PARQUET_UNFIT.keys().isdisjoint(_scalars(binder().sqltype(type_)))
+
+
+def cell_length(text: str) -> str:
+    """SQL for a text's length as Excel counts it, with two for a character past U+FFFF."""
+    return rf"length(regexp_replace({text}, '[\x{{10000}}-\x{{10FFFF}}]', '..', 'g'))"
+
+
+def for_a_cell(value: str, column: str) -> str:
+    """SQL for the value, which fails if a workbook can't hold it."""
+    reason = (
+        f"which is longer than a cell's {limits.CELL_LENGTH:,} characters. Cut it, or write csv."
+    )
+    too_long = f"{cell_length(f'CAST({value} AS VARCHAR)')} > {limits.CELL_LENGTH}"
+    return f"CASE WHEN {too_long} THEN {_refusal(column, value, reason)} ELSE {value} END"
 
 
 def _scalars(type_: Any) -> Iterator[str]:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import quote
 
+import pyarrow as pa
+
 from engine import limits
 from engine.errors import shorten
 from engine.ops import Write
@@ -11,7 +13,7 @@ from engine.sql.arrow import joined_bytes
 from engine.sql.connection import Connection, one_row
 from engine.sql.text import name, names
 from engine.task.messages import Part
-from engine.task.output_formats import copy, stored
+from engine.task.output_formats import copy, for_a_cell, stored
 
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
@@ -26,6 +28,8 @@ def write(
     """Gives at least one part, which is empty if there are no rows."""
     columns = {c: e.sql for c, e in output.columns.items()}
     columns |= {c: f"CAST({output.columns[c].sql} AS VARCHAR)" for c in output.partition_by}
+    if output.workbook:
+        columns = {column: for_a_cell(sql, column) for column, sql in columns.items()}
     listed = ", ".join(f"{sql} AS {name(column)}" for column, sql in columns.items())
     query = f"SELECT {listed} FROM {rows}" + (f" WHERE {output.where.sql}" if output.where else "")
     in_files = {c: e.type for c, e in output.columns.items() if c not in output.partition_by}
@@ -34,8 +38,12 @@ def write(
 
     def to_file(query: str, path: Path) -> int:
         if output.format == "lines" and list(in_files.values()) == ["BLOB"]:
-            return _write_bytes(connection, query, next(iter(in_files)), path)
-        statement = copy(f"({query})", in_files, output.format, path, *options)
+            return _write_bytes(
+                connection, query, next(iter(in_files)), path, output.spelling.compression
+            )
+        statement = copy(
+            f"({query})", in_files, output.format, path, *options, spelling=output.spelling
+        )
         return int(one_row(connection, statement)[0])
 
     parts = output.partition_by and _write_folders(
@@ -90,11 +98,16 @@ def _folder(column: str, value: str | None) -> str:
     return folder
 
 
-def _write_bytes(connection: Connection, query: str, column: str, path: Path) -> int:
+def _write_bytes(
+    connection: Connection, query: str, column: str, path: Path, compression: str | None
+) -> int:
     line = stored(column, "BLOB", "lines")
     lines = f"SELECT coalesce({line}, ''::BLOB) || '\\x0A'::BLOB FROM ({query})"
     count = 0
-    with connection.sql(lines).to_arrow_reader(32_768) as reader, path.open("wb") as file:
+    with (
+        connection.sql(lines).to_arrow_reader(32_768) as reader,
+        pa.output_stream(path, compression) as file,
+    ):
         for batch in reader:
             file.write(joined_bytes(batch[0]))
             count += batch.num_rows

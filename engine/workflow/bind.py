@@ -195,6 +195,8 @@ class Binder:
             raise Invalid(f"{last} changes its types every round. Cast its columns.", "next")
         with at("until"):
             until, assumed = self._until(spec, draft, jobs)
+        if spec.must_converge and until is None:
+            raise Invalid("give until, which says when the loop has converged.", "must_converge")
         rounds = self._number("max_rounds", spec.max_rounds, 1, limits.ROUNDS)
         if spec.keep_rounds and lookup("round", columns):
             raise Invalid("the folders are named for round, so rename that column.", "keep_rounds")
@@ -202,7 +204,9 @@ class Binder:
             del self.checked.unfinished[job]
         kept = f"{draft.id}_rounds" if spec.keep_rounds else None
         next_ = jobs[JobId(last, draft.id)]
-        return CheckedLoop(rounds, until, assumed, next_, kept, columns, tuple(jobs.values()))
+        return CheckedLoop(
+            rounds, until, assumed, next_, kept, columns, tuple(jobs.values()), spec.must_converge
+        )
 
     def _until(
         self, spec: LoopSpec, draft: Draft, jobs: Mapping[JobId, CheckedJob]

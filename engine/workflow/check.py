@@ -20,7 +20,7 @@ from engine.steps import registry
 from engine.steps.base import require_distinct
 from engine.workflow import params
 from engine.workflow.bind import Binder, Unwidened, watchers
-from engine.workflow.model import Checked
+from engine.workflow.model import Checked, offenders_name
 from engine.workflow.names import Draft, Names, drafts, noting
 from engine.workflow.spec import FORMAT, WorkflowSpec, validate
 from engine.workflow.text import normalize, read
@@ -174,6 +174,7 @@ def _warnings(checked: Checked) -> Iterator[str]:
         effects = (
             step.link.output
             or step.link.counters
+            or step.link.rule
             or registry.is_code(step.kind)
             or Effects.RAISES in step.effects
             for member in family
@@ -205,3 +206,5 @@ def _output_names(draft: Draft) -> Iterator[tuple[str, DocumentPath, str | None]
     for index, parsed in enumerate(draft.steps):
         if parsed and (output := parsed[0].output_name()):
             yield output, ("steps", index, "name"), parsed[0].kind
+        if parsed and (check_name := parsed[0].check_name()):
+            yield offenders_name(name, check_name), ("steps", index, "name"), parsed[0].kind

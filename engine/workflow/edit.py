@@ -6,6 +6,7 @@ report. What a step's setting means comes from its declaration, so a new step ne
 
 import itertools
 import re
+import typing
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -13,6 +14,7 @@ from typing import Any, Literal
 import duckdb
 
 from engine.steps.registry import KINDS, is_code
+from engine.steps.settings import Group
 
 #: What a setting holds. A source is an input, a job or job.output. SQL may hold parameters.
 Role = Literal["source", "next", "output", "sql", "types", "other"]
@@ -95,6 +97,17 @@ def step_entries(step: object) -> Iterator[Entry]:
                 yield Entry(section(step), kind, role)
             elif key in section(settings) and not model.bare:
                 yield Entry(settings, key, role)
+                yield from _group_entries(field.annotation, section(settings, key))
+
+
+def _group_entries(annotation: object, settings: dict[str, Any]) -> Iterator[Entry]:
+    """Those of the settings that are written under one key, as in a check's `references`."""
+    for model in typing.get_args(annotation):
+        if isinstance(model, type) and issubclass(model, Group):
+            for name, field in model.model_fields.items():
+                if (key := field.alias or name) in settings:
+                    widget = section(field.json_schema_extra)["x-widget"]
+                    yield Entry(settings, key, _BY_WIDGET.get(widget, "other"))
 
 
 def job_entries(job: object) -> Iterator[Entry]:

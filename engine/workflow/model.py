@@ -11,13 +11,18 @@ from engine.ids import Channel, JobId, Ref
 from engine.inputs import Source
 from engine.ops import Write, prune
 from engine.sql.expressions import Effects, Expression
-from engine.sql.types import Schema
+from engine.sql.types import Schema, lookup
 from engine.steps.base import Link
 
 
 def counter_name(group: str, name: str) -> str:
     """What a loop's `until` calls a counter."""
     return name if group == "user" else f"{group}.{name}"
+
+
+def offenders_name(job: str, check: str) -> str:
+    """The output that holds a check's offending rows."""
+    return f"{job}_{check}_offenders"
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,7 @@ class CheckedLoop:
     #: The columns of `previous` and of the result.
     columns: Schema
     jobs: "tuple[CheckedJob, ...]"
+    must_converge: bool
 
 
 @dataclass(frozen=True)
@@ -125,6 +131,16 @@ class Checked:
     seeds: dict[JobId, UnionByName] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    def workbooks(self) -> dict[str, list[str]]:
+        """Each workbook's outputs. Letter case doesn't tell workbooks apart."""
+        found: dict[str, list[str]] = {}
+        for job in (job for outer in self.jobs.values() for job in outer.family()):
+            for write in job.outputs.values():
+                if write.workbook:
+                    workbook = lookup(write.workbook, found) or write.workbook
+                    found.setdefault(workbook, []).append(write.output)
+        return found
 
     def every_job(self) -> dict[JobId, CheckedJob]:
         """By id: the valid and the unfinished, inside loops and out."""

@@ -36,6 +36,7 @@ class LoopSpec(_Part):
     max_rounds: Number = Field(description="Give the most rounds that the loop may take.")
     until: Sql | None = None
     next: str = Field(description="Name the job whose rows start the next round.")
+    must_converge: bool = False
     keep_rounds: bool = False
     jobs: dict[str, Any] = Field(description="Give the jobs of a round.", min_length=1)
     description: str | None = None

@@ -4,23 +4,38 @@ from typing import Literal
 
 from engine.sdk import (
     Expression,
+    Fork,
     Invalid,
     Link,
     Name,
     Names,
+    Partitioning,
     Scope,
     Select,
     Selection,
+    Shuffle,
+    Spelling,
     Sql,
     Step,
     Write,
     at,
     find_column,
     is_nested,
+    limits,
     require_distinct,
     setting,
     types_of,
 )
+
+_PART_FORMATS = ("csv", "tsv", "jsonl", "parquet", "lines")
+_FORMATS_WITH = {
+    "workbook": ("xlsx",),
+    "separator": ("csv",),
+    "decimal": ("csv", "tsv"),
+    "compression": _PART_FORMATS,
+    "partition_by": _PART_FORMATS,
+}
+_SHEET_NAME = 31
 
 
 class Output(Step):
@@ -32,8 +47,11 @@ class Output(Step):
     example = "result"
 
     name: Name = setting("name", "Name the output. Its folder gets the same name.")
-    format: Literal["csv", "tsv", "jsonl", "parquet", "lines"] = setting(
-        "choice", "The part files' format. lines writes one column as it is.", "csv"
+    format: Literal["csv", "tsv", "jsonl", "parquet", "lines", "xlsx"] = setting(
+        "choice", "The files' format. lines writes one column as it is.", "csv"
+    )
+    workbook: Name | None = setting(
+        "text", "For xlsx: outputs that name one workbook become its sheets.", None
     )
     where: Sql | None = setting("expression", "Write only the rows for which this is true.", None)
     select: Selection | None = setting(
@@ -42,6 +60,12 @@ class Output(Step):
     partition_by: Names = setting(
         "columns", "Columns whose values become folders, such as day=2026-01-31.", []
     )
+    single_file: bool = setting("boolean", "Write one part file, or one in each folder.", False)
+    separator: Literal[",", ";", "|", "tab"] | None = setting(
+        "choice", "For csv: by default a comma, or a semicolon if that is the decimal mark.", None
+    )
+    decimal: Literal[".", ","] = setting("choice", "For csv and tsv: the decimal mark.", ".")
+    compression: Literal["gzip", "zstd"] | None = setting("choice", "How to pack the files.", None)
 
     def output_name(self) -> str:
         return self.name
@@ -72,13 +96,40 @@ class Output(Step):
                     f"{column} holds a {mixed[0].lower()}, and a file wouldn't say which type each "
                     "value has. Cast it to json or varchar."
                 )
-        write = Write(self.name, self.format, columns, scope.condition(self.where), folders)
-        if write.effects:
-            return _drawn_once(write, scope)
-        return Link(scope.columns, [write], output=write)
+        where, spelling = scope.condition(self.where), self._spelling()
+        write = Write(self.name, self.format, columns, where, folders, spelling=spelling)
+        if self.format == "xlsx":
+            write = self._sheet(write)
+        before, write = _drawn_once(write) if write.effects else ([], write)
+        if not self.single_file:
+            return Link(scope.columns, [*before, write], output=write)
+        copied = {column: scope.columns.get(column, "") for column in sorted(write.reads)}
+        gathered = Fork(Shuffle(copied, Partitioning(single=True)), (write,))
+        return Link(scope.columns, [*before, gathered], output=write)
+
+    def _spelling(self) -> Spelling:
+        for key, formats in _FORMATS_WITH.items():
+            if getattr(self, key) not in (None, ".", []) and self.format not in formats:
+                raise Invalid(f"this is for {', '.join(formats)}, not {self.format}.", key)
+        separator: str | None = "\t" if self.separator == "tab" else self.separator
+        if separator is None and (self.format, self.decimal) == ("csv", ","):
+            separator = ";"
+        return Spelling(separator, self.decimal, self.compression)
+
+    def _sheet(self, write: Write) -> Write:
+        """The rows are stored as Parquet, from which the workbook is made when the run ends."""
+        if len(self.name) > _SHEET_NAME or self.name.lower() == "history":
+            raise Invalid(
+                f"a sheet's name has at most {_SHEET_NAME} characters, and can't be History. "
+                "Rename the output.",
+                "name",
+            )
+        if len(write.columns) > limits.SHEET_COLUMNS:
+            raise Invalid(f"a sheet holds {limits.SHEET_COLUMNS:,} columns. Write csv.", "format")
+        return replace(write, format="parquet", workbook=self.workbook or self.name)
 
 
-def _drawn_once(write: Write, scope: Scope) -> Link:
+def _drawn_once(write: Write) -> tuple[list[Select], Write]:
     """Computes random values before the write, so that a job which reads the output sees them."""
     kept = "__drawn0"
     hidden = {column: f"__drawn{number}" for number, column in enumerate(write.columns, 1)}
@@ -88,5 +139,4 @@ def _drawn_once(write: Write, scope: Scope) -> Link:
     }
     columns = {c: Expression.column(hidden[c], e.type) for c, e in write.columns.items()}
     drawn = replace(write, columns=columns, where=Expression.column(kept))
-    ops = (Select({kept: write.where or Expression("true")}), Select(values), drawn)
-    return Link(scope.columns, ops, output=drawn)
+    return [Select({kept: write.where or Expression("true")}), Select(values)], drawn

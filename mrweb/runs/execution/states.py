@@ -86,10 +86,11 @@ def _end(runs: QuerySet[Run], status: str, error: str, **fields: Any) -> bool:
 
 
 def _output(run: Run, job: str, name: str, report: Mapping[str, Any]) -> Output:
+    own = ("format", "rows", "bytes", "rejects")
     return Output(
         run=run,
         job=job,
         name=name,
-        layout=json.dumps({key: report[key] for key in ("columns", "partition_by", "parts")}),
-        **{key: report[key] for key in ("format", "rows", "bytes", "rejects")},
+        layout=json.dumps({key: value for key, value in report.items() if key not in own}),
+        **{key: report[key] for key in own},
     )

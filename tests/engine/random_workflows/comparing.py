@@ -16,6 +16,9 @@ def check(result, expected):
         if job.rejects or f"{name}_rejects" in report["outputs"]:
             outputs.add(f"{name}_rejects")
             assert sorted(row[2] for row in result.rows(f"{name}_rejects")) == sorted(job.rejects)
+        own = {c["name"]: (c["rows"], c["offending"]) for c in report["checks"] if c["job"] == name}
+        assert own == job.checks, name
+        outputs |= {check["output"] for check in report["checks"] if check["offending"]}
         assert set(report["outputs"]) == outputs, name
         for output, table in job.outputs.items():
             check_output(result, output, table)

@@ -20,6 +20,8 @@ class Job:
     tables: dict
     counters: dict = field(default_factory=dict)
     outputs: dict = field(default_factory=dict)
+    #: The numbers of rows and of offenders that each check saw.
+    checks: dict = field(default_factory=dict)
     #: Each round's counters, if it has a loop.
     rounds: list | None = None
     #: The text of each bad record, if it has `bad_records`.

@@ -134,6 +134,20 @@ def counter(table, settings, job):
     return table
 
 
+def check(table, settings, job):
+    rows = filter_(table, settings["where"], job).rows if "where" in settings else table.rows
+    if "expect" in settings:
+        offending = [row for row in rows if not settings["expect"].of(row)]
+    elif "unique" in settings:
+        offending = [row for same in groups(rows, settings["unique"]) if same[1:] for row in same]
+    else:
+        offending = join(
+            replace(table, rows=rows), settings["references"] | {"how": "anti"}, job
+        ).rows
+    job.checks[settings["name"]] = (len(rows), len(offending))
+    return table
+
+
 def output(table, settings, job):
     written = filter_(table, settings["where"], job) if "where" in settings else table
     written = select(written, settings["select"], job) if "select" in settings else written
@@ -289,6 +303,7 @@ MEANINGS = {
     function.__name__.rstrip("_"): function
     for function in (
         *(split, regex, filter_, derive, select, explode, tokenize, stopwords, stem, counter),
+        *(check,),
         *(python, output, aggregate, distinct, sort, top, window, join, reduce),
     )
 }

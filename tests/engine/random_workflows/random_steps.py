@@ -52,7 +52,7 @@ class Steps:
     WEIGHTS = {
         **dict.fromkeys(["split", "regex", "tokenize", "stopwords", "stem"], 2),
         **dict.fromkeys(["select", "python", "distinct", "sort", "top", "window", "reduce"], 2),
-        **dict.fromkeys(["filter", "derive", "counter", "output", "aggregate"], 3),
+        **dict.fromkeys(["check", "filter", "derive", "counter", "output", "aggregate"], 3),
         # These often find no column that fits.
         **dict.fromkeys(["explode", "join"], 8),
     }
@@ -168,6 +168,17 @@ class Steps:
             settings |= {"name": "fraction", "add": self.scalar("float")}
         return settings
 
+    def check(self):
+        settings = {"name": f"check{next(self.serial)}", "then": "warn"}
+        if self.chance(0.3):
+            settings["where"] = self.scalar("bool")
+        if self.chance(0.4):
+            return settings | {"expect": self.scalar("bool")}
+        if self.chance(0.5):
+            return settings | {"unique": self.some(1, 2)}
+        joining = self.join("anti")
+        return settings | {"references": {key: joining[key] for key in ("with", "by")}}
+
     def output(self, whole=False):
         settings, table = {"name": f"out{next(self.serial)}"}, self.table
         if not whole and self.chance(0.3):
@@ -178,6 +189,10 @@ class Steps:
         keys = table.named("int", "text", "bool", "date")
         if keys and len(table.columns) > 1 and self.chance(0.15):
             settings["partition_by"] = [self.random.choice(keys)]
+        if self.chance(0.2):
+            settings["single_file"] = True
+        if self.chance(0.1):
+            settings["compression"] = self.random.choice(["gzip", "zstd"])
         formats = ["parquet", "jsonl"] + ([] if table.named("list") else ["csv", "tsv"])
         return settings | {"format": self.random.choice(formats)}
 
@@ -231,10 +246,10 @@ class Steps:
         frame = {"frame": "rows 2 preceding"} if self.chance(0.4) else {}
         return {"by": self.some(0, 2), "order": self.order(), "values": values} | frame
 
-    def join(self):
+    def join(self, how=None):
         source = random_source(self.random, self.job.tables)
         theirs = self.job.source(source)
-        how = self.random.choice(["inner", "inner", "left", "full", "semi", "anti", "cross"])
+        how = how or self.random.choice(["inner", "inner", "left", "full", "semi", "anti", "cross"])
         settings, by = {"with": source, "how": how}, {}
         for name in self.some(1, self.random.choice([1, 1, 2]), SCALARS) if how != "cross" else []:
             kind = self.table.columns[name]
