@@ -36,6 +36,9 @@ class Problem:
     message: str
     step_kind: str | None = None
     code: FailureCode | None = None
+    lacks_column: bool = False
+    #: An input that may hold what is lacking was searched only in part.
+    provisional: bool = False
 
     @property
     def where(self) -> str:
@@ -90,10 +93,17 @@ class OutputError(Exception):
 class Invalid(Exception):
     """A fault in one setting. Each enclosing `at` adds its part of the path."""
 
+    #: It names a column that is not there.
+    lacks_column = False
+
     def __init__(self, message: str, *path: str | int, code: FailureCode | None = None) -> None:
         super().__init__(message)
         self.message, self.code = message, code
         self.path: DocumentPath = path
+
+
+class NoColumn(Invalid):
+    lacks_column = True
 
 
 @contextmanager

@@ -8,16 +8,24 @@ from engine import limits
 from engine.coordinator.log import RunLog
 from engine.events import Event, Warned
 from engine.executors.base import Executor
-from engine.inputs import Widen
-from engine.task.messages import Resources
+from engine.ids import JobId
+from engine.inputs import Place, Source, Widen
+from engine.task.messages import Failure, Resources
 from engine.workflow.model import Checked
 
 
 class Replan(Exception):
     """A late value doesn't fit an input's guessed type."""
 
-    def __init__(self, input_: str, widen: Widen, where: str) -> None:
-        self.input, self.widen, self.where = input_, widen, where
+    def __init__(self, input_: str, widen: Widen, place: Place) -> None:
+        self.input, self.widen, self.place = input_, widen, place
+
+
+class Reopened(Exception):
+    """The end of a streamed file has changed how its input is read."""
+
+    def __init__(self, input_: str, source: Source) -> None:
+        self.input, self.source = input_, source
 
 
 @dataclass
@@ -31,6 +39,8 @@ class RunContext:
     warnings: list[str] = field(default_factory=list)
     #: For each stage that has begun, the bytes that are done and the bytes in all.
     progress: dict[int, tuple[int, int]] = field(default_factory=dict)
+    #: The jobs whose answer depends on an ambiguity.
+    stops: dict[JobId, Failure] = field(default_factory=dict)
     bytes_read: int = 0
     bytes_unmerged: int = 0
 

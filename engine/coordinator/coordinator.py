@@ -5,15 +5,18 @@ import datetime
 import itertools
 import shutil
 import time
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from engine.coordinator import reuse
-from engine.coordinator.context import Replan, RunContext
+from engine.coordinator import dependence, reuse
+from engine.coordinator.context import Reopened, Replan, RunContext
 from engine.coordinator.loops import run_loop
 from engine.coordinator.scheduler import Scheduler
 from engine.coordinator.state import JobState, grouped
 from engine.events import JobChanged, Planned, Progress
 from engine.ids import InputId, JobId
+from engine.inputs import Source
 from engine.ops import only
 from engine.planner.explain import all_stages, summary
 from engine.planner.passes import plan
@@ -24,6 +27,7 @@ from engine.results.folder import EARLIER
 from engine.results.publisher import Publisher, assemble
 from engine.sql.types import Schema
 from engine.workflow.check import Request, examine
+from engine.workflow.model import Checked
 
 _TICK_SECONDS = 0.2
 #: In a job's progress, a scan counts for this many other stages.
@@ -69,13 +73,19 @@ class Coordinator:
                     return self._publish_workbooks()
                 except Replan as replan:
                     self._widen(replan)
+                except Reopened as reopened:
+                    self._reopen(reopened)
         finally:
             ticker.cancel()
             self._context.emit(self._progress())
 
     async def _run_plan(self, folder: Path) -> None:
-        context, checked = self._context, self._context.checked
-        self._plan = plan(checked, self._passes, self._ended)
+        context = self._context
+        checked = dependence.without_unused_late_columns(
+            context.checked, self._passes, self._examine
+        )
+        context.checked, self._plan = checked, plan(checked, self._passes, self._ended)
+        context.stops = dependence.stops(checked, self._plan, self._examine)
         self._jobs = {job: JobState(checked.jobs[job], folder) for job in self._plan.jobs}
         context.progress.clear()
         context.emit(Planned(summary(self._plan, checked)))
@@ -94,20 +104,33 @@ class Coordinator:
 
     def _widen(self, replan: Replan) -> None:
         context, old = self._context, self._context.checked
-        wider = old.inputs[replan.input].widened(replan.widen.types)
-        assert wider.columns != old.inputs[replan.input].columns
-        cause = f"{replan.where}: {replan.widen.message}"
+        wider = old.inputs[replan.input].widened(replan.widen)
+        if doubt := replan.widen.ambiguity:
+            doubt = replace(doubt, place=replan.place)
+            wider = replace(wider, ambiguities=(*wider.ambiguities[:-1], doubt))
+        assert wider != old.inputs[replan.input]
+        cause = f"{replan.place}: {replan.widen.message}"
         context.warn(f"input {replan.input}: {cause}")
         self._spare_other_jobs(replan)
-        sources = old.inputs | {replan.input: wider}
-        new = examine(self._request, self._passes.combine, sources, self._unwidened)
-        context.checked = new
+        remedy = "Correct the value, or declare the column's type in the input's types."
+        self._check_again(replan.input, wider, f"The type was widened by {cause}\n{remedy}")
+
+    def _reopen(self, reopened: Reopened) -> None:
+        for note in reopened.source.notes:
+            self._context.warn(f"input {reopened.input}: {note}")
+        self._check_again(reopened.input, reopened.source, "The input's end changed its types.")
+
+    def _examine(self, sources: Mapping[str, Source]) -> Checked:
+        return examine(self._request, self._passes.combine, sources, self._unwidened)
+
+    def _check_again(self, name: str, source: Source, cause: str) -> None:
+        new = self._examine(self._context.checked.inputs | {name: source})
+        self._context.checked = new
         for job in self._jobs.values():
             if job.is_live and job.job.id not in new.jobs:
                 problem = next((p for p in new.problems if p.path[:2] == job.job.path), None)
                 if problem:
-                    remedy = "Declare the column's type in the input's types, and set bad_records."
-                    job.end("failed", f"{problem}\nThe type was widened by {cause}\n{remedy}")
+                    job.end("failed", f"{problem}\n{cause}")
                 else:
                     job.call_off(next(j for j in job.job.upstream if j not in new.jobs))
                 self._announce(job)

@@ -14,7 +14,6 @@ _MODULES = (
     "pyarrow.compute",
     "pyarrow.parquet",
     "psutil",
-    "charset_normalizer",
 )
 
 

@@ -5,6 +5,7 @@ Each stage is a coroutine that waits for what it needs, so ready stages run side
 
 import asyncio
 import contextlib
+import functools
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,13 +13,14 @@ from pathlib import Path
 
 from engine import inputs
 from engine.coordinator import dividing
-from engine.coordinator.context import RunContext
+from engine.coordinator.context import Reopened, RunContext
 from engine.coordinator.dividing import TaskInput
 from engine.coordinator.retries import Retries
 from engine.coordinator.stage import StageTasks
 from engine.coordinator.state import JobState
 from engine.counters import add
 from engine.ids import Channel, JobId
+from engine.inputs.detect.opening import reopened
 from engine.ops import Code, Write
 from engine.planner.plan import ChannelRead, LoopStage, Plan, Scan, Stage
 from engine.results.publisher import PendingOutput
@@ -164,15 +166,20 @@ class Scheduler:
         self, stage: Stage, folder: Path, kept: list[TaskResult] | None = None
     ) -> None:
         context, done = self.context, 0
+        for job in filter(context.stops.__contains__, stage.jobs):
+            if self.jobs[job].is_live:
+                self.fail(self.jobs[job], context.stops[job])
+        if not self._live(stage):
+            return
         divided, total = self._inputs(stage)
+        header_again = None
         unclaimed: list[Unclaimed] = []
         run = StageTasks(Retries(context, stage, self.jobs, folder, self.round), divided)
         async with contextlib.aclosing(run.results()) as results:
             async for size, result in results:
                 done += size
                 context.progress[stage.id] = (done, total)
-                for warning in result.warnings:
-                    context.warn(warning)
+                header_again = header_again or result.header_again
                 self._take(stage, result)
                 unclaimed += (job.unclaimed for job in result.jobs.values() if job.unclaimed)
                 if kept is not None:
@@ -184,6 +191,11 @@ class Scheduler:
         if isinstance(stage.source, Scan):
             context.bytes_read += done
             context.bytes_unmerged += done * len(stage.jobs)
+        if header_again:
+            context.warn(
+                f"{header_again}: the header comes again, and is left out wherever it does. "
+                "To read such rows as data, set extra_rows: keep."
+            )
         if unclaimed and self._live(stage):
             context.warn(_unclaimed(unclaimed))
 
@@ -191,6 +203,8 @@ class Scheduler:
         for name in stage.feeds:
             if self.jobs[name].is_live:
                 add(self.jobs[name].counters, ("engine", "input_records"), result.records)
+                if result.left_out:
+                    add(self.jobs[name].counters, ("engine", "left_out_records"), result.left_out)
         for name, own in result.jobs.items():
             if self.jobs[name].is_live and (failure := self.jobs[name].absorb(own, reused)):
                 self.fail(self.jobs[name], failure)
@@ -202,8 +216,9 @@ class Scheduler:
         if isinstance(source, Scan):
             opened = context.checked.inputs[source.input]
             size = context.split_size or sizing.task_bytes(opened.estimated_size)
+            on_end = functools.partial(_reopen_if_needed, source.input, opened)
             splits: Iterator[inputs.Split] = inputs.plan_splits(
-                opened, size, context.resources.scratch
+                opened, size, context.resources.scratch, on_end
             )
             if any(op.file_by_file for op in code):
                 splits = (replace(s, fragments=(f,)) for s in splits for f in s.fragments)
@@ -226,6 +241,11 @@ class Scheduler:
             if channel in self.channels
             else self.jobs[channel.job].files(channel)
         )
+
+
+def _reopen_if_needed(name: str, source: inputs.Source, file: inputs.InputFile, end: bytes) -> None:
+    if again := reopened(source, file, end):
+        raise Reopened(name, again)
 
 
 def _unclaimed(found: list[Unclaimed]) -> str:

@@ -96,7 +96,8 @@ class StageTasks:
         source = self._retries.stage.source
         assert isinstance(source, Scan)
         if isinstance(result.unread, inputs.Widen):
-            raise Replan(source.input, result.unread, str(absolute(result.unread.place)))
+            place = result.unread.place
+            raise Replan(source.input, result.unread, absolute(place) or place)
         if isinstance(result.unread, inputs.InputError):
             result.jobs = self._failing(result.unread, absolute(result.unread.place)).jobs
         for job in result.jobs.values():
@@ -105,6 +106,7 @@ class StageTasks:
                 tally.first = [replace(row, place=absolute(row.place)) for row in tally.first]
             if job.unclaimed:
                 job.unclaimed = replace(job.unclaimed, place=absolute(job.unclaimed.place))
+        result.header_again = absolute(result.header_again)
         self._lines = before + result.lines
 
     def _failing(self, error: inputs.InputError, place: Place | None = None) -> TaskResult:

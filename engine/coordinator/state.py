@@ -215,6 +215,8 @@ def _over_budget(record: BadRecord, budget: int) -> Failure:
     advice = f"Correct it, or {remedy}."
     if record.misfit:
         advice = f"Declare it varchar, or {remedy}."
+    if record.remedy and not budget:
+        advice = f"{record.remedy}."
     if not record.misfit or record.place is None:
         advice += f"\nThe line: {shorten(record.text)}"
     return Failure(record.origin, f"{record.reason}.\n{advice}", record.place)

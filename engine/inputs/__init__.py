@@ -3,7 +3,7 @@
 This is all that a task process imports. Opening an input, which guesses, is in `detect`.
 """
 
-from engine.inputs.errors import BadRecord, CutInsideRecord, Widen
+from engine.inputs.errors import Ambiguity, BadRecord, CutInsideRecord, Widen
 from engine.inputs.read import Reading, read_split, sample
 from engine.inputs.source import InputFile, Source, Split
 from engine.inputs.splits import join_splits, plan_splits
@@ -11,6 +11,7 @@ from engine.storage.errors import InputError, Place
 from engine.storage.listing import Location
 
 __all__ = [
-    "BadRecord", "CutInsideRecord", "InputError", "InputFile", "Location", "Place", "Reading",
-    "Source", "Split", "Widen", "join_splits", "plan_splits", "read_split", "sample",
+    "Ambiguity", "BadRecord", "CutInsideRecord", "InputError", "InputFile", "Location", "Place",
+    "Reading", "Source", "Split", "Widen", "join_splits", "plan_splits", "read_split",
+    "sample",
 ]  # fmt: skip

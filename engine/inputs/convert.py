@@ -51,7 +51,9 @@ def _cells(batch: Batch, context: ReadContext) -> list[Cell]:
             cell = Cell(text=_constant(batch, column.name))
         elif cell.value is None and cell.text:
             cell = Cell(text=sql.without(cell.text, context.recipe.nulls))
-        cells.append(Cell(cell.text) if cell.value is None and column.type == "VARCHAR" else cell)
+        if cell.value is None and column.type == "VARCHAR":
+            cell = Cell(cell.text)
+        cells.append(cell)
     return cells
 
 
@@ -72,7 +74,7 @@ def _constant(batch: Batch, column: str) -> str:
 
 def _decimal(batch: Batch, column: Column) -> str | None:
     file = batch.fragments[0].file
-    return None if column.name in dict(file.constants) else file.layout.decimal
+    return None if column.name in dict(file.constants) else column.decimal or file.layout.decimal
 
 
 def _select(

@@ -10,6 +10,10 @@ JSON_DEPTH = 100
 #: Arrays and objects in one record, each of which takes about 100 bytes to look at.
 JSON_CONTAINERS = 2_000_000
 WORKBOOK_BYTES = 2**30
+#: The end of a file that is looked at for rows that are not data.
+TAIL_BYTES = 2**15
+#: The most text that is added up to find its totals.
+SEARCHED_BYTES = 128 * 2**20
 #: A sample stops at this size, however few rows it has.
 SAMPLE_BYTES = 32 * 2**20
 

@@ -4,7 +4,8 @@ import bisect
 import contextlib
 import importlib
 import itertools
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,14 +13,14 @@ import duckdb
 
 from engine.inputs import limits
 from engine.inputs.convert import typed_rows
-from engine.inputs.errors import BadRecord, CutInsideRecord, Widen, shown
+from engine.inputs.errors import BadRecord, CutInsideRecord, Widen, shown, two_way_number
 from engine.inputs.formats.base import Found, Parsed, ReadContext
 from engine.inputs.source import Column, Fragment, Source, Split
 from engine.inputs.splits import join_splits, plan_splits
-from engine.inputs.values import spelling
+from engine.inputs.values import spelling, sql
 from engine.sql.connection import Connection
 from engine.sql.text import name
-from engine.sql.types import a_type
+from engine.sql.types import Schema, a_type
 from engine.storage.errors import Place
 
 #: Each format's module. It is imported on first use, because some need slow libraries.
@@ -55,7 +56,7 @@ class Reading:
         self.bad_records = parsed.bad_records
         #: The line ends passed in the split's last file.
         self.lines = parsed.lines
-        self.warnings = parsed.warnings
+        self.left_out, self.header_again = parsed.left_out, parsed.header_again
         self.arrow_lines = parsed.arrow_lines
         self._rows = self._build(numbered)
 
@@ -74,13 +75,53 @@ class Reading:
     def _build(self, numbered: bool) -> str:
         context = self._context
         relation, failed = typed_rows(context, self._batches)
-        if failed and context.limit is None:
-            self._widen_or_reject(relation, failed)
+        if context.limit is None:
+            self._type_open_columns(relation)
+            if failed:
+                self._widen_or_reject(relation, failed)
         wanted = [f"c{n} AS {name(column.name)}" for n, column in enumerate(context.columns)]
         wanted += ['record AS "__record"'] if numbered else []
         where = f" WHERE coalesce({', '.join(f't{n}' for n in failed)}) IS NULL" if failed else ""
         limit = "" if context.limit is None else f" LIMIT {context.limit}"
         return f"(SELECT {', '.join(wanted) or 'NULL AS __row'} FROM {relation}{where}{limit})"
+
+    def _type_open_columns(self, table: str) -> None:
+        """A column with no values in the sample is text only until its first value shows more."""
+        context = self._context
+        for n, column in enumerate(context.columns):
+            if not column.open_shape or context.recipe.format in ("json", "jsonl"):
+                continue
+            text = sql.without(f"trim(c{n})", sql.nulls_of_typed(context.recipe.nulls))
+            query = f"SELECT min(record), {text} AS t FROM {table} WHERE t IS NOT NULL GROUP BY t"
+            rows = context.connection.execute(f"{query} ORDER BY 1 LIMIT 200").fetchall()
+            values = [_BadValue(record, column, text) for record, text in rows]
+            if values and (type_ := self._holding(values, spelling.WIDER)) != "VARCHAR":
+                message = f"{column.name} has a value, so it is read as {type_.lower()}."
+                raise self._widen({column.name: type_}, values[0], message)
+
+    def _holding(self, values: list[_BadValue], among: Iterable[str]) -> str:
+        column, texts = values[0].column, [value.text for value in values]
+        decimal = column.decimal or self._fragment(values[0]).file.layout.decimal
+        return spelling.narrowest(texts, decimal, column.date_format, among, column.unit)
+
+    def _widen(self, types: Schema, first: _BadValue, message: str) -> Widen:
+        where = self._find([first.record])[0].place
+        column, layout = first.column, self._fragment(first).file.layout
+        # The first mark in a column of whole numbers: nothing has said what it means.
+        is_first_mark = (
+            column.type in ("BIGINT", "VARCHAR")
+            and self._context.recipe.format == "csv"
+            and not (column.decimal or layout.decimal)
+        )
+        doubt = None
+        if is_first_mark and re.fullmatch(spelling.TWO_WAYS, first.text):
+            doubt = two_way_number(first.text, where, column.name)
+        if is_first_mark and "," in first.text and spelling.is_number(first.text):
+            mark = "," if spelling.fits(first.text, "DOUBLE", ",") else "."
+            if spelling.fits(first.text, "DOUBLE", mark):
+                message = f"{_reason(first)}, so the column is read as double."
+                return Widen({column.name: "DOUBLE"}, where, message, {}, doubt, mark)
+        return Widen(types, where, message, ambiguity=doubt)
 
     def _widen_or_reject(self, table: str, failed: list[int]) -> None:
         context = self._context
@@ -91,7 +132,13 @@ class Reading:
         }
         bad_values = list(reversed(first_of_each.values()))[: context.max_bad]
         bad_records = [
-            BadRecord(found.place, found.text, _reason(bad_value), bad_value.column.name)
+            BadRecord(
+                found.place,
+                found.text,
+                _reason(bad_value),
+                bad_value.column.name,
+                spelling.remedy(bad_value.text),
+            )
             for bad_value, found in zip(
                 bad_values, self._find([v.record for v in bad_values]), strict=True
             )
@@ -116,20 +163,14 @@ class Reading:
         types = {}
         for column in dict.fromkeys(bad_value.column for bad_value in bad_values):
             wider = spelling.WIDER.get(column.type, ())
-            chosen = {
-                spelling.narrowest(
-                    [v.text], self._fragment(v).file.layout.decimal, column.date_format, wider
-                )
-                for v in bad_values
-                if v.column == column
-            }
+            chosen = {self._holding([v], wider) for v in bad_values if v.column == column}
             types[column.name] = chosen.pop() if len(chosen) == 1 else "VARCHAR"
         first = bad_values[0]
         column, wider_type = first.column, types[first.column.name]
         message = f"{_reason(first)}, so the column is read as {wider_type.lower()}."
         if wider_type == "VARCHAR":
             message += f" To keep {column.type.lower()}, {_remedy(first)}."
-        return Widen(types, self._find([first.record])[0].place, message)
+        return self._widen(types, first, message)
 
     def _fragment(self, bad_value: _BadValue) -> Fragment:
         batch, n = self._fragments[bisect.bisect_right(self._firsts, bad_value.record) - 1]
@@ -158,7 +199,7 @@ def _remedy(bad_value: _BadValue) -> str:
         return "set decimal"
     if bad_value.column.date_format:
         return "check date_format, or declare it in types"
-    return "list such texts in nulls, or declare it in types and set bad_records"
+    return "correct it, or list such texts in nulls"
 
 
 def read_split(

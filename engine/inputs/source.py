@@ -6,7 +6,9 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
+from engine.inputs.errors import Ambiguity, Widen
 from engine.sql.types import Schema
 from engine.storage.files import StoredFile
 
@@ -14,6 +16,8 @@ from engine.storage.files import StoredFile
 PARQUET_TYPES_KEY = "mrweb.types"
 #: The type of a column that a Parquet file stores without any values.
 NULL_TYPE = '"NULL"'
+#: The type of a Parquet column that DuckDB has no type for.
+UNREADABLE = "unreadable"
 #: Roughly how many times larger compressed data is once it is read.
 _EXPANSION = 5
 
@@ -41,6 +45,14 @@ class Dialect:
         )
 
 
+class LeftOut(NamedTuple):
+    """A range of a file's UTF-8 text that is not data. Reading keeps only its line ends."""
+
+    start: int
+    end: int
+    rows: int = 1
+
+
 @dataclass(frozen=True)
 class Layout:
     """How one file is read."""
@@ -63,8 +75,19 @@ class Layout:
     null_rows: bool = False
     #: None while nothing settles it: a point then reads as the decimal mark, and a comma as text.
     decimal: str | None = None
-    #: In a workbook, the sheet that was asked for, or else empty.
+    #: Names for those of the padding's fields that the header has too, should one be filled.
+    spare: tuple[str, ...] = ()
+    #: A record with fewer fields is bad, and one with this many gets nulls. 0 for all the names.
+    least_fields: int = 0
+    #: The header's line, if a record that repeats it is to be left out.
+    header: bytes = b""
+    #: Records that are not data, in order.
+    left_out: tuple[LeftOut, ...] = ()
+    #: The file's end, which shows whether it has such records, is seen only once it is streamed.
+    end_unseen: bool = False
+    #: In a workbook, the sheet's name, and the setting for cells that are merged over rows.
     sheet: str | None = None
+    merged_cells: str | None = None
     #: JSON whose records don't keep to a line each.
     document: bool = False
     #: The decompressed bytes of each Parquet row group, and the type of each field.
@@ -83,7 +106,9 @@ class InputFile(StoredFile):
     @property
     def is_part(self) -> bool:
         """Whether it is named like a part of a CSV or TSV output, whose form is known."""
-        name = self.path.name.removesuffix(self.compression or "")
+        name = (
+            (self.member or self.path.name).rpartition("/")[2].removesuffix(self.compression or "")
+        )
         return bool(re.fullmatch(r"part-\d{5,}\.[ct]sv", name))
 
 
@@ -94,6 +119,12 @@ class Column:
     #: A declared type rejects what it can't hold; a guessed one widens.
     declared: bool = False
     date_format: str | None = None
+    #: The currency or percent sign that its numbers carry.
+    unit: str | None = None
+    #: Its own decimal mark, while that of the files is in doubt.
+    decimal: str | None = None
+    #: Set while no value has shown the type, or a part of it: the shape in JSON, with null there.
+    open_shape: str | None = None
 
 
 @dataclass(frozen=True)
@@ -107,6 +138,8 @@ class Recipe:
     renamed: tuple[tuple[str, str], ...] = ()
     #: What keys that turn up late are read as, where the workflow asks for text throughout.
     all_text: bool = False
+    #: Whether a column that turns up late is added. It needn't be if no job would pass it on.
+    late_columns: bool = True
 
 
 @dataclass(frozen=True)
@@ -116,7 +149,11 @@ class Source:
     recipe: Recipe
     files: tuple[InputFile, ...]
     options: dict[str, object]
+    #: Notes on a reading that is right. Whatever may be wrong is an ambiguity.
     warnings: tuple[str, ...]
+    ambiguities: tuple[Ambiguity, ...] = ()
+    #: The settings as JSON and the listed files, from which it can be opened again.
+    origin: tuple[str, tuple[InputFile, ...]] = ("", ())
 
     @property
     def format(self) -> str:
@@ -137,11 +174,42 @@ class Source:
             file.size * (_EXPANSION if compressed or file.compression else 1) for file in self.files
         )
 
-    def widened(self, types: Schema) -> "Source":
-        known = self.columns
-        columns = [replace(c, type=types.get(c.name, c.type)) for c in self.recipe.columns]
-        columns += [Column(name, type_) for name, type_ in types.items() if name not in known]
-        return replace(self, recipe=replace(self.recipe, columns=tuple(columns)))
+    @property
+    def notes(self) -> list[str]:
+        stops = (f"{each} Jobs that depend on it stop." for each in self.ambiguities)
+        return [*self.warnings, *stops]
+
+    def widened(self, widen: Widen) -> "Source":
+        columns = {column.name: column for column in self.recipe.columns}
+        for name, type_ in widen.types.items():
+            column = columns.get(name, Column(name, type_))
+            columns[name] = replace(
+                column,
+                type=type_,
+                open_shape=widen.shapes.get(name),
+                decimal=widen.decimal or column.decimal,
+            )
+        return replace(
+            self,
+            recipe=replace(self.recipe, columns=tuple(columns.values())),
+            files=tuple(_with_spare_columns(file, widen.types) for file in self.files),
+            ambiguities=self.ambiguities + ((widen.ambiguity,) if widen.ambiguity else ()),
+        )
+
+
+def _with_spare_columns(file: InputFile, names: Iterable[str]) -> InputFile:
+    old = file.layout
+    count = max((n for n, name in enumerate(old.spare, 1) if name in names), default=0)
+    if not count:
+        return file
+    layout = replace(
+        old,
+        names=old.names + old.spare[:count],
+        spare=old.spare[count:],
+        padding=max(0, old.padding - count),
+        least_fields=old.least_fields or len(old.names),
+    )
+    return replace(file, layout=layout)
 
 
 @dataclass(frozen=True)
@@ -181,12 +249,16 @@ class Split:
 
 def distinct_names(texts: Iterable[str]) -> tuple[str, ...]:
     """Names that differ in more than letter case, and from the engine's own."""
-    names: dict[str, str] = {}
-    for number, text in enumerate(texts, 1):
-        text = re.sub("[\0\ufeff\ufdd0]", " ", text)
-        text = " ".join(unicodedata.normalize("NFC", text).split())
-        base = re.sub(r"^__+", "_", text) or f"column{number}"
-        numbered = itertools.chain([base], (f"{base}_{n}" for n in itertools.count(2)))
-        name = next(name for name in numbered if name.lower() not in names)
-        names[name.lower()] = name
-    return tuple(names.values())
+    spaced = (re.sub("[\0\ufeff\ufdd0]", " ", text) for text in texts)
+    given = [re.sub("^__+", "_", " ".join(unicodedata.normalize("NFC", t).split())) for t in spaced]
+    # A made-up name never takes the place of a real one, wherever that stands.
+    taken, used, names = {name.lower() for name in given}, {""}, []
+    for number, name in enumerate(given, 1):
+        if name.lower() in used:
+            base = name or f"column{number}"
+            numbered = itertools.chain([base], (f"{base}_{n}" for n in itertools.count(2)))
+            name = next(each for each in numbered if each.lower() not in taken)
+        taken.add(name.lower())
+        used.add(name.lower())
+        names.append(name)
+    return tuple(names)

@@ -34,7 +34,25 @@ class InputSpec(BaseModel):
     )
     date_format: str | None = Field(None, description="How dates are spelled, such as %d/%m/%Y.")
     nulls: list[str] | None = Field(None, description="Texts that mean no value, in any column.")
-    sheet: str | None = Field(None, description="A sheet's name, or its number from 1.")
+    last_line: int | None = Field(None, ge=1, description="The last line to read of each file.")
+    extra_rows: Literal["keep", "drop"] | None = Field(
+        None, description="Keep totals, notes and repeated headers, or drop the doubtful ones too."
+    )
+    short_rows: Literal["fill", "reject"] | None = Field(
+        None, description="Whether a row that lacks its last fields gets nulls, or is a bad record."
+    )
+    row_names: bool | None = Field(
+        None, description="Whether a header that is one short lacks its first name, as R's does."
+    )
+    sheet: str | list[str] | None = Field(
+        None, description="A sheet's name or its number from 1, a list of them, or * for all."
+    )
+    sheet_column: str | None = Field(
+        None, min_length=1, description="Adds a column of this name that holds the sheet's name."
+    )
+    merged_cells: Literal["repeat", "once"] | None = Field(
+        None, description="Whether a cell that is merged over rows counts in each, or in the first."
+    )
     columns: dict[str, str] | None = Field(
         None, description="Names and types, in order, for a file without a header."
     )

@@ -25,12 +25,26 @@ _FILES_A_SPLIT = 500
 _LINE_END = re.compile(rb"\r?\n|\r(?=[^\n])")
 
 
-def plan_splits(source: Source, size: int, scratch: Path) -> Generator[Split, None, None]:
-    """Splits of about `size` decompressed bytes, in order, each made when it is asked for."""
+def plan_splits(
+    source: Source,
+    size: int,
+    scratch: Path,
+    on_end: Callable[[InputFile, bytes], None] | None = None,
+) -> Generator[Split, None, None]:
+    """Splits of about `size` decompressed bytes, in order, each made when it is asked for.
+
+    `on_end` is given the last text of each file whose end could not be seen when it was opened.
+    """
     waiting: list[Fragment] = []
-    held = 0
+    held, tail = 0, b""
     for file in source.files:
         for fragment in _fragments(source.format, file, size, scratch):
+            if on_end and file.layout.end_unseen:
+                with fragment.chunks[0].open("rb") as chunk:
+                    chunk.seek(max(0, fragment.end - fragment.start - limits.TAIL_BYTES))
+                    tail = ((b"" if fragment.first else tail) + chunk.read())[-limits.TAIL_BYTES :]
+                if fragment.last:
+                    on_end(file, tail)
             whole = fragment.first and fragment.last
             weight = sum(file.layout.groups) or fragment.end - fragment.start
             if waiting and (not whole or held + weight > size or len(waiting) == _FILES_A_SPLIT):
@@ -67,7 +81,7 @@ def _fragments(format_: str, file: InputFile, size: int, scratch: Path) -> Itera
         return _chunks(file, xlsx.blocks(file), size, scratch)
     if file.layout.document:
         return _chunks(file, document.blocks(file, file.layout.encoding), size, scratch)
-    if file.compression or file.layout.encoding != "utf-8":
+    if not file.is_seekable or file.layout.encoding != "utf-8":
         return _chunks(file, streams.text_blocks(file, file.layout.encoding), size, scratch)
     return _ranges(file, size)
 

@@ -1,5 +1,6 @@
 """A file's text as UTF-8, whatever it is stored in, and the lines in such text."""
 
+import bisect
 import codecs
 import contextlib
 import re
@@ -7,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import cast
 
 from engine.inputs import limits
-from engine.inputs.source import Fragment, InputFile
+from engine.inputs.source import Fragment, InputFile, LeftOut
 from engine.storage.errors import InputError
 from engine.storage.files import BLOCK, Blocks, decompressed, opened
 
@@ -51,7 +52,7 @@ def head(blocks: Blocks, file: InputFile, size: int, lines: int) -> tuple[bytes,
 
 def windows(file: InputFile, count: int, size: int) -> Iterator[bytes]:
     """Stretches of text from all over a file, or from its top where it can't be entered midway."""
-    if file.compression or file.layout.encoding != "utf-8":
+    if not file.is_seekable or file.layout.encoding != "utf-8":
         yield first_block(text_blocks(file, file.layout.encoding, count * size))
         return
     with opened(file) as stored:
@@ -77,7 +78,46 @@ def load(fragment: Fragment) -> bytes:
     if len(data) != fragment.end - fragment.start:
         raise InputError("part of it was lost while it was read. Run again.", fragment.file.name)
     check_lengths(data, fragment.file.name, lines_above(fragment), relative=not fragment.first)
-    return data
+    return _without_left_out(data, fragment)
+
+
+def left_out(fragment: Fragment) -> list[LeftOut]:
+    """The ranges that reach into the fragment, counted from its start."""
+    layout = fragment.file.layout
+    start = fragment.start + (layout.start if fragment.chunks else 0)
+    size = fragment.end - fragment.start
+    first = bisect.bisect_right(layout.left_out, start, key=lambda each: each.end)
+    last = bisect.bisect_left(layout.left_out, start + size, key=lambda each: each.start)
+    return [
+        LeftOut(max(0, begin - start), min(size, end - start), rows if begin >= start else 0)
+        for begin, end, rows in layout.left_out[first:last]
+    ]
+
+
+def _without_left_out(data: bytes, fragment: Fragment) -> bytes:
+    parts, position = [], 0
+    for start, end, _ in left_out(fragment):
+        parts += [data[position:start], b"\r\n" * count_lines(data, start, end)]
+        position = end
+    return b"".join([*parts, data[position:]]) if parts else data
+
+
+def tail(file: InputFile, size: int, unpack: bool = False) -> bytes | None:
+    """The last text, from midway in a line; None if it would have to be unpacked for that."""
+    if not file.is_seekable:
+        last = b""
+        for block, _ in text_blocks(file, file.layout.encoding) if unpack else ():
+            last = (last + block)[-size:]
+        return last if unpack else None
+    with opened(file) as stored:
+        mark = stored.read(4) if file.layout.encoding in ("utf-16", "utf-32") else b""
+        stored.seek(max(0, file.size - size) // 4 * 4)
+        return (mark + stored.read()).decode(file.layout.encoding, "replace").encode()
+
+
+def undecodable(encoding: str) -> tuple[str, str]:
+    """The reason and the remedy for a record whose bytes the encoding doesn't have."""
+    return f"it has bytes that are not {encoding}", "Set encoding to the one that the file is in"
 
 
 def lines_above(fragment: Fragment) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import duckdb
 
-from engine.errors import Invalid, choices, nearest
+from engine.errors import Invalid, NoColumn, choices, nearest
 from engine.sql.connection import binder
 from engine.sql.text import name
 
@@ -90,7 +90,7 @@ def lookup(wanted: str, known: Iterable[str]) -> str | None:
 def find_column(wanted: str, columns: Schema) -> str:
     found = lookup(wanted, columns)
     if found is None:
-        raise Invalid(f"there is no column {wanted} here.{choices(wanted, columns, 'columns')}")
+        raise NoColumn(f"there is no column {wanted} here.{choices(wanted, columns, 'columns')}")
     return found
 
 

@@ -5,18 +5,28 @@ file that changed would give rows of two versions.
 """
 
 import contextlib
+import functools
 import lzma
 import os
+import zipfile
+import zlib
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import BinaryIO, cast
 
 from engine.storage.errors import InputError
 
 BLOCK = 2**20
-#: Each ending of a compressed file's name, with the name of its codec.
-CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": "xz"}
+#: Each ending of a compressed file's name, with the name of its codec if we have one.
+CODECS = {
+    ".gz": "gzip", ".deflate": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz",
+    ".snappy": None, ".lzo": None, ".lzo_deflate": None, ".7z": None, ".rar": None, ".tgz": None,
+}  # fmt: skip
+
+#: What zipfile raises for an archive that is damaged, locked or in an unknown form.
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, ValueError)
 
 #: Blocks of content, each with how far into the stored file the reading has come.
 Blocks = Generator[tuple[bytes, int], None, None]
@@ -29,6 +39,17 @@ class StoredFile:
     name: str
     size: int
     mtime_ns: int
+    #: Where this is one of several in a stored file (a zip's member, a sheet): that file's size.
+    outer_size: int | None = None
+    member: str | None = None
+
+    @property
+    def stored_size(self) -> int:
+        return self.outer_size or self.size
+
+    @property
+    def is_seekable(self) -> bool:
+        return not (self.compression or self.member)
 
     @property
     def compression(self) -> str | None:
@@ -59,7 +80,7 @@ def opened(file: StoredFile) -> Iterator[BinaryIO]:
 
 def _check_unchanged(stored: BinaryIO, file: StoredFile) -> None:
     status = os.fstat(stored.fileno())
-    if (status.st_size, status.st_mtime_ns) != (file.size, file.mtime_ns):
+    if (status.st_size, status.st_mtime_ns) != (file.stored_size, file.mtime_ns):
         raise _changed(file)
 
 
@@ -70,13 +91,31 @@ def _changed(file: StoredFile) -> InputError:
     )
 
 
+def archive(file: StoredFile) -> zipfile.ZipFile:
+    return _archive(file.path, file.stored_size, file.mtime_ns, os.getpid())
+
+
+@functools.lru_cache(maxsize=2)
+def _archive(path: Path, *version: int) -> zipfile.ZipFile:
+    """Kept open, since reading its directory again for each member would take quadratic time."""
+    return zipfile.ZipFile(path)
+
+
 def decompressed(file: StoredFile, block: int = BLOCK) -> Blocks:
+    if file.size and file.compression and not CODECS[file.compression]:
+        raise InputError(
+            f"mrweb can't unpack {file.compression} files. Unpack it first (Hadoop's own: "
+            "hadoop fs -text), or write it as .gz or .zst.",
+            file.name,
+        )
     with opened(file) as stored:
         try:
+            if file.member:
+                stored = cast(BinaryIO, archive(file).open(file.member))
             stream = _decompressor(stored, file.compression if file.size else None)
             while data := stream.read(block):
                 yield data, stored.tell()
-        except (OSError, EOFError, lzma.LZMAError) as error:
+        except (*ZIP_ERRORS, lzma.LZMAError) as error:
             raise InputError(
                 f"it is damaged, cut short or not a {file.compression or 'readable'} file "
                 f"({error}). Get a whole copy.",
@@ -91,6 +130,8 @@ def _decompressor(stored: BinaryIO, compression: str | None) -> BinaryIO:
         return cast(BinaryIO, lzma.LZMAFile(stored))
     import pyarrow as pa
 
-    # Arrow closes what it is given; a duplicate shares the position but stays apart.
-    duplicate = os.fdopen(os.dup(stored.fileno()), "rb", buffering=0)
-    return cast(BinaryIO, pa.CompressedInputStream(duplicate, CODECS[compression]))
+    # Arrow closes what it is given, and `opened` still needs the file.
+    borrowed = SimpleNamespace(read=stored.read, close=lambda: None, closed=False)
+    return cast(
+        BinaryIO, pa.CompressedInputStream(pa.PythonFile(borrowed, "r"), CODECS[compression])
+    )

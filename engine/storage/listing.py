@@ -6,17 +6,20 @@ import os
 import re
 import stat
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engine.errors import choices, nearest
 from engine.storage.commits import UnfinishedCommit, recover
 from engine.storage.errors import InputError
-from engine.storage.files import StoredFile
+from engine.storage.files import ZIP_ERRORS, StoredFile, archive
 
 _WILDCARD = re.compile(r"[*?\[]")
 #: The last marks the lock file of a workbook that is open in Excel.
 _HIDDEN = (".", "_", "~$")
+ZIP_MEMBERS = 10_000
+#: A zip may unpack to 1 GB, or to this many times its size if that is more.
+ZIP_RATIO = 200
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,13 @@ class Location:
 
 
 def is_hidden(name: str, is_folder: bool) -> bool:
-    """Whether folders and globs skip a name. A partition's folder, `_column=value`, is data."""
-    return name.startswith(_HIDDEN) and not (is_folder and "=" in name)
+    """Whether folders and globs skip a name, such as _SUCCESS.
+
+    A partition's folder, `_column=value`, is data. So may a file be that has an extension.
+    """
+    if is_folder:
+        return name.startswith(_HIDDEN) and "=" not in name
+    return name.startswith(_HIDDEN) and not (name.startswith("_") and "." in name)
 
 
 def list_files(
@@ -37,10 +45,12 @@ def list_files(
     only: str | None = None,
     out: Path | None = None,
     pattern: Path | None = None,
+    unzip: bool = False,
 ) -> tuple[StoredFile, ...]:
     """The files, in order of their names.
 
     `only` is a glob that picks some of them. `pattern` is the path as a glob, where that differs.
+    With `unzip`, a zip's members take its place, as if it were a folder.
 
     None is in `out`, the real path of the run's own folder, or a run would read its last results
     and then delete them. A folder or a glob passes over it, and a path into it is refused.
@@ -59,9 +69,15 @@ def list_files(
         folder, wanted = _divide(path, pattern or path)
         _check_inside(folder.joinpath(*wanted[:1]) if path.is_file() else folder, within, path.name)
         names = [path.name] if path.is_file() else sorted(_walk(folder, wanted, within, out))
-        if only:
-            names = _picked(names, only)
-        files = tuple(_described(folder / name, name, within) for name in names)
+        found: dict[str, StoredFile | None] = {}
+        for name in names:
+            if unzip and name.lower().endswith(".zip"):
+                found |= _members(_described(folder / name, name, within), alone=path.is_file())
+            else:
+                found[name] = None
+        names = _picked(list(found), only) if only else list(found)
+        names = _without_metadata(names, only or path.name)
+        files = tuple(found[name] or _described(folder / name, name, within) for name in names)
     except OSError as error:
         name = Path(error.filename or path).name
         raise InputError(f"it can't be read: {error.strerror}.", name) from None
@@ -72,6 +88,39 @@ def list_files(
     if not files:
         raise InputError(_nothing_at(path, within, out))
     return files
+
+
+def _members(zipped: StoredFile, alone: bool) -> dict[str, StoredFile]:
+    try:
+        members = [info for info in archive(zipped).infolist() if not info.is_dir()]
+    except ZIP_ERRORS as error:
+        message = f"it is damaged, cut short or not a zip ({error}). Get a whole copy."
+        raise InputError(message, zipped.name) from None
+    most = max(2**30, ZIP_RATIO * zipped.size)
+    if len(members) > ZIP_MEMBERS or sum(info.file_size for info in members) > most:
+        limit = f"{ZIP_MEMBERS:,} files and {most // 2**20:,} MB for a zip of its size"
+        raise InputError(f"it holds more than the limit of {limit}. Unzip it.", zipped.name)
+    found = {}
+    for info in sorted(members, key=lambda info: info.filename):
+        name = info.filename if alone else f"{zipped.name}/{info.filename}"
+        *folders, last = info.filename.removeprefix("./").split("/")
+        if info.flag_bits & 1 or name in found:
+            problem = "twice" if name in found else "locked by a password"
+            raise InputError(f"it holds {info.filename} {problem}. Unzip it.", zipped.name)
+        if not is_hidden(last, False) and not any(is_hidden(f, True) for f in folders):
+            found[name] = replace(
+                zipped, name=name, size=info.file_size, outer_size=zipped.size, member=info.filename
+            )
+    return found
+
+
+def _without_metadata(names: list[str], asked: str) -> list[str]:
+    """`_b.csv` is data beside `a.csv`, or under `*.csv`. `_schema.json` beside them is not."""
+    if asked.startswith("_") and not asked.lower().endswith(".zip"):
+        return names
+    plain = {name for name in names if not Path(name).name.startswith("_")}
+    kinds = {Path(name).suffix for name in (*plain, asked)}
+    return [name for name in names if name in plain or not plain or Path(name).suffix in kinds]
 
 
 def _divide(path: Path, pattern: Path) -> tuple[Path, Sequence[str]]:
@@ -159,7 +208,7 @@ def _nothing_at(path: Path, within: Path | None, out: Path | None) -> str:
     where = path.name if within else str(path)
     own = " The run's own folder is never read." if out and out.exists() else ""
     if path.is_dir():
-        return f"the folder {where} has no files. Names that start with . or _ are skipped.{own}"
+        return f"the folder {where} has no files. Hidden ones, such as _SUCCESS, are skipped.{own}"
     if _WILDCARD.search(str(path)):
         return f"no file matches {where}.{own}"
     near = [] if within else glob.glob("*", root_dir=path.parent)  # noqa: PTH207

@@ -110,6 +110,8 @@ class BadRecord:
     reason: str
     #: The record is whole, but a value doesn't fit its type.
     misfit: bool
+    #: What to do, where the record is probably good and would be lost by setting it aside.
+    remedy: str | None = None
 
 
 @dataclass(frozen=True)
@@ -177,7 +179,9 @@ class TaskResult:
     jobs: dict[JobId, JobResult] = field(default_factory=dict)
     records: int = 0
     lines: int = 0
-    warnings: list[str] = field(default_factory=list)
+    #: The rows that were left out as not data, and the first that repeats the header.
+    left_out: int = 0
+    header_again: "Place | None" = None
     #: Why the split could not be read, which only the coordinator can act on.
     unread: Exception | None = None
 
@@ -185,7 +189,8 @@ class TaskResult:
         """Adds the result of the same task for other jobs."""
         self.jobs |= other.jobs
         self.records, self.lines = max(self.records, other.records), max(self.lines, other.lines)
-        self.warnings += other.warnings
+        self.left_out = max(self.left_out, other.left_out)
+        self.header_again = self.header_again or other.header_again
         self.unread = self.unread or other.unread
 
 

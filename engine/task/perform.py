@@ -128,7 +128,7 @@ def _perform(
             reading = _read(connection, task.rows, wanted, max(task.jobs.values()))
             cleanup.callback(reading.close)
             result.records, result.lines = reading.records, reading.lines
-            result.warnings += reading.warnings
+            result.left_out, result.header_again = reading.left_out, reading.header_again
             lines = reading.arrow_lines if task.rows.stored_bytes >= _ARROW_LEAST else None
             rows, run.locate = Rows(reading.rows(), lines=lines), reading.locate
             fragment, *others = task.rows.fragments
@@ -139,7 +139,9 @@ def _perform(
                 if {r.column for r in reading.bad_records} - {None, *program.columns[job]}:
                     run.to_redo.update([job] if len(program.columns) > 1 else [])
                 results[job].bad_records = [
-                    BadRecord(Origin(job, 0), r.place, r.text, r.reason, r.column is not None)
+                    BadRecord(
+                        Origin(job, 0), r.place, r.text, r.reason, r.column is not None, r.remedy
+                    )
                     for r in reading.bad_records
                 ]
         run.visit(program.nodes, rows)

@@ -1,6 +1,8 @@
 """Checks a whole document. A fault in one place hides as little as possible of the rest."""
 
 import datetime
+import functools
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +22,7 @@ from engine.steps import registry
 from engine.steps.base import require_distinct
 from engine.workflow import params
 from engine.workflow.bind import Binder, Unwidened, watchers
+from engine.workflow.late_columns import with_late_columns
 from engine.workflow.model import Checked, offenders_name
 from engine.workflow.names import Draft, Names, drafts, noting
 from engine.workflow.spec import FORMAT, WorkflowSpec, validate
@@ -62,13 +65,13 @@ class Request:
 
 
 def check(request: Request, combine: bool = True) -> Checked:
-    checked = examine(request, combine)
+    checked = examine(request, combine, search_seconds=math.inf)
     if checked.problems:
         # How a file was read is often why a later step doesn't fit, such as a sum over text.
         notes = [
             Problem(("inputs", name), f"note: {warning}")
             for name, source in checked.inputs.items()
-            for warning in source.warnings
+            for warning in source.notes
         ]
         raise WorkflowError([*checked.problems, *notes])
     return checked
@@ -79,8 +82,25 @@ def examine(
     combine: bool = True,
     sources: Mapping[str, Source] | None = None,
     unwidened: Unwidened | None = None,
+    search_seconds: float = 3,
 ) -> Checked:
-    """Finds the problems, and checks what is free of them. `sources` are inputs already open."""
+    """Finds the problems, and checks what is free of them. `sources` are inputs already open.
+
+    An input that is opened here is searched for so long for a column that its sample lacks.
+    """
+    checked = _examine(request, combine, sources, unwidened)
+    if sources is not None or not checked.problems:
+        return checked
+    again = functools.partial(_examine, request, combine, unwidened=None)
+    return with_late_columns(checked, request.document, again, search_seconds)
+
+
+def _examine(
+    request: Request,
+    combine: bool,
+    sources: Mapping[str, Source] | None,
+    unwidened: Unwidened | None,
+) -> Checked:
     checked = Checked()
     with noting(checked.problems, ()):
         spec = _outline(request.document)
@@ -167,7 +187,7 @@ def _open(name: str, definition: object, request: Request, values: Mapping[str, 
 
 def _warnings(checked: Checked) -> Iterator[str]:
     for name, source in checked.inputs.items():
-        yield from (f"input {name}: {warning}" for warning in source.warnings)
+        yield from (f"input {name}: {warning}" for warning in source.notes)
     needed = {name for job in checked.every_job().values() for name in job.upstream}
     for job in checked.jobs.values():
         family = list(job.family())

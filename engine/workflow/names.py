@@ -21,7 +21,8 @@ def noting(problems: list[Problem], path: DocumentPath, kind: str | None = None)
     try:
         yield
     except Invalid as fault:
-        problems.append(Problem((*path, *fault.path), fault.message, kind, fault.code))
+        where = (*path, *fault.path)
+        problems.append(Problem(where, fault.message, kind, fault.code, fault.lacks_column))
     except Faults as error:
         problems += (Problem((*path, *fault.path), fault.message, kind) for fault in error.faults)
 

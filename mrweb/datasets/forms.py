@@ -11,12 +11,26 @@ from engine import FormatName, InputSpec
 from mrweb.datasets import usage
 from mrweb.datasets.models import Dataset, validate_options
 
-TYPES = ["varchar", "bigint", "double", "decimal(18,2)", "boolean", "date", "timestamp", "time"]
+TYPES = [
+    "varchar",
+    "bigint",
+    "double",
+    "decimal(18,2)",
+    "boolean",
+    "date",
+    "timestamp",
+    "time",
+    "interval",
+]
 _MARKS = {"\t": "tab", " ": "space", "": "none"}
 
 
 def _choice(*values: str) -> forms.ChoiceField:
     return forms.ChoiceField(choices=[("", "Detect"), *((v, v) for v in values)])
+
+
+def _labelled(label: str, **choices: str) -> forms.ChoiceField:
+    return forms.ChoiceField(label=label, choices=[("", "Detect"), *choices.items()])
 
 
 class OptionsForm(forms.Form):
@@ -31,7 +45,13 @@ class OptionsForm(forms.Form):
     decimal = forms.ChoiceField(choices=[("", "Detect"), (".", "point"), (",", "comma")])
     date_format = forms.CharField()
     nulls = forms.CharField(label="No value")
+    last_line = forms.IntegerField(min_value=1)
+    extra_rows = _labelled("Totals and notes", keep="keep", drop="leave out")
+    short_rows = _labelled("Short rows", fill="fill with null", reject="bad records")
+    row_names = _labelled("Unnamed column", yes="the first", no="the last")
+    merged_cells = _labelled("Merged cells", repeat="repeat", once="count once")
     sheet = forms.CharField()
+    sheet_column = forms.CharField()
     escape = forms.CharField()
     file_column = forms.CharField()
     columns = forms.CharField(
@@ -83,6 +103,9 @@ def _read_columns(text: str) -> dict[str, str]:
 _READERS: dict[str, Callable[[Any], object]] = {
     "header": lambda text: text == "yes",
     "nulls": lambda text: next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True)),
+    "row_names": lambda text: text == "yes",
+    # No sheet has a slash in its name.
+    "sheet": lambda text: [name.strip() for name in text.split("/")] if "/" in text else text,
     "columns": _read_columns,
 }
 
@@ -93,6 +116,8 @@ def _spelled(key: str, value: Any) -> object:
         return "yes" if value else "no"
     if isinstance(value, dict):
         return "\n".join(f"{name}: {type_}" for name, type_ in value.items())
+    if isinstance(value, list) and key == "sheet":
+        return " / ".join(value)
     if isinstance(value, list):
         line = io.StringIO()
         csv.writer(line, lineterminator="").writerow(value)

@@ -88,7 +88,7 @@ def by_name(uploads: "Sequence[UploadedFile[bytes]]", names: Sequence[str]) -> d
         *folders, file = name.split("/")
         if is_hidden(file, is_folder=False) or any(is_hidden(f, is_folder=True) for f in folders):
             raise ValidationError(
-                f"{name} would never be read: names that start with ., _ or ~$ are skipped. "
+                f"{name} would never be read: hidden names, such as .a or _SUCCESS, are skipped. "
                 "Rename it."
             )
         assert isinstance(upload, Upload)

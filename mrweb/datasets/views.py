@@ -1,3 +1,4 @@
+import json
 from typing import Any
 
 from django.conf import settings
@@ -12,7 +13,7 @@ from engine import design
 from mrweb.accounts import gate
 from mrweb.datasets import previews, store, usage
 from mrweb.datasets.forms import TYPES, AboutForm, OptionsForm
-from mrweb.datasets.models import Dataset
+from mrweb.datasets.models import Dataset, validate_options
 from mrweb.workflows import children
 from mrweb.workflows.models import workflows_using
 
@@ -33,6 +34,8 @@ def index(request: HttpRequest) -> HttpResponse:
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     """Posted options are shown over the preview, and stored only by the Save button."""
     dataset = get_object_or_404(Dataset, pk=pk)
+    if "choose" in request.POST:
+        return _choose(request, dataset)
     form = OptionsForm(dataset.options, request.POST if request.method == "POST" else None)
     options = form.cleaned_data if form.is_valid() else dataset.options
     if form.is_valid() and "save" in request.POST:
@@ -59,6 +62,19 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "about": AboutForm(instance=dataset, auto_id="about_%s"),
     }
     return render(request, "datasets/detail.html", context | _limits())
+
+
+def _choose(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    """Stores the options of the reading that answers a question."""
+    try:
+        validate_options(request.POST["choose"])
+    except ValidationError as error:
+        messages.error(request, error.messages[0])
+    else:
+        dataset.options = json.loads(request.POST["choose"])
+        dataset.save(update_fields=["options_json"])
+        messages.success(request, "Your choice is saved with the reading options.")
+    return redirect(dataset)
 
 
 @require_POST

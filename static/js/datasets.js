@@ -2,8 +2,9 @@
 
 const csrfToken = document.querySelector('meta[name="csrf-token"]').content;
 
-// The names that the server never reads. A partition's folder, such as _day=1/, is data.
-const HIDDEN = /(^|\/)([._]|~\$)([^/]*$|[^/=]*\/)/;
+// The names that the server never reads. A partition's folder, such as _day=1/, is data, and so
+// may _b.csv be.
+const HIDDEN = /(^|\/)((\.|~\$)[^/]*$|_[^/.]*$|([._]|~\$)[^/=]*\/)/;
 
 function spelled(bytes) {
   const power = Math.min(4, Math.floor(Math.log10(Math.max(bytes, 1)) / 3));
@@ -75,7 +76,7 @@ function setUpUpload(form) {
     if (refusal) return;
     const what = chosen.length > 1 ? `${chosen.length.toLocaleString()} files` : chosen[0].name;
     const skipped = files.length - chosen.length;
-    const note = skipped ? `, leaving out ${skipped} whose name starts with ., _ or ~$` : "";
+    const note = skipped ? `, leaving out ${skipped} hidden, such as _SUCCESS` : "";
     form.querySelector("[data-summary]").textContent = `${what} (${spelled(bytes)})${note}`;
     if (nameField) {
       const stem = (title ?? chosen[0].name).split(".")[0];
@@ -133,7 +134,7 @@ function setUpUpload(form) {
 }
 
 function refusalOf(count, bytes, { maxFiles, maxBytes }) {
-  if (!count) return "Names that start with ., _ or ~$ are never read. Rename the files.";
+  if (!count) return "Hidden files, such as .a.csv or _SUCCESS, are never read. Rename the files.";
   if (count > maxFiles) return `One upload takes up to ${maxFiles} files. Add the rest afterwards.`;
   if (bytes > maxBytes) {
     return `One upload takes up to ${spelled(maxBytes)}. Send the files in parts, or ask an admin to raise MRWEB_MAX_UPLOAD.`;

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from engine.inputs import limits, streams
-from engine.inputs.detect.inferred import UNICODE, Inferred
+from engine.inputs.detect.inferred import Inferred
 from engine.inputs.detect.types import Guesser, declared_types
 from engine.inputs.formats.json import document, shapes
 from engine.inputs.source import Column, InputFile, Layout, distinct_names
@@ -25,7 +25,7 @@ Values = list[tuple[Any, tuple[str, int]]]
 def infer(files: Sequence[InputFile], spec: InputSpec) -> Inferred:
     found, keys, sampled = Inferred(), _Keys(), 0
     for file in files:
-        encoding = found.encoding(file, spec, (*UNICODE, "cp1252"))
+        encoding = found.encoding(file, spec)
         size = _SAMPLE_BYTES if sampled < _TOTAL_SAMPLE_BYTES else 2**12
         text = streams.first_block(streams.text_blocks(file, encoding, size))
         start = streams.after_lines(text, 0)
@@ -132,7 +132,7 @@ def _add_columns(found: Inferred, keys: _Keys, spec: InputSpec) -> None:
             keys.values[key] = []
     names = dict(zip(keys.values, distinct_names(keys.values), strict=True))
     declared = declared_types(spec, names.values())
-    guesser = Guesser(spec, lambda: streams.elsewhere(found.files), found.warnings)
+    guesser = Guesser(spec, lambda: streams.elsewhere(found.files), found)
     for key, name in names.items():
         found.columns.append(_column(name, keys.values[key], declared.get(name), guesser))
     found.renamed = {key: name for key, name in names.items() if key != name}
@@ -143,16 +143,23 @@ def _column(name: str, values: Values, declared: str | None, guesser: Guesser) -
         shape = None
         for value, _ in values:
             shape = shapes.holding(shape, value, items=_SAMPLE_BYTES)
-        return Column(name, declared or shapes.type_of(shape), bool(declared))
+        if declared:
+            return Column(name, declared, True)
+        return Column(name, shapes.type_of(shape), open_shape=shapes.if_open(shape))
     texts = {str(v): place for v, place in reversed(values) if v is not None and v != ""}
     texts = dict(sorted(texts.items(), key=lambda item: item[1]))
     quoted = all(isinstance(value, str | None) for value, _ in values)
     if quoted and not declared and not guesser.spec.date_format:
         # JSON says what is a number, so a column of strings is never taken for one.
         kept = guesser.values(texts)
-        if any(spelling.is_number(text) or spelling.fits(text, "BOOLEAN") for text in kept):
+        if any(spelling.is_number(text) or spelling.fits(text, "BOOLEAN") for text in kept) or (
+            not kept and any(value is not None for value, _ in values)
+        ):
             amounts = {text: place for text, place in kept.items() if "." in text}
             if amounts and spelling.narrowest(kept) == "DOUBLE":
-                guesser.warn(amounts, f"is in quotes, so {name} is text.", "its type in types")
+                guesser.note(
+                    amounts,
+                    f"is in quotes, so {name} is text. To get numbers, declare it in types.",
+                )
             return Column(name, "VARCHAR")
     return guesser.column(name, [(texts, None)], declared)

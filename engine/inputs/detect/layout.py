@@ -12,15 +12,18 @@ from typing import NamedTuple
 import duckdb
 
 from engine.inputs import limits, streams
-from engine.inputs.errors import shown
+from engine.inputs.detect.non_data import several_tables
+from engine.inputs.errors import Ambiguity, Choice, shown
 from engine.inputs.formats.csv.records import OVERRUN, TOO_WIDE, record_at, records
-from engine.inputs.source import Dialect, Layout, distinct_names
+from engine.inputs.source import Dialect, InputFile, Layout, distinct_names
 from engine.inputs.spec import InputSpec
 from engine.inputs.values import spelling
 from engine.sql.connection import connect, one_row
 from engine.sql.text import literal
+from engine.storage.errors import Place
 
 ROWS = 60
+_MOST_SPARE = 16
 _MALFORMED_BYTES = 2**12
 _SEPARATORS = (b",", b"\t", b";", b"|", b"\x01")
 _HINT = re.compile(rb'"?sep=([^\w\r\n])"?[ ,;]*(?:\r\n?|\n)')
@@ -46,11 +49,10 @@ class Table:
     skip: int
     #: What the user should know of these choices, each to follow the file's name.
     remarks: tuple[str, ...] = ()
+    ambiguities: tuple[Ambiguity, ...] = ()
 
 
-def choose(
-    text: bytes, spec: InputSpec, known: Sequence[str] = (), tabs: bool = False
-) -> Table | None:
+def choose(text: bytes, file: InputFile, spec: InputSpec, known: Sequence[str]) -> Table | None:
     """Options for the table in a file's first lines; None if it has none.
 
     `known` are the columns of the input's earlier files.
@@ -59,19 +61,35 @@ def choose(
     separator = spec.separator.encode() if spec.separator else None
     if hint := _HINT.match(text, start):
         start, separator = hint.end(), separator or hint[1]
-    dialect = _dialect(text[start:], spec, separator, tabs)
+    dialect = _dialect(text[start:], spec, separator, file.extension in ("tsv", "tab"))
     rows = _rows(text, dialect, start)
     if not any(row.filled for row in rows):
         return None
     top = _first_row(rows, titles=spec.skip is None)
+    doubts = []
+    if _is_table(above := [row for row in rows[:top] if row.filled]):
+        lines = (streams.count_lines(text, 0, n) for n in (above[-1].end, rows[top].start))
+        doubts.append(several_tables(file.name, *lines))
     titles, first = [row for row in rows[:top] if row.filled], rows[top]
     if first.malformed and record_at(text, first.start, dialect).error == TOO_WIDE:
         limits.check_columns(limits.FIELDS + 1)
     body = [row for row in rows[top + 1 :] if row.filled]
     header = _has_header(first, body, spec, known)
     names = _names(first, body, header, spec, known)
-    limits.check_columns(len(names))
     skip = streams.count_lines(text, 0, first.start)
+    given = distinct_names(first.cells)
+    if header and not spec.columns and (spec.row_names or _is_one_short(first, body)):
+        given = names = distinct_names(
+            [*first.cells, ""] if spec.row_names is False else ["", *first.cells]
+        )
+        if spec.row_names is None and not _has_row_names(text, first, body, dialect):
+            finding = "the header has one name fewer than the rows have fields."
+            choices = (
+                Choice("the first column has no name", "row_names", True),
+                Choice("the last column has no name", "row_names", False),
+            )
+            doubts.append(Ambiguity(Place(file.name, skip + 1), finding, choices))
+    limits.check_columns(len(names))
     remarks = tuple(_remarks(titles, [first, *body], header, spec, skip + 1))
     body = body if header else [first, *body]
     begin = first.end if header else first.start
@@ -85,8 +103,45 @@ def choose(
         padding=max(0, _usual_width(body) - len(names)),
         anchor=max(range(len(names)), key=lambda n: sum(any(r.cells[n : n + 1]) for r in body)),
         quoted_nulls=all(_all_quoted(text, row, dialect) for row in [first, *body[:3]]),
+        spare=given[len(names) :][:_MOST_SPARE] if header and not spec.columns else (),
+        header=text[first.start : first.end].rstrip(b"\r\n")
+        if _is_telling(first, body, header)
+        else b"",
     )
-    return Table(layout, header, skip, remarks)
+    return Table(layout, header, skip, remarks, tuple(doubts))
+
+
+def _is_telling(first: Row, body: list[Row], header: bool) -> bool:
+    """Whether a row that equals the header can't be data. One word among words can."""
+    others = [row for row in body if row.cells != first.cells]
+    return header and (len(first.filled) > 1 or _typed(first, others))
+
+
+def _is_table(rows: list[Row]) -> bool:
+    """Whether the rows above a table are too regular for a title and an export's details."""
+    rows = [row for row in rows if len(row.filled) > 1 and not row.cells[0].startswith("#")]
+    return len(rows) > 15 or (len(rows) > 2 and _could_be_names(rows[0]) and _typed(rows[0], rows))
+
+
+def _is_one_short(first: Row, body: list[Row]) -> bool:
+    longer = [row for row in body if len(row.cells) == len(first.cells) + 1]
+    return len(longer) * 10 >= len(body) * 9 and sum(bool(r.cells[-1]) for r in longer) * 2 > len(
+        body
+    )
+
+
+def _has_row_names(text: bytes, first: Row, body: list[Row], dialect: Dialect) -> bool:
+    """As R writes them: each differs, and is in quotes like the header or stands before numbers."""
+    if len({row.cells[0] for row in body}) < len(body):
+        return False
+    if all(dialect.quote and text.startswith(dialect.quote, row.start) for row in [first, *body]):
+        return True
+    # After a comma, the last field may be a fraction.
+    return dialect.separator != b"," and all(
+        not spelling.is_value(row.cells[0])
+        and all(cell in _EMPTY or spelling.is_number(cell) for cell in row.cells[1:])
+        for row in body
+    )
 
 
 def _remarks(
@@ -96,7 +151,7 @@ def _remarks(
     if titles:
         yield (
             f"the table is read from line {line}, and what is above it, starting with "
-            f"{shown(titles[0].filled[0])}, is skipped. Set skip to confirm or change that."
+            f"{shown(titles[0].filled[0])}, is skipped. To change that, set skip."
         )
     if spec.columns:
         return
@@ -105,7 +160,7 @@ def _remarks(
             f"line {line} looks like data, not a header, so the columns are numbered: column1 "
             "and so on. Set header: true if it is one, or name them with columns."
         )
-    if header and body and all(any(row.cells[len(first.cells) :]) for row in body):
+    if header and body and all(any(row.cells[len(first.cells) + 1 :]) for row in body):
         yield (
             f"the rows have more fields than line {line} has names. "
             "Name them all with columns, and set header: true."
@@ -146,6 +201,13 @@ def _dialect(text: bytes, spec: InputSpec, separator: bytes | None, tabs: bool) 
     dialect = replace(given, separator=separator or _separator(text, given, tabs))
     if spec.quote is not None and spec.escape is not None:
         return dialect
+    if (
+        spec.quote is None
+        and b"'" in text
+        and b'"' not in text
+        and _has_single_quotes(text, dialect)
+    ):
+        dialect = replace(dialect, quote=b"'")
     candidates = [dialect]
     if b'\\"' in text or re.search(rb"(?m)(?:^|[,;|\t])'[^'\n]*'(?:[,;|\t\r]|$)", text):
         sniffed = _sniffed(text, dialect)
@@ -157,6 +219,17 @@ def _dialect(text: bytes, spec: InputSpec, separator: bytes | None, tabs: bool) 
         if any(record.error == OVERRUN for record in records(text, dialect)):
             candidates.append(unquoted)
     return min(candidates, key=lambda d: _uneven_rows(text, d)) if candidates[1:] else dialect
+
+
+def _has_single_quotes(text: bytes, dialect: Dialect) -> bool:
+    """Whether they are around every text of some column, and no other field starts with one."""
+    rows = [row.cells for row in _rows(text, dialect) if row.filled]
+    quoted = re.compile("'(?:[^']|'')*'").fullmatch
+    if not all(quoted(cell) for row in rows for cell in row if cell.startswith("'")):
+        return False
+    columns = itertools.zip_longest(*rows[1:], fillvalue="")
+    texts = ([cell for cell in column if cell not in _EMPTY] for column in columns)
+    return any(column and all(map(quoted, column)) for column in texts)
 
 
 def _sniffed(text: bytes, dialect: Dialect) -> Dialect:

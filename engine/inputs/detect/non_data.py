@@ -1,93 +1,220 @@
-"""Noticing rows that are not data: totals, notes below a table, and a header that comes again."""
+"""Finds the rows of a table that are not data: totals, notes, units, the header again.
 
-import math
+Searching all of a file is slow, so a large one is searched only if its first or last rows call
+for it.
+"""
+
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from engine.inputs.errors import shown
-from engine.inputs.formats.csv.records import records
-from engine.inputs.source import Column, Dialect
+from engine.inputs import limits, streams
+from engine.inputs.detect import totals
+from engine.inputs.detect.rows import Rows
+from engine.inputs.errors import Ambiguity, Choice, shown
+from engine.inputs.formats.csv.records import Record
+from engine.inputs.source import InputFile, Layout, LeftOut
 from engine.inputs.values import spelling
 from engine.storage.errors import Place
+from engine.storage.files import Blocks
 
-_WORD = (
-    r"(?i:(?:grand |sub-?)?(?:totals?|totaal|totale|totalt|sum|summe|gesamt|gesamtsumme)\b"
-    r"|合计|合計)"
-)
-_LABEL = re.compile(_WORD + ".{0,30}")
-#: Away from the end, less is taken for a label: neither a film's title nor a counted word.
-_INNER_LABEL = re.compile(f"(?![a-z]){_WORD}:?")
-_TAIL = 2**14
-_MOST_NOTES = 10
-_TOTALS = "looks like a totals row"
-_ADVICE = "It is read as data: delete it, or drop it with a filter step."
+_MOST_NOTES = 30
+_LISTED_LINES = 20
+_NOTE = re.compile(r"[*#©(]|[^:]{2,40}:(?: |$)")
+_UNIT = re.compile(r"[(\[]?(?:1/)?(?:\D{1,12}(?:(?<=[ms^-])[123])?){1,3}")
+_SURE_UNIT = re.compile(r"[(\[].*[)\]]|.*[°%/µ²³].*|[kcm]?[mgls]|k?Wh?|h?Pa|[$€£]|USD|EUR")
 
 
-def totals_warning(text: bytes, file: str, dialect: Dialect) -> list[str]:
-    """Warnings about the end of a table: a row of totals, and notes below a blank row."""
-    rows = _last_rows(text[-_TAIL:], dialect)
-    last = max((n for n, row in enumerate(rows) if sum(map(bool, row)) > 1), default=None)
-    if last is None:
-        return []
-    warnings = []
-    label = next((cell for cell in rows[last] if cell and not spelling.is_value(cell)), "")
-    if not _LABEL.fullmatch(label):
-        unlabelled = not rows[-1][0] and len(text) <= _TAIL and _sums_up(text, dialect)
-        label = next(filter(None, rows[-1]), "") if unlabelled else ""
-    if label:
-        warnings.append(f"{file}: the last row, with {shown(label)}, {_TOTALS}. {_ADVICE}")
-    # A note that has too few fields is a bad record, which is reported anyway.
-    below = rows[last + 1 :]
-    if below and not any(below[0]) and len(below[-1]) > 1 and (note := below[-1][0]):
-        warnings.append(f"{file}: {shown(note)}, below the table, looks like a note. {_ADVICE}")
-    return warnings
+class _Row(NamedTuple):
+    record: Record
+    kind: str
 
 
-def inner_warnings(
-    texts: Mapping[str, Mapping[str, tuple[str, int]]],
-    columns: Sequence[Column],
-    given: Sequence[str],
-) -> Iterator[str]:
-    """Warnings about sampled rows, from where each column first has each text."""
-    # Each of the joined files may have brought its byte order mark along.
-    named = {texts[c.name].get(c.name) or texts[c.name].get(f"\ufeff{c.name}") for c in columns}
-    if len(columns) > 1 and len(named) == 1 and (place := named.pop()):
-        yield f"{Place(*place)}: the header comes again, as when files were joined. {_ADVICE}"
-    numbers = any(column.type in ("BIGINT", "DOUBLE") for column in columns)
-    if not numbers or any(_TOTALS in warning for warning in given):
-        return
-    for column in columns:
-        if column.type == "VARCHAR" and not column.declared:
-            for label in filter(_INNER_LABEL.fullmatch, texts[column.name]):
-                yield f"{Place(*texts[column.name][label])}: {shown(label)} {_TOTALS}. {_ADVICE}"
-                return
+@dataclass
+class Findings:
+    left_out: list[LeftOut] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    ambiguities: list[Ambiguity] = field(default_factory=list)
 
 
-def _last_rows(tail: bytes, dialect: Dialect) -> list[list[str]]:
-    lines = tail.splitlines()
-    while lines and not lines[-1].strip(b' "\x1a' + dialect.separator):
-        lines.pop()
-    return [_cells(line, dialect) for line in lines[-_MOST_NOTES:]]
+def calls_for_search(text: bytes, layout: Layout, *, is_top: bool = False) -> bool:
+    """`text` is a file's top, or else its end, from midway in a line."""
+    if is_top:
+        rows = Rows(text, layout, layout.start)
+        found = totals.find(rows, 0, len(rows)).certain if rows.numbers else []
+        return bool(
+            found or _second_table(rows) or (len(rows) and totals.towers(rows, 0, range(1, 200)))
+        )
+    rows = Rows(text, layout, streams.after_lines(text, 1))
+    end = _notes_start(rows)
+    return end < len(rows) or bool(_second_table(rows)) or totals.may_end_in_total(rows, end)
 
 
-def _cells(line: bytes, dialect: Dialect) -> list[str]:
-    record = next(records(line, dialect), None)
-    fields = record.fields if record and not record.error else [line]
-    return [(field or b"").decode(errors="replace").strip() for field in fields]
+def search_top(text: bytes, file: InputFile) -> Findings:
+    """What can be told without the rest of the file."""
+    rows = Rows(
+        text[: max(text.rfind(b"\n"), text.rfind(b"\r")) + 1], file.layout, file.layout.start
+    )
+    return _findings(text, file, _near_the_header(rows), [])
 
 
-def _sums_up(text: bytes, dialect: Dialect) -> bool:
-    rows = [record.fields for record in records(text, dialect) if any(record.fields)]
-    for n in range(len(rows[-1]) if rows else 0):
-        numbers = [_number(row[n] if n < len(row) else None) for row in rows]
-        above = [number for number in numbers[:-1] if number]
-        if numbers[-1] and len(above) > 1 and math.isclose(sum(above), numbers[-1]):
-            return True
-    return False
+def search(blocks: Blocks, file: InputFile, drop: bool) -> Findings:
+    """With `drop`, rows in doubt are left out too."""
+    text, rest = bytearray(), None
+    for block, _ in blocks:
+        text += block
+        if len(text) > limits.SEARCHED_BYTES:
+            rest = blocks
+            break
+    if rest:
+        return _search_ends(text, rest, file, drop)
+    rows = Rows(bytes(text), file.layout, file.layout.start)
+    del text
+    if second := _second_table(rows):
+        line = streams.count_lines(rows.text, 0, rows.starts[second])
+        above = streams.count_lines(rows.text, 0, rows.record(second - 1).end)
+        cut = LeftOut(rows.record(second - 1).end, 2**62, 0)
+        return Findings([cut], [], [several_tables(file.name, above, line)])
+    certain, end = _near_the_header(rows), _notes_start(rows)
+    found = totals.find(rows, int(_has_units(rows)), end)
+    if found.certain and found.certain[-1] < end - 1:
+        end = _notes_start(rows, below=found.certain[-1] + 1)
+    certain += [_Row(rows.record(n), "a total") for n in found.certain]
+    certain += [_Row(rows.record(n), "a note") for n in range(end, len(rows))]
+    doubtful = [_Row(rows.record(n), "a total") for n in found.doubtful if n < end]
+    return _findings(rows.text, file, certain + doubtful * drop, [] if drop else doubtful)
 
 
-def _number(field: bytes | None) -> float:
-    try:
-        return float((field or b"").replace(b",", b"."))
-    except ValueError:
+def _search_ends(top: bytearray, rest: Blocks, file: InputFile, drop: bool) -> Findings:
+    """For a file too large to add up."""
+    found = search_top(bytes(top[: limits.TAIL_BYTES]), file)
+    size, lines, tail = len(top), streams.count_lines(top), bytes(top[-limits.TAIL_BYTES :])
+    for block, _ in rest:
+        size += len(block)
+        lines += streams.count_lines(block) - (tail[-1:] + block[:1] == b"\r\n")
+        tail = (tail + block)[-limits.TAIL_BYTES :]
+    rows = Rows(tail, file.layout, streams.after_lines(tail, 1))
+    end = _notes_start(rows)
+    certain = [_Row(rows.record(n), "a note") for n in range(end, len(rows))]
+    is_total = end > 0 and totals.towers(rows, end - 1, range(end - 1))
+    doubtful = [_Row(rows.record(end - 1), "a total")] if is_total else []
+    above = (size - len(tail), lines - streams.count_lines(tail))
+    last = _findings(tail, file, certain + doubtful * drop, [] if drop else doubtful, above)
+    return replace(last, left_out=found.left_out + last.left_out, notes=found.notes + last.notes)
+
+
+def several_tables(file: str, last_line: int, skip: int) -> Ambiguity:
+    choices = (
+        Choice("read the table above it", "last_line", last_line),
+        Choice("read the table that starts there", "skip", skip),
+    )
+    return Ambiguity(Place(file, skip + 1), "another table starts here.", choices)
+
+
+def _findings(
+    text: bytes,
+    file: InputFile,
+    certain: list[_Row],
+    doubtful: list[_Row],
+    above: tuple[int, int] = (0, 0),
+) -> Findings:
+    """`above` has the bytes and the lines that come before the text."""
+    found = Findings()
+    lines: dict[int, int] = {}
+    position, line = 0, above[1] + 1
+    for record, _ in sorted(certain + doubtful, key=lambda row: row.record.start):
+        line += streams.count_lines(text, position, record.start)
+        position, lines[record.start] = record.start, line
+        found.left_out.append(LeftOut(above[0] + record.start, above[0] + record.end))
+
+    def described(rows: list[_Row]) -> tuple[Place, str, str]:
+        first = rows[0].record
+        cells = text[first.start : first.end].decode(errors="replace").strip()
+        more = [str(lines[row.record.start]) for row in rows[1 : _LISTED_LINES + 1]]
+        listed = ", ".join(more) + (f", … ({len(rows):,} in all)" if rows[len(more) + 1 :] else "")
+        others = listed and f" So {'are lines' if more[1:] else 'is line'} {listed}."
+        return Place(file.name, lines[first.start]), shown(cells.replace("\t", " ")), others
+
+    for kind in dict.fromkeys(row.kind for row in certain):
+        place, cells, others = described([row for row in certain if row.kind == kind])
+        found.notes.append(
+            f"{place}: {cells} is {kind}, and is left out.{others} "
+            "To read such rows as data, set extra_rows: keep."
+        )
+    if doubtful:
+        place, cells, others = described(doubtful)
+        finding = (
+            f"{cells} may be a total or a row of data.{others.replace(' So ', ' So perhaps ')}"
+        )
+        choices = (
+            Choice("leave it out", "extra_rows", "drop"),
+            Choice("read every row as data", "extra_rows", "keep"),
+        )
+        found.ambiguities.append(Ambiguity(place, finding, choices))
+    return found
+
+
+def _near_the_header(rows: Rows) -> list[_Row]:
+    units = [_Row(rows.record(0), "a row of units")] if _has_units(rows) else []
+    return units + [_Row(record, "the header again") for record in rows.headers]
+
+
+def _has_units(rows: Rows) -> bool:
+    """Whether the first row has a short text above the values of each column that has values."""
+    if len(rows) < 2 or not rows.layout.header or rows.width < 2:
+        return False
+    cells = rows.cells(0)
+    units = [cells[n] for n in rows.typed if cells[n]]
+    if not units or any(spelling.is_value(u) or not _UNIT.fullmatch(u) for u in units if u[:30]):
+        return False
+    below = (rows.columns[n][bool(cells[n]) :][:20] for n in rows.typed)
+    if not all(spelling.is_value(cell) for column in below for cell in column[:3]):
+        return False
+    if any(cell for n, cell in enumerate(cells) if n not in rows.typed):
+        return len(units) > 1 and any(map(_SURE_UNIT.fullmatch, units))
+    return len(set(units)) > 1 or any(map(_SURE_UNIT.fullmatch, units))
+
+
+def _notes_start(rows: Rows, below: int | None = None) -> int:
+    """The first of the notes that end a table. They follow a blank row, or the row `below`."""
+    start = len(rows)
+    # Where every row follows a blank one, that sets nothing apart.
+    apart = rows.after_blank if len(rows.after_blank) * 2 <= len(rows) + 3 else set()
+    for n in range(len(rows) - 1, max(0, len(rows) - _MOST_NOTES), -1):
+        record, cells = rows.record(n), rows.cells(n)
+        filled = [cell for cell in cells if cell]
+        if rows.width < 2 or not filled or spelling.is_value(filled[0]):
+            break
+        labels = rows.columns[min(cells.index(filled[0]), rows.width - 1)]
+        is_worded = bool(_NOTE.match(filled[0])) and not _NOTE.match(labels[0] if labels else "")
+        is_short = len(record.fields) < rows.width
+        has_values = any(spelling.is_value(cells[column]) for column in rows.typed)
+        is_prose = " " in filled[0] and (len(filled) == 1 or (bool(rows.typed) and not has_values))
+        is_misplaced = len(filled) == 1 and cells.index(filled[0]) in rows.typed
+        if not (is_worded or is_prose or (len(filled) == 1 and (is_short or is_misplaced))):
+            break
+        is_plain_note = len(filled) == 1 and (is_worded or (is_misplaced and is_prose))
+        if n in apart or n == below or (is_plain_note and start == n + 1):
+            start = n
+    return start
+
+
+def _second_table(rows: Rows) -> int:
+    """The first row of a table that follows a blank row and has a header of its own, or 0."""
+    if len(rows.after_blank) * 2 > len(rows) + 3:
         return 0
+    end = _notes_start(rows)
+    for first in sorted(rows.after_blank - {0}):
+        # It may have a title.
+        top = first + (first < end and sum(map(bool, rows.cells(first))) == 1)
+        if top + 1 >= end:
+            break
+        names, below = rows.cells(top), rows.cells(top + 1)
+        filled = [name for name in names if name]
+        if len(filled) < 2 or any(map(spelling.is_value, filled)):
+            continue
+        is_typed = any(n and spelling.is_value(c) for n, c in zip(names, below, strict=False))
+        width = len(rows.record(top).fields)
+        if is_typed or (len(filled) == width == len(rows.record(top + 1).fields) != rows.width):
+            return first
+    return 0

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from engine.errors import choices
-from engine.inputs.detect import json, lines, parquet, tables, xlsx
+from engine.inputs.detect import json, lines, non_data, parquet, tables, xlsx
 from engine.inputs.detect.inferred import Inferred
 from engine.inputs.source import Column, InputFile, Recipe, Source
 from engine.inputs.spec import InputSpec
@@ -25,13 +25,25 @@ _EXTENSIONS = {
     "parquet": "parquet", "pq": "parquet",
     "xlsx": "xlsx", "xlsm": "xlsx", "xlsb": "xlsx", "xls": "xlsx", "ods": "xlsx",
 }  # fmt: skip
-_TABLE = {"header", "skip", "decimal", "date_format", "nulls", "columns", "types"}
+_TABLE = {
+    "header",
+    "skip",
+    "decimal",
+    "date_format",
+    "nulls",
+    "columns",
+    "types",
+    "last_line",
+    "extra_rows",
+    "short_rows",
+    "row_names",
+}
 _JSON = {"encoding", "date_format", "nulls", "columns", "types"}
 OPTIONS_BY_FORMAT = {
     "lines": {"encoding", "skip"},
     "bytes": {"skip"},
     "csv": _TABLE | {"separator", "quote", "escape", "encoding"},
-    "xlsx": _TABLE | {"sheet"},
+    "xlsx": _TABLE | {"sheet", "sheet_column", "merged_cells"},
     "jsonl": _JSON,
     "json": _JSON,
     "parquet": {"types"},
@@ -58,11 +70,20 @@ def open_input(
             raise InputError("it has no path. Add one, or give it with --input NAME=PATH.")
         location = Location(str(base / Path(_filled(spec.path, params, False)).expanduser()))
         pattern = Path(glob.escape(str(base)), Path(_filled(spec.path, params)).expanduser())
-    listed = list_files(location, spec.files and _filled(spec.files, params), out, pattern)
+    only = spec.files and _filled(spec.files, params)
+    listed = list_files(location, only, out, pattern, unzip=spec.format not in ("bytes", "xlsx"))
+    if spec.sheet:
+        sheets = [spec.sheet] if isinstance(spec.sheet, str) else spec.sheet
+        spec = spec.model_copy(update={"sheet": [_filled(s, params, False) for s in sheets]})
     files = tuple(InputFile(**vars(file)) for file in listed)
     if on_size:
         on_size(sum(file.size for file in files))
     return _open(spec.model_dump_json(exclude={"path", "dataset", "files", "description"}), files)
+
+
+def reopened(source: Source, file: InputFile, tail: bytes) -> Source | None:
+    """The input opened again, if a streamed file turns out to end in rows that are not data."""
+    return _open(*source.origin, True) if non_data.calls_for_search(tail, file.layout) else None
 
 
 def _filled(text: str, params: Mapping[str, object], escaped: bool = True) -> str:
@@ -78,14 +99,20 @@ def _filled(text: str, params: Mapping[str, object], escaped: bool = True) -> st
 
 
 @functools.lru_cache(maxsize=32)
-def _open(spec_json: str, files: tuple[InputFile, ...]) -> Source:
+def _open(spec_json: str, files: tuple[InputFile, ...], thorough: bool = False) -> Source:
     spec = InputSpec.model_validate_json(spec_json)
     format_ = spec.format or _format_of(files, spec)
+    if format_ == "csv" and spec.nulls is None and all(file.is_part for file in files):
+        spec = spec.model_copy(update={"nulls": []})  # an output's nan is the number
     folders = [] if format_ in ("lines", "bytes") else [_folder_values(file) for file in files]
-    found = _DETECTORS[format_].infer(files, _without_types(spec, folders))
+    own = _without_types(spec, folders)
+    found = tables.infer(files, own, True) if thorough else _DETECTORS[format_].infer(files, own)
     _warn_of_missing_columns(found)
-    _add_folder_columns(found, folders, spec)
-    _add_file_column(found, spec.file_column)
+    if folders:
+        _add_folder_columns(found, spec)
+    _add_constant(found, "file_column", spec.file_column, xlsx.file_name)
+    if format_ == "xlsx":
+        _add_constant(found, "sheet_column", spec.sheet_column, lambda file: file.layout.sheet)
     if not found.columns:
         raise InputError(
             "there is no data to learn the columns from. Declare them with columns.", files[0].name
@@ -99,7 +126,13 @@ def _open(spec_json: str, files: tuple[InputFile, ...]) -> Source:
     renamed = tuple(found.renamed.items())
     recipe = Recipe(format_, tuple(found.columns), nulls, renamed, spec.types == "varchar")
     options = {"format": format_} | _in_common(found.options)
-    return Source(recipe, tuple(found.files), options, _condensed(found.warnings))
+    # One question of a kind is enough: the setting that answers it holds for every file.
+    kinds = {
+        (a.column, a.only_text, *(c.key for c in a.choices)): a for a in found.ambiguities[::-1]
+    }
+    doubts = tuple(each for each in dict.fromkeys(found.ambiguities) if each in kinds.values())
+    notes = _condensed(found.warnings)
+    return Source(recipe, tuple(found.files), options, notes, doubts, (spec_json, files))
 
 
 def _format_of(files: Sequence[InputFile], spec: InputSpec) -> str:
@@ -134,9 +167,8 @@ def _without_types(spec: InputSpec, folders: list[dict[str, str | None]]) -> Inp
     return spec.model_copy(update={"types": types})
 
 
-def _add_folder_columns(
-    found: Inferred, folders: list[dict[str, str | None]], spec: InputSpec
-) -> None:
+def _add_folder_columns(found: Inferred, spec: InputSpec) -> None:
+    folders = [_folder_values(file) for file in found.files]
     declared = spec.types if isinstance(spec.types, dict) else {}
     for name in dict.fromkeys(name for values in folders for name in values):
         if lookup(name, (column.name for column in found.columns)):
@@ -144,6 +176,8 @@ def _add_folder_columns(
         texts = {text for values in folders if (text := values.get(name)) is not None}
         if key := lookup(name, declared):
             column = Column(name, parse_type(declared[key]), declared=True)
+        elif spec.types != "varchar" and _are_padded(name, texts, found.files):
+            column = Column(name, "BIGINT", declared=True)
         else:
             column = Column(
                 name, "VARCHAR" if spec.types == "varchar" else spelling.narrowest(texts)
@@ -155,13 +189,26 @@ def _add_folder_columns(
         ]
 
 
-def _add_file_column(found: Inferred, name: str | None) -> None:
+def _are_padded(name: str, texts: set[str], files: Sequence[InputFile]) -> bool:
+    """Whether folders such as month=02 have their zeros only to sort well. zip=02134 is a code."""
+    if not texts or not all(re.fullmatch("[0-9]{1,3}", text) for text in texts):
+        return False
+    # An output pads no number, so its 02 was text.
+    is_output = all(re.match(r"part-\d{5}\.", file.path.name) for file in files)
+    is_time = re.search("(?i)month|day|hour|minute|week|quarter", name)
+    is_even = len({len(text) for text in texts}) == 1 and min(texts).startswith("0")
+    return is_even and (bool(is_time) or not is_output)
+
+
+def _add_constant(
+    found: Inferred, key: str, name: str | None, value: Callable[[InputFile], str | None]
+) -> None:
     if name is None:
         return
     if lookup(name, (column.name for column in found.columns)):
-        raise InputError(f"the files already have a column {name}. Give file_column another name.")
+        raise InputError(f"the files already have a column {name}. Give {key} another name.")
     found.columns.append(Column(name, "VARCHAR", declared=True))
-    found.files = [replace(f, constants=(*f.constants, (name, f.name))) for f in found.files]
+    found.files = [replace(f, constants=(*f.constants, (name, value(f)))) for f in found.files]
 
 
 def _warn_of_missing_columns(found: Inferred) -> None:

@@ -6,9 +6,11 @@ from dataclasses import replace
 from engine.inputs import limits
 from engine.inputs.detect.inferred import Inferred
 from engine.inputs.detect.types import declared_types
-from engine.inputs.source import NULL_TYPE, Column, InputFile, Layout, distinct_names
+from engine.inputs.errors import Ambiguity
+from engine.inputs.source import NULL_TYPE, UNREADABLE, Column, InputFile, Layout, distinct_names
 from engine.inputs.spec import InputSpec
 from engine.sql.types import common_type
+from engine.storage.errors import Place
 
 
 def infer(files: Sequence[InputFile], spec: InputSpec) -> Inferred:
@@ -30,8 +32,15 @@ def infer(files: Sequence[InputFile], spec: InputSpec) -> Inferred:
         if (schema, written) != previous:
             limits.check_columns(len(schema), file.name)
             own = tuple(names.setdefault(n.lower(), n) for n in distinct_names(schema.names))
-            layout = Layout(names=own, types=field_types(schema, written, file))
-            for name, type_ in zip(layout.names, layout.types, strict=True):
+            layout = Layout(names=own, types=field_types(schema, written))
+            for name, type_, field in zip(layout.names, layout.types, schema, strict=True):
+                if type_ == UNREADABLE:
+                    type_ = NULL_TYPE
+                    finding = (
+                        f"the column {name} has the type {field.type}, which can't be read. "
+                        "Leave it out with a select step, or write it as another type."
+                    )
+                    found.ambiguities.append(Ambiguity(Place(file.name, None), finding, (), name))
                 types[name] = _holding_both(types.get(name, NULL_TYPE), type_)
         groups = tuple(
             metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups)

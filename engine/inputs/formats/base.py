@@ -79,7 +79,9 @@ class Parsed:
     bad_records: list[BadRecord] = field(default_factory=list)
     bad_count: int = 0
     lines: int = 0
-    warnings: list[str] = field(default_factory=list)
+    #: How many rows were left out as not data, and the first place where the header came again.
+    left_out: int = 0
+    header_again: Place | None = None
     #: For the `lines` format: the same rows, as Arrow's strings.
     arrow_lines: Any = None
 

@@ -1,11 +1,13 @@
 """`lines` and `bytes`: a row a line."""
 
 import array
+import bisect
 import codecs
 import contextlib
 from typing import Any
 
 from engine.inputs import streams
+from engine.inputs.errors import BadRecord
 from engine.inputs.formats.base import Batch, Cell, Found, Parsed, ReadContext, place
 
 _RARE = b"\x1f\x1e\x1d\x1c\x01\x02"
@@ -15,25 +17,34 @@ _BLOCK = 2**22
 def parse(context: ReadContext) -> Parsed:
     parsed = Parsed()
     texts = [streams.load(fragment) for fragment in context.fragments]
-    if context.recipe.format == "lines":
-        for number, fragment in enumerate(context.fragments):
-            if not streams.is_utf8(texts[number]):
-                texts[number] = texts[number].decode(errors="replace").encode()
-                parsed.warnings.append(
-                    f"{fragment.file.name}: bytes that are not {fragment.file.layout.encoding} "
-                    "were replaced by \ufffd. Set encoding, or use format: bytes to keep them."
+    bad: list[list[int]] = [[] for _ in texts]
+    for index, fragment in enumerate(context.fragments):
+        if context.recipe.format == "lines" and not streams.is_utf8(texts[index]):
+            lines = texts[index].splitlines(keepends=True)
+            bad[index] = [n for n, line in enumerate(lines) if not streams.is_utf8(line)]
+            reason, remedy = streams.undecodable(fragment.file.layout.encoding)
+            for n in bad[index][: context.max_bad - len(parsed.bad_records)]:
+                text = lines[n].rstrip(b"\r\n").decode(errors="backslashreplace")
+                parsed.bad_records.append(
+                    BadRecord(place(fragment, n), text, reason, None, f"{remedy}, or format: bytes")
                 )
+            parsed.bad_count += len(bad[index])
+            good = filter(streams.is_utf8, lines)
+            texts[index] = b"".join(line.rstrip(b"\r\n") + b"\n" for line in good)
     table, counts = _table(texts, raw=context.recipe.format == "bytes")
 
     def find(fragment: int, records: list[int]) -> list[Found]:
-        return [Found(place(context.fragments[fragment], record), "") for record in records]
+        # For each bad line, how many good ones come before it.
+        before = [line - n for n, line in enumerate(bad[fragment])]
+        lines = (record + bisect.bisect_right(before, record) for record in records)
+        return [Found(place(context.fragments[fragment], line), "") for line in lines]
 
     if table["line"].type == "string":
         parsed.arrow_lines = table["line"]
     view = context.view(table)
     parsed.batches.append(Batch(context.fragments, view, {"line": Cell("line")}, counts, find))
     unended = texts[-1][-1:] not in (b"\n", b"\r", b"")
-    parsed.lines = streams.lines_above(context.fragments[-1]) + counts[-1] - unended
+    parsed.lines = streams.lines_above(context.fragments[-1]) + counts[-1] + len(bad[-1]) - unended
     return parsed
 
 

@@ -21,11 +21,12 @@ from engine.inputs.formats.capped import run_capped
 from engine.inputs.source import (
     NULL_TYPE,
     PARQUET_TYPES_KEY,
+    UNREADABLE,
     Column,
     Fragment,
     InputFile,
 )
-from engine.sql.connection import binder, explain, scan
+from engine.sql.connection import binder, scan
 from engine.sql.types import is_nested, parse_type
 from engine.storage.errors import InputError, Place
 from engine.storage.files import opened
@@ -33,7 +34,7 @@ from engine.storage.files import opened
 
 @contextlib.contextmanager
 def open_file(file: InputFile) -> Iterator[Any]:
-    if file.compression:
+    if not file.is_seekable:
         raise InputError("Parquet can't be read while packed. Unpack the file.", file.name)
     with opened(file) as stored:
         try:
@@ -70,17 +71,29 @@ def _as_intervals(stored: Any) -> Any:
     return pa.array([p and (p[0], p[1], p[2] * 10**6) for p in parts], pa.month_day_nano_interval())
 
 
-def field_types(schema: Any, written: dict[str, str], file: InputFile) -> tuple[str, ...]:
-    empty = pa.Table.from_batches([], schema).rename_columns([f"f{n}" for n in range(len(schema))])
-    with binder().cursor() as cursor:
-        try:
-            types = cursor.sql(f"FROM {scan(cursor, empty)}").types
-        except duckdb.Error as error:
-            raise InputError(f"a column can't be read: {explain(error)}", file.name) from None
+def field_types(schema: Any, written: dict[str, str]) -> tuple[str, ...]:
+    def read(fields: list[Any]) -> list[str]:
+        named = [pa.field(f"f{n}", _widened(field.type)) for n, field in enumerate(fields)]
+        with binder().cursor() as cursor:
+            try:
+                view = scan(cursor, pa.Table.from_batches([], pa.schema(named)))
+                return list(map(str, cursor.sql(f"FROM {view}").types))
+            except duckdb.Error:
+                return [t for f in fields for t in read([f])] if fields[1:] else [UNREADABLE]
+
     return tuple(
-        NULL_TYPE if pa.types.is_null(field.type) else written.get(field.name, str(type_))
-        for field, type_ in zip(schema, types, strict=True)
+        NULL_TYPE if pa.types.is_null(field.type) else written.get(field.name, type_)
+        for field, type_ in zip(schema, read(list(schema)), strict=False)
     )
+
+
+def _widened(type_: Any) -> Any:
+    """The type with floats for half floats, which DuckDB lacks."""
+    if pa.types.is_struct(type_):
+        return pa.struct([field.with_type(_widened(field.type)) for field in type_])
+    if hasattr(type_, "value_field") and _widened(type_.value_type) != type_.value_type:
+        return pa.large_list(_widened(type_.value_type))
+    return pa.float32() if pa.types.is_float16(type_) else type_
 
 
 @dataclass
@@ -99,6 +112,7 @@ def parse(context: ReadContext) -> Parsed:
         fragments = list(group)
         layout = fragments[0].file.layout
         wanted = {layout.names.index(c.name): c for c in context.columns if c.name in layout.names}
+        wanted = {n: c for n, c in wanted.items() if layout.types[n] != UNREADABLE}
         tables = [_table(fragment, list(wanted), room) for fragment in fragments]
         view = context.view(pa.concat_tables(tables, promote_options="permissive"))
         cells = {c.name: _cell(f"f{n}", layout.types[n], c) for n, c in wanted.items()}
@@ -124,10 +138,15 @@ def _table(fragment: Fragment, fields: list[int], room: _Room | None) -> Any:
             room.rows, room.size = room.rows - len(table), room.size - table.nbytes
         intervals = _intervals(parquet)
     arrays = [
-        _as_intervals(array) if names[n] in intervals else array
+        _as_intervals(array) if names[n] in intervals else _readable(array)
         for n, array in zip(fields, table.select(columns or fields).columns, strict=True)
     ]
     return pa.Table.from_arrays(arrays, [f"f{n}" for n in fields])
+
+
+def _readable(array: Any) -> Any:
+    type_ = _widened(array.type)
+    return array if type_ == array.type else array.cast(type_)
 
 
 def _first_rows(parquet: Any, fragment: Fragment, columns: list[str] | None, room: _Room) -> Any:

@@ -4,11 +4,12 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from engine.inputs.values import sql as text_to_value
 from engine.ops import RECORD, Columns, Op, Screen, Select, passing
 from engine.parse import Field, Fields, Parse
 from engine.sql.expressions import Expression
 from engine.sql.text import literal, name
-from engine.sql.types import ARROW_INTEGERS, a_type, exact_cast
+from engine.sql.types import ARROW_INTEGERS, a_type
 
 #: The helper column that holds the text's pieces.
 PIECES = "__pieces"
@@ -22,7 +23,7 @@ class ParsedColumn:
     #: SQL for its text.
     text: str
     type: str
-    #: SQL that reads the text, which is in `{}`, where a cast would not do.
+    #: SQL that reads the text, which is in `{}`, where the rules for a CSV field would not do.
     reading: str | None = None
     #: Its place among the fields, if the text is cut at a separator.
     number: int = 0
@@ -72,11 +73,11 @@ class Parser:
             texts[text] = Expression(sql, over | {shape})
             fields[text] = Field(piece.number, self.count)
             if piece.type != "VARCHAR":
-                sql = piece.reading.format(text) if piece.reading else exact_cast(text, piece.type)
+                sql, present = text_to_value.field(text, piece.type)
+                sql = piece.reading.format(text) if piece.reading else sql
                 value = _helper(sql)
                 values[value] = Expression(sql, frozenset({text}))
-                test = f"{value} IS NULL AND trim({text}) <> ''"
-                faults.append((test, f"{_misfit(piece, text)}, true"))
+                faults.append((f"{value} IS NULL AND {present}", _misfit(piece, text)))
                 if piece.type in ARROW_INTEGERS:
                     integers[value] = (text, piece.type)
                 else:
@@ -135,5 +136,9 @@ def _helper(sql: str) -> str:
 
 
 def _misfit(piece: ParsedColumn, text: str) -> str:
+    """SQL for a bad record's reason, that it is a misfit, and its remedy."""
     before, after = f'{piece.label} is "', f'", not {a_type(piece.type)}'
-    return f"{literal(before)} || left({text}, 80) || {literal(after)}"
+    # A number or a date is good data, which setting the line aside would lose.
+    is_value = f"regexp_full_match({text}, '[^A-Za-z]*[0-9][^A-Za-z]*')"
+    remedy = f"CASE WHEN {is_value} THEN 'Declare a type that holds it' END"
+    return f"{literal(before)} || left({text}, 80) || {literal(after)}, true, {remedy}"

@@ -4,7 +4,7 @@ import pickle
 from dataclasses import dataclass, field, replace
 
 from engine import inputs
-from engine.inputs.detect.opening import open_input
+from engine.inputs.detect.opening import open_input, reopened
 from engine.inputs.spec import InputSpec
 from engine.sql.connection import connect
 
@@ -18,6 +18,7 @@ class Scan:
     splits: int = 0
     joins: int = 0
     records: int = 0
+    left_out: int = 0
 
     @property
     def columns(self):
@@ -29,6 +30,11 @@ class Scan:
 
     def column(self, name):
         return [row[list(self.columns).index(name)] for row in self.rows]
+
+    @property
+    def stops(self):
+        """The setting that each ambiguity asks for first."""
+        return [each.choices[0].key if each.choices else None for each in self.source.ambiguities]
 
     def warned(self, *words):
         return any(all(word in warning for word in words) for warning in self.warnings)
@@ -47,17 +53,27 @@ def scan_source(source, scratch, size=2**26, columns=None):
                 scan = _scan_once(connection, source, scratch, size, columns)
             except inputs.Widen as raised:
                 widen = pickle.loads(pickle.dumps(raised))
-                assert source.widened(widen.types).columns != source.columns
-                source = source.widened(widen.types)
+                assert source.widened(widen) != source
+                source = source.widened(widen)
                 widenings.append(widen.message)
+            except _Reopened as raised:
+                (source,) = raised.args
             else:
                 scan.warnings += widenings
                 return scan
 
 
+class _Reopened(Exception):
+    pass
+
+
 def _scan_once(connection, source, scratch, size, columns):
-    scan = Scan(source, warnings=list(source.warnings))
-    upcoming = inputs.plan_splits(source, size, scratch)
+    def on_end(file, tail):
+        if again := reopened(source, file, tail):
+            raise _Reopened(again)
+
+    scan = Scan(source, warnings=source.notes)
+    upcoming = inputs.plan_splits(source, size, scratch, on_end)
     above = stored = 0
     for split in upcoming:
         while True:
@@ -81,7 +97,7 @@ def _scan_once(connection, source, scratch, size, columns):
         for reject in reading.bad_records:
             line = reject.place.line + (above if reject.place.relative else 0)
             scan.bad_records.append(replace(reject, place=inputs.Place(reject.place.file, line)))
-        scan.warnings += reading.warnings
+        scan.left_out += reading.left_out
         scan.records += reading.records
         scan.splits += 1
         above += reading.lines

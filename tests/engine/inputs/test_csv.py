@@ -26,6 +26,7 @@ QUIETLY = {
     "typographic minus": CLEAN.replace(",-2", ",\u22122"),
     "negative in brackets": CLEAN.replace(",-2", ",(2.00)"),
     "trailing minus": CLEAN.replace(",-2", ",2.00-"),
+    "quoted decimal comma": CLEAN.replace("1234.5", '"1234,5"'),
     "hive": CLEAN.replace(",", "\x01"),
     "bom": "\ufeff" + CLEAN,
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
@@ -55,7 +56,6 @@ WITH_A_WARNING = {
     "comments": ("# Exported: 2026-03-01\n# By: a, b, c\n" + CLEAN, "skip"),
     "details": ("Account,123\nFrom,2026-01-01\n\n" + CLEAN, "skip"),
     "group names": ("Who,,Values\n" + CLEAN, "skip"),
-    "quoted decimal comma": (CLEAN.replace("1234.5", '"1234,5"'), "decimal"),
 }
 
 
@@ -67,7 +67,7 @@ def test_an_ordinary_file_reads_as_the_clean_one(scan, form):
 
 
 @pytest.mark.parametrize("form", WITH_A_WARNING)
-def test_a_guess_that_could_be_wrong_is_told_and_an_option_settles_it(scan, form):
+def test_what_is_passed_over_or_decoded_is_told_unless_an_option_says_it(scan, form):
     content, option = WITH_A_WARNING[form]
     result = scan(content)
     assert (list(result.columns), result.rows) == (["name", "day", "amount"], ROWS)
@@ -131,11 +131,11 @@ def test_files_may_differ_in_case_dialect_and_columns(scan):
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.csv.bz2"])
-def test_a_totals_row_is_kept_with_a_warning(scan, name):
+def test_a_totals_row_above_blank_rows_is_left_out(scan, name):
     content = b"k,v\nx,1\ny,2\nTotal:,3\n,\n"
     result = scan(bz2.compress(content) if name.endswith("bz2") else content, name)
-    assert result.column("v") == [1, 2, 3]
-    assert result.warned(name, "totals row")
+    assert result.column("v") == [1, 2]
+    assert result.warned(name, "line 4", "is a total")
 
 
 def test_bad_records_have_their_line_text_and_reason(scan):
@@ -157,7 +157,7 @@ def test_bad_records_have_their_line_text_and_reason(scan):
 def test_bytes_of_another_encoding_are_rejected_not_altered(scan):
     result = scan(b"a,b\n1,\xe9\n2,\xc3\xa9\n", encoding="utf-8")
     assert (result.rows, result.bad_lines) == ([(2, "é")], [2])
-    assert "encoding" in result.bad_records[0].reason
+    assert "encoding" in result.bad_records[0].remedy
 
 
 @pytest.mark.parametrize("text", ["😀✅", "日本", "℃ µm", "e\u0301"])
@@ -195,7 +195,7 @@ def test_a_first_row_without_digits_may_still_be_data(scan, first):
 
 
 def test_a_totals_row_without_a_label_is_known_by_its_sum(scan):
-    assert scan("k,v\nx,1.5\ny,2\n,3.5\n").warned("totals row")
+    assert scan("k,v\nx,1.5\ny,2\n,3.5\n").warned("is a total")
     assert scan("k,v\nx,1.5\ny,2\n,4\n").warnings == []
 
 
@@ -213,15 +213,12 @@ def test_a_table_below_a_long_blank_stretch_is_never_taken_for_an_empty_file(sca
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("k,v\nx,1\nTotal,1\n\nMade by Al\n", ["last row", "totals row"]),
-        ("id,k,v\n1,x,1\n2,Grand total,1\n", ["last row", "totals row"]),
-        ('"k","v"\n"x","1"\n"Total, net","1"\n', ["last row", "totals row"]),
-        ("k,v\nTotal,3\nx,1\ny,2\n", ["line 2", "totals row"]),
-        ("k,v\nx,1\nSubtotal:,1\ny,2\n", ["line 3", "totals row"]),
-        ("k,v\nx,1\n,\nSource: census,\n", ["Source: census", "note"]),
-        ("k,v\nx,a\nk,v\ny,b\n", ["line 3", "header comes again"]),
-        ("\ufeffk,v\nx,a\n\ufeffk,v\ny,b\n", ["line 3", "header comes again"]),
-        ("x,y\n1,5,a\n2,6,b\n", ["more fields", "columns"]),
+        ("k,v\nx,1\nTotal,1\n\nMade by Al\n", ["line 3", "is a total"]),
+        ("k,v\nx,1\nSubtotal:,1\ny,2\n", ["line 3", "is a total"]),
+        ("k,v\nx,10\ny,91\nTotal,100\n", ["line 4", "may be a total", "extra_rows"]),
+        ("k,v\nx,a\nk,v\ny,b\n", ["line 3", "the header again"]),
+        ("x,y\n1,5,a\n2,6,b\n", ["one name fewer", "row_names"]),
+        ("x,y\n1,5,a,a\n2,6,b,b\n", ["more fields", "columns"]),
         ("a b c\nx y z\n", ["one column", "separator"]),
         ("k\nx\nZo\xeb\n".encode("cp1252"), ['"Zoë" in line 3', "encoding"]),
     ],

@@ -34,8 +34,8 @@ def names(source):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({"path": "."}, ["2026/c.csv", "2026/q/d.csv", "a.csv", "b1.csv", "b[1].csv"]),
-        ({"path": "*.csv"}, ["a.csv", "b1.csv", "b[1].csv"]),
+        ({"path": "."}, ["2026/c.csv", "2026/q/d.csv", "_x.csv", "a.csv", "b1.csv", "b[1].csv"]),
+        ({"path": "*.csv"}, ["_x.csv", "a.csv", "b1.csv", "b[1].csv"]),
         ({"path": "20*"}, ["2026/c.csv", "2026/q/d.csv"]),
         ({"path": "2026/**/*.csv"}, ["c.csv", "q/d.csv"]),
         ({"path": "b[1].csv"}, ["b[1].csv"]),
@@ -122,7 +122,7 @@ def test_partition_folders_become_columns(scan):
     "options", [{"path": "."}, {"path": "*/*/*.csv"}, {"path": ".", "files": "**/*.csv"}]
 )
 def test_a_partitions_folder_is_never_hidden(save, options):
-    hidden = ["_a=1/.b=2/_c=3.csv", "_a=1/_temporary/p.csv"]
+    hidden = ["_a=1/.b=2/_c=3", "_a=1/_temporary/p.csv"]
     folder = save(dict.fromkeys(["_a=1/.b=2/p.csv", *hidden], "n\n1\n"))
     source = open_input(InputSpec(**options), None, {}, folder)
     assert (names(source), list(source.columns)) == (["_a=1/.b=2/p.csv"], ["n", "_a", ".b"])

@@ -17,7 +17,7 @@ TEXTS = {
     "t.json": '{"a":1}',
 }
 OTHERS = {
-    "zip": (b"PK\x03\x04\x14", "Unzip it"),
+    "zip": (b"PK\x03\x04\x14", "End its name in .zip"),
     "xls": (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "format: xlsx"),
     "parquet": (b"PAR1\x15\x04", "format: parquet"),
     "gz": (gzip.compress(b"a\n1\n"), "it is packed"),

@@ -5,7 +5,6 @@ from decimal import Decimal
 
 import pytest
 
-from engine.inputs import InputError
 from engine.inputs.detect import tables
 from tests.engine.inputs.scanning import open_at
 
@@ -27,7 +26,7 @@ def table(*texts, separator=","):
         ("7", "12E3", "VARCHAR", "12E3"),
         ("7", "0x1F", "VARCHAR", "0x1F"),
         ("7", "1_000", "VARCHAR", "1_000"),
-        ("7", "1,234", "VARCHAR", "1,234"),
+        ("7", "1,234", "BIGINT", 1234),
         ("7", "9223372036854775808", "VARCHAR", "9223372036854775808"),
         ("9007199254740993", "0.5", "VARCHAR", "0.5"),
         ("0.5", "0.30000000000000004", "DOUBLE", 0.1 + 0.2),
@@ -38,7 +37,12 @@ def table(*texts, separator=","):
         ("2026-01-31", "2026-02-30", "VARCHAR", "2026-02-30"),
         ("2026-01-31", "2026-02-01 10:30", "TIMESTAMP", datetime(2026, 2, 1, 10, 30)),
         ("2026-01-31 00:00:00", "2026-02-01T05:30:00+05:30", "TIMESTAMP", datetime(2026, 2, 1)),
-        ("2026-01-31", "2026-02-01 00:00:00.1234567", "VARCHAR", "2026-02-01 00:00:00.1234567"),
+        (
+            "2026-01-31",
+            "2026-02-01 00:00:00.0000010",
+            "TIMESTAMP",
+            datetime(2026, 2, 1, 0, 0, 0, 1),
+        ),
         ("31/01/2026", "01/02/2026 1:05 PM", "TIMESTAMP", datetime(2026, 2, 1, 13, 5)),
         ("31/01/2026", "01/31/2026", "VARCHAR", "01/31/2026"),
     ],
@@ -74,11 +78,10 @@ def test_usual_date_spellings(scan, texts):
 def test_an_ambiguous_date_is_not_guessed(scan):
     content = table("01/02/2026", "03/04/2026")
     result = scan(content)
-    assert result.column("v") == ["01/02/2026", "03/04/2026"]
+    assert result.stops == ["date_format"]
     assert result.warned("t.csv line 2", "01/02/2026", "date_format", "%d/%m/%Y", "%m/%d/%Y")
     assert scan(content, date_format="%m/%d/%Y").column("v")[0] == date(2026, 1, 2)
-    with pytest.raises(InputError, match=r"t\.csv line 2: .*Set date_format"):
-        scan(content, types={"v": "date"})
+    assert scan(content, types={"v": "date"}).stops == ["date_format"]
 
 
 def test_dates_far_down_a_file_settle_the_order(save):
@@ -87,16 +90,16 @@ def test_dates_far_down_a_file_settle_the_order(save):
 
 
 @pytest.mark.parametrize(
-    ("text", "separator", "unsettled", "decimal", "settled"),
+    ("text", "separator", "stops", "decimal", "settled"),
     [
-        ("1,234", ",", 1234, ",", 1.234),
-        ("1,234", ";", "1,234", ".", 1234),
-        ("1.234", ";", 1.234, ",", 1234),
+        ("1,234", ",", [], ",", 1.234),
+        ("1,234", ";", ["decimal"], ".", 1234),
+        ("1.234", ";", ["decimal"], ",", 1234),
     ],
 )
-def test_an_ambiguous_number_gets_a_warning(scan, text, separator, unsettled, decimal, settled):
+def test_an_ambiguous_number_is_told(scan, text, separator, stops, decimal, settled):
     result = scan(table(text, separator=separator))
-    assert result.column("v") == [unsettled]
+    assert result.stops == stops
     assert result.warned("line 2", text, "decimal")
     assert scan(table(text, separator=separator), decimal=decimal).column("v") == [settled]
 
@@ -110,9 +113,8 @@ def test_codes_in_groups_of_three_stay_text(scan, texts):
     ("texts", "odd"),
     [
         (("1", "2", "about 3"), "line 4"),
-        (("$1", "$2"), "line 2"),
+        (("$1", "€2"), "line 3"),
         (("+5", "-3"), "line 2"),
-        (("2026-01-01 10:00:00,123",), "line 2"),
         (("Thu, 15 Jan 2026 10:00:00 GMT",), "line 2"),
         (("17/May/2015:10:05:03 +0200",), "line 2"),
         (("15. März 2026",), "line 2"),

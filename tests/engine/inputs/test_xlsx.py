@@ -1,5 +1,5 @@
 import io
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import pytest
 import xlsxwriter
@@ -84,15 +84,52 @@ def test_a_broken_workbook_is_refused(scan):
         scan(workbook(Data=TABLE)[:-50], "t.xlsx")
 
 
-def test_cells_merged_over_rows_get_a_warning(scan):
+def test_a_merged_label_is_repeated_and_a_merged_number_is_asked_about(scan):
     with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
         sheet = book.add_worksheet()
-        sheet.write(0, 0, "k")
-        sheet.write_column(0, 1, ["v", 1, 2])
+        sheet.write_row(0, 0, ["k", "v", "fee"])
+        sheet.write_column(1, 1, [1, 2])
         sheet.merge_range("A2:A3", "a")
+        sheet.merge_range("C2:C3", 5)
     result = scan(buffer.getvalue(), "t.xlsx")
-    assert result.rows == [("a", 1), (None, 2)]
-    assert result.warned("merged", "row 2")
+    assert (result.column("k"), result.stops) == (["a", "a"], ["merged_cells"])
+    assert scan(buffer.getvalue(), "t.xlsx", merged_cells="once").rows == [
+        ("a", 1, 5),
+        (None, 2, None),
+    ]
+
+
+def test_texts_stay_text_and_durations_and_totals_are_known(scan):
+    with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
+        sheet, hours = book.add_worksheet(), book.add_format({"num_format": "[h]:mm"})
+        sheet.write_column(0, 0, ["v", "2.10", "2.20", "Total"])
+        sheet.write(0, 1, "took")
+        sheet.write_column(1, 1, [0.5, 0.25, 0.75], hours)
+        sheet.write_blank("XFD1048576", None, hours)
+    result = scan(buffer.getvalue(), "t.xlsx")
+    assert result.rows == [("2.10", timedelta(hours=12)), ("2.20", timedelta(hours=6))]
+
+
+def test_a_formula_without_its_result_stops_the_jobs_that_read_it(save):
+    with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["k", "a"])
+        sheet.write(0, 1, "v")
+        sheet.write_formula(1, 1, "=1+1", None, "")
+    (ambiguity,) = open_at(save(buffer.getvalue(), "t.xlsx")).ambiguities
+    assert (ambiguity.column, ambiguity.place.line) == ("v", 2)
+
+
+def test_several_sheets(save, scratch):
+    data = workbook(Jan=[["k", "v"], ["a", 1]], Feb=[["k", "v"], ["b", 2]], Notes=[["Hello"]])
+    path = save(data, "t.xlsx")
+    assert scan_source(open_at(path), scratch).stops == ["sheet"]
+    for sheet in ("*", ["Jan", "${month}"]):
+        source = open_at(path, {"month": "feb"}, sheet=sheet, sheet_column="s", file_column="f")
+        assert scan_source(source, scratch).rows == [
+            ("a", 1, "t.xlsx", "Jan"),
+            ("b", 2, "t.xlsx", "Feb"),
+        ]
 
 
 def test_a_very_large_number_stays_a_number(scan):

@@ -23,7 +23,7 @@ FORMAT_KINDS = {
     "csv": ["int", "float", "text", "bool", "date", "decimal"],
     "jsonl": ["int", "text", "bool", "list"],
 }
-NUMBERS = ["1", "2", "-7", "", "9007199254740993", "n/a"]
+NUMBERS = ["1", "2", "-7", "", "9007199254740993", "lots"]
 WORDS = ["a", "", "the cats", "Running and runs", "日本", "привет МИР", "é"]
 
 
@@ -42,6 +42,7 @@ def random_input(random, name):
     if format_ == "csv":
         document["header"] = True
     if format_ in ("csv", "jsonl"):
+        document["nulls"] = []  # NaN is a value here
         document["types"] = {n: SQL_TYPES[kind] for n, kind in table.columns.items()}
     cuts = sorted(random.randint(0, len(table.rows)) for _ in range(random.randint(0, 2)))
     parts = [table.rows[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)]

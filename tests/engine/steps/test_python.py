@@ -128,8 +128,8 @@ def reducer(key, rows, ctx):
 
 @pytest.mark.parametrize("combine", [True, False])
 def test_reducer_and_combiner_group_nan_and_null(chain, combine):
-    steps = [{"derive": {"k": "k::double"}}, {"reduce": {"by": "k", "code": REDUCER}}]
-    content = "k,n\n" + "nan,1\n,2\n1.5,4\n" * 10
+    steps = [{"derive": {"k": "k - k + k"}}, {"reduce": {"by": "k", "code": REDUCER}}]
+    content = "k,n\n" + "inf,1\n,2\n1.5,4\n" * 10
     result = chain(steps, content, job={"reducers": 2}, split_size=80, combine=combine)
     assert sorted(map(repr, result.rows("o"))) == ["(1.5, 40)", "(None, 20)", "(nan, 10)"]
     assert (result.job("a")["shuffled"]["records"] < 30) == combine

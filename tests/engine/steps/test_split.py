@@ -14,15 +14,17 @@ def test_fields_become_typed_columns_and_quotes_mean_nothing(chain):
 
 @pytest.mark.parametrize(
     ("type_", "value"),
-    [("bigint", "1.5"), ("bigint", "n/a"), ("tinyint", "300"), ("decimal(5,2)", "1.234"),
+    [("bigint", "1.5"), ("bigint", "lots"), ("tinyint", "300"), ("decimal(5,2)", "1.234"),
      ("date", "2026-01-31 10:00"), ("double", "1e999")],
 )  # fmt: skip
 def test_a_type_rejects_what_it_cannot_hold_exactly(chain, type_, value):
     steps = [{"split": {"columns": {"v": {"field": 2, "type": type_}}}}]
     error = chain(steps, "x,\n" * 1500 + f"x,{value}\n", "in.txt", split_size=2000).errors()["a"]
+    advice = "Declare a type that holds it."
+    if value in ("lots", "1e999"):
+        advice = "Declare it varchar, or set bad_records to put such lines aside."
     assert error == (
-        f'job a, step 1 (split): in.txt line 1,501: field 2 is "{value}", not a {type_}.\n'
-        "Declare it varchar, or set bad_records to put such lines aside."
+        f'job a, step 1 (split): in.txt line 1,501: field 2 is "{value}", not a {type_}.\n{advice}'
     )
 
 

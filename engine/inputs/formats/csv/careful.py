@@ -1,5 +1,6 @@
 """The careful path for separated text: each record is passed as clean, rewritten or rejected."""
 
+import codecs
 import functools
 import itertools
 import re
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from engine.inputs import limits, streams
-from engine.inputs.errors import BadRecord, CutInsideRecord
+from engine.inputs.errors import BadRecord, CutInsideRecord, Widen
 from engine.inputs.formats.base import Batch, Cell, Found, Parsed, ReadContext, place
 from engine.inputs.formats.csv.clean import parse_clean
 from engine.inputs.formats.csv.records import (
@@ -32,12 +33,14 @@ _RUN = 200
 
 
 class Stretch(NamedTuple):
-    """Clean records as they stand, records that were rewritten, or one bad record."""
+    """Clean records as they stand, records that were rewritten, one bad record, or the header."""
 
     start: int
     end: int
     rewritten: bytes | None = None
     error: str | None = None
+    remedy: str | None = None
+    is_header: bool = False
 
 
 def parse(context: ReadContext) -> Parsed:
@@ -49,11 +52,15 @@ def parse(context: ReadContext) -> Parsed:
         texts = [streams.load(fragment) for fragment in fragments]
         if not layout.names:
             continue
+        parsed.left_out += sum(each.rows for f in fragments for each in streams.left_out(f))
         fast = None
         if sum(map(len, texts)) >= FAST_BYTES:
             from engine.inputs.formats.csv.fast import read
 
             fast = read(context, layout, texts)
+            # Where a field has its type throughout, the header's name is not among its texts.
+            if fast and not fast.typed and layout.header and any(layout.header in t for t in texts):
+                fast = None
         lines = fast.lines if fast else streams.count_lines(texts[-1])
         parsed.lines = streams.lines_above(fragments[-1]) + lines
         table, counts = fast[:2] if fast else _careful(context, fragments, texts, parsed)
@@ -109,16 +116,45 @@ def _cleaned(
     valid = streams.is_utf8(text)
     line = position = 0
     for stretch in _stretches(fragment, text, _RUN, valid):
-        if stretch.error:
+        if stretch.is_header:
+            parsed.left_out += 1
+            if not parsed.header_again:
+                parsed.header_again = place(fragment, streams.count_lines(text, 0, stretch.start))
+        elif stretch.error:
+            if fragment.file.layout.spare and context.limit is None:
+                _check_spare(context, fragment, text, stretch)
             parsed.bad_count += 1
             if len(parsed.bad_records) < context.max_bad:
                 line += streams.count_lines(text, position, stretch.start)
                 position = stretch.start
                 parsed.bad_records.append(
-                    BadRecord(place(fragment, line), _text(text, stretch), stretch.error)
+                    BadRecord(
+                        place(fragment, line),
+                        _text(text, stretch),
+                        stretch.error,
+                        None,
+                        stretch.remedy,
+                    )
                 )
         else:
             yield stretch.rewritten or text[stretch.start : stretch.end]
+
+
+def _check_spare(context: ReadContext, fragment: Fragment, text: bytes, stretch: Stretch) -> None:
+    """Raises Widen where a record is the first to fill a column that the header left unnamed."""
+    layout = fragment.file.layout
+    record = record_at(text, stretch.start, layout.dialect)
+    extra = record.fields[len(layout.names) :]
+    if not record.error and any(extra) and not any(extra[len(layout.spare) :]):
+        names = layout.spare[: max(n for n, field in enumerate(extra, 1) if field)]
+        known = {column.name: column.type for column in context.recipe.columns}
+        where = place(fragment, streams.count_lines(text, 0, stretch.start))
+        raise Widen(
+            {name: known.get(name, "VARCHAR") for name in names},
+            where,
+            f"a column without a name has a value, so it is added as {names[-1]}.",
+            {name: "null" for name in names if name not in known and not context.recipe.all_text},
+        )
 
 
 def _stretches(fragment: Fragment, text: bytes, most: int, valid: bool) -> Iterator[Stretch]:
@@ -126,13 +162,17 @@ def _stretches(fragment: Fragment, text: bytes, most: int, valid: bool) -> Itera
     ending = layout.dialect.separator * layout.padding + layout.newline
     clean = clean_records(layout.dialect, len(layout.names), ending, most, ascii_only=not valid)
     loose = loose_records(layout.dialect, len(layout.names), layout.padding, most)
-    position = 0
+    position, header = 0, -1
     while position < len(text):
-        if run := clean.match(text, position):
+        if header < position:
+            header = text.find(layout.header, position) if layout.header else -1
+            header = len(text) if header < 0 else header
+        # No run may take in the header, so runs end before the next text that looks like it.
+        if run := clean.match(text, position, header):
             yield Stretch(position, run.end())
             position = run.end()
             continue
-        if valid and (run := loose.match(text, position)):
+        if valid and (run := loose.match(text, position, header)):
             yield Stretch(position, run.end(), tidied(run[0], layout.dialect))
             position = run.end()
             continue
@@ -146,11 +186,15 @@ def _stretches(fragment: Fragment, text: bytes, most: int, valid: bool) -> Itera
             raise CutInsideRecord
         if not record.error and _is_blank(record, layout):
             continue
-        error = record.error or _error(
-            record, layout, valid or streams.is_utf8(text[record.start : position])
-        )
-        fields = [*record.fields[: len(layout.names)], *[None] * layout.padding]
-        yield Stretch(record.start, position, layout.dialect.written(fields) + b"\r\n", error)
+        line = text[record.start : position]
+        if layout.header and line.removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n") == layout.header:
+            yield Stretch(record.start, position, is_header=True)
+        elif error := _error(record, layout, valid or streams.is_utf8(line)):
+            yield Stretch(record.start, position, None, *error)
+        else:
+            fields = record.fields[: len(layout.names)]
+            fields += [None] * (len(layout.names) + layout.padding - len(fields))
+            yield Stretch(record.start, position, layout.dialect.written(fields) + b"\r\n")
 
 
 def _is_blank(record: Record, layout: Layout) -> bool:
@@ -161,13 +205,20 @@ def _is_blank(record: Record, layout: Layout) -> bool:
     return not any(record.fields) and (layout.quoted_nulls or b"" not in record.fields)
 
 
-def _error(record: Record, layout: Layout, decodes: bool) -> str | None:
+def _error(record: Record, layout: Layout, decodes: bool) -> tuple[str, str | None] | None:
+    """Why a record is bad, and the setting that may make it good."""
     count, width = len(record.fields), len(layout.names)
+    if record.error:
+        return record.error, None
     if not decodes:
-        return f"it has bytes that are not {layout.encoding}. Set encoding, such as cp1252"
-    if count < width or any(record.fields[width:]):
-        return f"it has {count} field{'s' * (count != 1)}, not {width}"
-    return None
+        return streams.undecodable(layout.encoding)
+    reason = f"it has {count} field{'s' * (count != 1)}, not {width}"
+    if count < (layout.least_fields or width):
+        return reason, (
+            "If rows leave out their empty last fields, set short_rows: fill. If this one is "
+            "damaged, correct it, or set bad_records to put such lines aside"
+        )
+    return (reason, None) if any(record.fields[width:]) else None
 
 
 def _text(text: bytes, stretch: Stretch) -> str:
@@ -180,7 +231,7 @@ def _find(fragments: Sequence[Fragment], index: int, records: list[int]) -> list
     text = streams.load(fragment)
     wanted, line, position = set(records), 0, 0
     stretches = _stretches(fragment, text, 1, streams.is_utf8(text))
-    good = (stretch for stretch in stretches if not stretch.error)
+    good = (stretch for stretch in stretches if not stretch.error and not stretch.is_header)
     for number, stretch in enumerate(itertools.islice(good, records[-1] + 1)):
         if number in wanted:
             line += streams.count_lines(text, position, stretch.start)

@@ -49,7 +49,7 @@ def read(context: ReadContext, layout: Layout, texts: list[bytes]) -> Result | N
 
     fields, typed = {f"f{n}": table[f"f{n}"] for n in wanted or [layout.anchor]}, set()
     for n, column in wanted.items():
-        if not column.date_format and not context.recipe.nulls:
+        if not (column.date_format or column.unit or column.decimal) and not context.recipe.nulls:
             values = arrow.typed(fields[f"f{n}"], column.type, layout.decimal or ".")
             if values is not None:
                 fields[f"f{n}"] = values

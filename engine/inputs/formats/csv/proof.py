@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.inputs.formats.csv.records import Dialect
+from engine.inputs.source import Dialect
 
 #: Small enough to stay in the processor's cache, here and while Arrow parses it.
 _BLOCK = 2**20
@@ -66,7 +66,7 @@ class _Block:
             ends[-1] |= np.uint64(1 << (self.stop - self._start) % 64)
         ends &= outside
         starts, closed = _after(ends), _after(quotes & outside)
-        starts[0] |= not self._was_open
+        starts[0] |= np.uint64(not self._was_open)
         errors = quotes & inside & ~(starts | closed)
         errors |= closed & ~(ends | quotes)
         errors |= blanks & starts

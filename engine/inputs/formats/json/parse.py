@@ -19,6 +19,8 @@ from engine.sql.text import literal
 from engine.sql.types import a_type, is_nested
 from engine.storage.errors import Place
 
+_UNDECODABLE = streams.undecodable("in its encoding")
+
 
 def parse(context: ReadContext) -> Parsed:
     lines = _Lines(context)
@@ -34,7 +36,13 @@ def parse(context: ReadContext) -> Parsed:
         _check_nested(context, fields, lines)
     errors = sorted((n, error) for n, error in lines.dropped.items() if error)
     bad_records = [
-        BadRecord(*lines.found(n), error or "") for n, error in errors[: context.max_bad]
+        BadRecord(
+            *lines.found(n),
+            error or "",
+            None,
+            _UNDECODABLE[1] if error == _UNDECODABLE[0] else None,
+        )
+        for n, error in errors[: context.max_bad]
     ]
     return Parsed([batch], bad_records, len(errors), lines.passed)
 
@@ -67,7 +75,7 @@ class _Lines:
         lines = self.all.to_pylist()
         for number, line in enumerate(lines):
             if not streams.is_utf8(line):
-                self.dropped[number] = "it has bytes that are not UTF-8. Set encoding"
+                self.dropped[number] = _UNDECODABLE[0]
                 lines[number] = b""
         self.all = pa.array(lines, pa.large_binary())
 
@@ -140,7 +148,7 @@ def _check_keys(context: ReadContext, lines: _Lines) -> dict[str, list[str]]:
                 late.setdefault(column, (key, numbers[0].as_py()))
     for known in context.recipe.columns:
         late.pop(known.name, None)
-    if late and context.limit is None and len(context.columns) == len(context.recipe.columns):
+    if late and context.limit is None and context.recipe.late_columns:
         raise _new_columns(context, lines, late)
     return spellings
 
@@ -169,11 +177,12 @@ def _new_columns(context: ReadContext, lines: _Lines, late: dict[str, tuple[str,
     name, (_, number) = next(iter(late.items()))
     where = lines.found(number).place
     limits.check_columns(len(context.recipe.columns) + len(late), where.file)
-    types = {}
+    types, open_shapes = {}, {}
     for column, (key, first) in late.items():
         shape = shapes.holding(None, _loaded(context, lines.all[first].as_py())[key])
         types[column] = "VARCHAR" if context.recipe.all_text else shapes.type_of(shape)
-    return Widen(types, where, f"the key {name} is new, so it is added as a column.")
+        open_shapes[column] = None if context.recipe.all_text else shapes.if_open(shape)
+    return Widen(types, where, f"the key {name} is new, so it is added as a column.", open_shapes)
 
 
 def _extracted(context: ReadContext, view: str, spellings: dict[str, list[str]]) -> str:
@@ -193,6 +202,10 @@ def _extracted(context: ReadContext, view: str, spellings: dict[str, list[str]])
         selected.append(
             f"coalesce({', '.join([*found, 'NULL::JSON' if as_json else 'NULL::VARCHAR'])}) AS j{n}"
         )
+        if column.open_shape and not as_json:
+            own = paths[False][len(paths[False]) - len(found) :]
+            raw = ", ".join([*(f"json_extract(line, {literal(p)})" for p in own), "NULL::JSON"])
+            selected.append(f"CASE WHEN j{n} IS NOT NULL THEN coalesce({raw}) END AS r{n}")
         if "DECIMAL(" in column.type:
             selected.append(f"CAST(coalesce({', '.join(exact)}) AS {column.type}) AS d{n}")
     # Asking for all the paths at once parses a line once.
@@ -202,7 +215,8 @@ def _extracted(context: ReadContext, view: str, spellings: dict[str, list[str]])
     )
     source = f"(SELECT {', '.join(['line', *lists])} FROM {view})"
     query = f"(SELECT {', '.join(selected) or 'NULL'} FROM {source})"
-    return context.table(query) if any(is_nested(c.type) for c in context.columns) else query
+    is_checked = any(is_nested(c.type) or c.open_shape for c in context.columns)
+    return context.table(query) if is_checked else query
 
 
 def _decimals(key: str, path: str, type_: str) -> str:
@@ -232,30 +246,32 @@ def _cell(n: int, column: Column) -> Cell:
 def _check_nested(context: ReadContext, table: str, lines: _Lines) -> None:
     """Widen guessed nested types, looking at one value of each structure."""
     for n, column in enumerate(context.columns):
-        if column.declared or not is_nested(column.type):
+        if column.declared or not (is_nested(column.type) or column.open_shape):
             continue
+        j = f"j{n}" if is_nested(column.type) else f"r{n}"
         # The structure doesn't show a whole number that is too long for its type.
-        long = rf"CASE WHEN regexp_matches(j{n}, '[\[:,]-?\d{{16}}') THEN j{n} END"
+        long = rf"CASE WHEN regexp_matches({j}, '(^|[\[:,])-?\d{{16}}') THEN {j} END"
         rows = context.connection.execute(
-            f"SELECT min(rowid), first(j{n}) FROM {table} WHERE j{n} IS NOT NULL "
-            f"GROUP BY json_structure(j{n}), {long} ORDER BY 1"
+            f"SELECT min(rowid), first({j}) FROM {table} WHERE {j} IS NOT NULL "
+            f"GROUP BY json_structure({j}), {long} ORDER BY 1"
         ).fetchall()
         if wider := _wider(column, rows):
-            record, type_ = wider
+            record, shape = wider
+            type_ = shapes.type_of(shape)
             where = lines.found(lines.numbers()[record].as_py()).place
             message = (
                 f"{column.name} is not {a_type(column.type)}, so it is read as {type_.lower()}."
             )
-            raise Widen({column.name: type_}, where, message)
+            raise Widen({column.name: type_}, where, message, {column.name: shapes.if_open(shape)})
 
 
-def _wider(column: Column, rows: Iterable[tuple[int, str]]) -> tuple[int, str] | None:
-    shape = shapes.shape_of(column.type)
+def _wider(column: Column, rows: Iterable[tuple[int, str]]) -> tuple[int, shapes.Shape] | None:
+    """The first record that changes the column's type, and the shape that holds them all."""
+    shape = json.loads(column.open_shape) if column.open_shape else shapes.shape_of(column.type)
     first = None
     for record, text in rows:
         held = shapes.holding(shape, json.loads(text, parse_int=lambda d: int(d[:100])))
-        if held != shape:
-            first = record if first is None else first
-            # As a type, so that what follows doesn't depend on where the next split starts.
-            shape = shapes.shape_of(shapes.type_of(held))
-    return None if first is None else (first, shapes.type_of(shape))
+        if first is None and held != shape and shapes.type_of(held) != column.type:
+            first = record
+        shape = held
+    return None if first is None else (first, shape)

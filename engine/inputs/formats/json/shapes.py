@@ -1,6 +1,7 @@
 """The types of nested JSON values. Whatever has no one shape is kept as text."""
 
 import itertools
+import json
 import re
 from typing import Any, TypeAlias
 
@@ -49,6 +50,16 @@ def holding(shape: Shape, value: object, level: int = 0, items: int | None = Non
         among = [shape, *spelling.WIDER[shape]] if shape else spelling.WIDER
         return spelling.narrowest([str(value)], among=among)
     return "VARCHAR"
+
+
+def if_open(shape: Shape) -> str | None:
+    """The shape as JSON, if no value has yet shown some part of it."""
+
+    def is_open(part: Shape) -> bool:
+        inner = part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+        return not part or any(map(is_open, inner))
+
+    return json.dumps(shape) if is_open(shape) else None
 
 
 def type_of(shape: Shape) -> str:
