@@ -14,6 +14,8 @@ ROUNDS = 100_000
 PARTITIONS = 1_024
 COUNTERS_A_JOB = 1_000
 PARTITION_VALUES = 10_000
+#: The columns that a pivot may make.
+PIVOT_COLUMNS = 1_000
 #: The offending rows that are kept of one check.
 OFFENDERS = 1_000
 #: What a workbook's sheet holds: rows below the header, columns, and UTF-16 units in a cell.

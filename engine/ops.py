@@ -16,14 +16,19 @@ from engine.counters import Amount, Counters, add
 from engine.digest import digest
 from engine.ids import Channel
 from engine.sql.expressions import Effects, Expression
-from engine.sql.text import name
-from engine.sql.types import Schema
+from engine.sql.text import literal, name
+from engine.sql.types import Schema, lookup
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 #: A hidden column that leads from a row back to its file and line.
 RECORD = "__record"
+
+#: A hidden column that stands for those which a pivot finds in the data. See `Spread`.
+CELLS = "__cells"
+#: Where a step reads several sources apart, the number of the one that a row is from.
+SOURCE = "__source"
 
 Columns = frozenset[str]
 
@@ -34,6 +39,21 @@ def uses(expressions: Iterable[Expression | None]) -> Columns:
 
 def passing(columns: Iterable[str]) -> dict[str, Expression]:
     return {column: Expression.column(column) for column in sorted(columns)}
+
+
+def cast_columns(wanted: Schema, present: Schema) -> dict[str, Expression]:
+    cast = {}
+    for column, type_ in wanted.items():
+        found = column if column in present else lookup(column, present)
+        sql = name(found) if found else "NULL"
+        if not found or present[found] != type_:
+            sql = f"CAST({sql} AS {type_})"
+        cast[column] = Expression(sql, frozenset([found] if found else []), type_)
+    return cast
+
+
+def source_column(number: int, column: str) -> str:
+    return f"{number}.{column}"
 
 
 class Prunable(Protocol):
@@ -141,6 +161,8 @@ class Join:
     tail: str
     reads: Columns
     effects: Effects = Effects.NONE
+    #: It gives every pair of rows.
+    pairs_all: bool = False
 
     def over(self, rows: str, side: str) -> str:
         return f"({self.head}{rows}{self.middle}{side}{self.tail})"
@@ -298,6 +320,23 @@ class Check:
 
 
 @dataclass(frozen=True)
+class Spread:
+    """How CELLS becomes columns, once a task has all the rows and so knows which there are.
+
+    CELLS is a map. Each key is "=" and a value as text or, for null, nothing.
+    """
+
+    key_type: str
+    #: The value of a cell that no row fell in, with the type of all the cells.
+    empty: Expression
+
+    def cell(self, key: str) -> Expression:
+        is_there, value = f"map_contains({CELLS}, {literal(key)})", f"{CELLS}[{literal(key)}]"
+        sql = f"CASE WHEN {is_there} THEN {value} ELSE {self.empty.sql} END"
+        return Expression(sql, frozenset({CELLS}), self.empty.type)
+
+
+@dataclass(frozen=True)
 class Spelling:
     """What an output's files have of their own, besides their format."""
 
@@ -319,6 +358,7 @@ class Write:
     spelling: Spelling = Spelling()
     #: The workbook that gets these rows as a sheet when the run ends.
     workbook: str | None = None
+    spread: Spread | None = None
 
     @property
     def reads(self) -> Columns:

@@ -8,6 +8,7 @@ operations that make them. `steps/builtin/filter.py` is the smallest example.
 from engine import limits
 from engine.errors import Invalid, at, choices, shorten
 from engine.ops import (
+    CELLS,
     Check,
     Columns,
     Count,
@@ -21,13 +22,25 @@ from engine.ops import (
     Shuffle,
     Side,
     Spelling,
+    Spread,
     Write,
     aliased,
     only,
+    passing,
     uses,
 )
-from engine.sql import syntax
-from engine.sql.expressions import Calls, Expression, effects_of, grouped, scalar, windowed
+from engine.sql import queries, syntax
+from engine.sql.expressions import (
+    Calls,
+    Effects,
+    Expression,
+    effects_of,
+    grouped,
+    of_no_rows,
+    once,
+    scalar,
+    windowed,
+)
 from engine.sql.functions import ORDER_SENSITIVE, function_kinds
 from engine.sql.sums import ExactSums
 from engine.sql.syntax import Node
@@ -64,12 +77,12 @@ from engine.steps.settings import (
 )
 
 __all__ = [
-    "ORDER_SENSITIVE", "Calls", "Check", "Columns", "Count", "ExactSums", "Expression", "Fork",
-    "Group", "Invalid", "Join", "Link", "Name", "Names", "Node", "Number", "NumberOrShare", "Op",
-    "Partitioning", "Prunable", "Query", "RecordType", "Rule", "Schema", "Scope", "Select",
-    "Selection", "Shuffle", "Side", "Spelling", "Sql", "Step", "Write", "aliased", "at", "choices",
-    "common_type", "declared", "effects_of", "find_column", "function_kinds", "grouped",
-    "is_nested", "is_numeric", "limits", "literal", "lookup", "name", "only", "parse_type",
-    "percentage", "require_distinct", "scalar", "setting", "shorten", "syntax", "types_of", "uses",
-    "windowed",
+    "CELLS", "ORDER_SENSITIVE", "Calls", "Check", "Columns", "Count", "Effects", "ExactSums",
+    "Expression", "Fork", "Group", "Invalid", "Join", "Link", "Name", "Names", "Node", "Number",
+    "NumberOrShare", "Op", "Partitioning", "Prunable", "Query", "RecordType", "Rule", "Schema",
+    "Scope", "Select", "Selection", "Shuffle", "Side", "Spelling", "Spread", "Sql", "Step", "Write",
+    "aliased", "at", "choices", "common_type", "declared", "effects_of", "find_column",
+    "function_kinds", "grouped", "is_nested", "is_numeric", "limits", "literal", "lookup", "name",
+    "of_no_rows", "once", "only", "parse_type", "passing", "percentage", "queries",
+    "require_distinct", "scalar", "setting", "shorten", "syntax", "types_of", "uses", "windowed",
 ]  # fmt: skip

@@ -3,6 +3,7 @@
 import inspect
 from typing import Any
 
+from engine.sql import addresses
 from engine.sql.functions import function_kinds
 from engine.sql.types import USUAL_TYPES
 from engine.steps import registry
@@ -18,7 +19,9 @@ def catalog() -> dict[str, Any]:
         "types": list(USUAL_TYPES),
         "functions": [
             {"name": name, "kind": kind}
-            for name, kind in function_kinds().items()
+            for name, kind in (
+                function_kinds() | dict.fromkeys(addresses.FUNCTIONS, "scalar")
+            ).items()
             if name.isidentifier() and not name.startswith(("_", "pg_", "icu_collate"))
         ],
     }
@@ -35,6 +38,8 @@ def _entry(step: type[Step]) -> dict[str, Any]:
     if step.bare:
         del properties["description"]
     for setting in properties.values():
+        if setting.get("x-widget") == "group":
+            setting["properties"] = setting["anyOf"][0]["properties"]
         for option in setting.get("anyOf", ()):
             setting |= {"enum": option["enum"]} if "enum" in option else {}
     return {

@@ -8,6 +8,7 @@ from typing import Any
 from engine.code.policy import CodePolicy
 from engine.errors import WorkflowError
 from engine.inputs import Location
+from engine.ops import CELLS
 from engine.planner.explain import summary
 from engine.planner.passes import plan
 from engine.planner.plan import Passes
@@ -64,4 +65,4 @@ def _job(job: CheckedJob) -> dict[str, Any]:
 
 
 def listed(columns: Schema) -> list[dict[str, str]]:
-    return [{"name": name, "type": type_} for name, type_ in columns.items()]
+    return [{"name": name, "type": type_} for name, type_ in columns.items() if name != CELLS]

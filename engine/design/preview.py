@@ -16,11 +16,14 @@ from engine.design.samples import samples
 from engine.design.sampling import NeedsCode, Sampler, Stopped
 from engine.ids import PREVIOUS, JobId
 from engine.inputs import InputError, Location
-from engine.ops import Select
+from engine.ops import CELLS, Select, Spread
 from engine.sql.connection import explain, one_row, scan
+from engine.sql.expressions import Expression
 from engine.sql.text import name
 from engine.sql.types import Schema
+from engine.steps.base import types_of
 from engine.task.code import CodeRunner
+from engine.task.outputs import Unwritable, spread_out
 from engine.workflow import edit
 from engine.workflow.model import Checked, CheckedJob
 
@@ -50,7 +53,7 @@ def _sampling(
             )
         except NeedsCode:
             answer["needs_code"] = True
-        except (Stopped, InputError) as error:
+        except (Stopped, InputError, Unwritable) as error:
             answer["error"] = str(error)
         except duckdb.Error as error:
             answer["error"] = explain(error)
@@ -98,17 +101,24 @@ def _through_step(sampler: Sampler, job: CheckedJob, index: int, answer: dict[st
     if not 0 <= index <= len(job.steps):
         raise Stopped(f"Rows show here once step {len(job.steps) + 1} has no problems.")
     columns = job.steps[index - 1].link.columns if index else (job.loop or job.source).columns
-    answer["in"] = _shown(sampler, sampler.before(job, index), columns)
+    spread = next((step.link.spread for step in job.steps if step.link.spread), None)
+    answer["in"] = _shown(sampler, sampler.before(job, index), columns, spread)
     if index < len(job.steps):
         link, rows = job.steps[index].link, sampler.before(job, index + 1)
         if link.output:
             written = Select(link.output.columns, link.output.where).query().over(rows)
-            answer["out"] = _shown(sampler, written, link.output.schema)
+            answer["out"] = _shown(sampler, written, link.output.schema, spread)
         else:
-            answer["out"] = _shown(sampler, rows, link.columns)
+            answer["out"] = _shown(sampler, rows, link.columns, spread)
 
 
-def _shown(sampler: Sampler, rows: str, columns: Schema) -> dict[str, Any]:
+def _shown(
+    sampler: Sampler, rows: str, columns: Schema, spread: Spread | None = None
+) -> dict[str, Any]:
+    if spread and CELLS in columns:
+        known = {column: Expression.column(column, type_) for column, type_ in columns.items()}
+        found = spread_out(sampler.connection, rows, known, spread)
+        rows, columns = Select(found).query().over(rows), types_of(found)
     texts = ", ".join(f"left({name(column)}::VARCHAR, {_SHOWN_CHARACTERS})" for column in columns)
     first = sampler.connection.execute(f"SELECT {texts or 'NULL'} FROM {rows} LIMIT {_SHOWN_ROWS}")
     return {

@@ -10,10 +10,9 @@ from engine.design.samples import SAMPLE_ROWS, samples
 from engine.digest import digest
 from engine.errors import step_label
 from engine.ids import InputId, JobId, Ref
-from engine.ops import RECORD, Count, Fork, Keep, Select, Shuffle, Write, prune
+from engine.ops import RECORD, Count, Fork, Join, Keep, Select, Shuffle, Write, cast_columns, prune
 from engine.planner import share
 from engine.planner.plan import Origin
-from engine.planner.stages import cast_columns
 from engine.results.checks import verdict
 from engine.sql.connection import Connection, one_row
 from engine.sql.types import Schema
@@ -79,7 +78,10 @@ class Sampler:
             self.notes.append(text)
 
     def union(self, union: UnionByName) -> str:
-        parts = [self._cast(self._source(ref, own), own, union.columns) for ref, own in union.parts]
+        parts = [
+            Select(union.adapted(number, union.columns)).query().over(self._source(ref, own))
+            for number, (ref, own) in enumerate(union.parts)
+        ]
         return f"({' UNION ALL '.join(f'SELECT * FROM {part}' for part in parts)})"
 
     def _source(self, ref: Ref, columns: Schema) -> str:
@@ -120,7 +122,13 @@ class Sampler:
         if step.side:
             rows = self._table(rows)
             shuffles = (*(op for op in ops if isinstance(op, Shuffle)), *(f.shuffle for f in forks))
-            side = self._matching(step.side, next(s for s in shuffles if s.side), rows)
+            shuffle = next((s for s in shuffles if s.side), None)
+            join = next((op for op in ops if isinstance(op, Join)), None)
+            side = (
+                self._matching(step.side, shuffle, rows, bool(join and join.pairs_all))
+                if shuffle
+                else ""
+            )
         keep = Keep(f"preview_{next(_numbers)}", kept, self.most_rows)
         origin = Origin(job.id, 0, step.number, step.kind)
         chains = [
@@ -146,12 +154,15 @@ class Sampler:
             self.note(f"{where}, on the sample: {found}.")
         return keep.table
 
-    def _matching(self, union: UnionByName, shuffle: Shuffle, ours: str) -> str:
+    def _matching(self, union: UnionByName, shuffle: Shuffle, ours: str, pairs_all: bool) -> str:
         """Rows of a join's other side that have our rows' keys, so the join shows something."""
         assert shuffle.side is not None
         our_key, their_key = shuffle.partitioning.key, shuffle.side.partitioning.key
-        if our_key is None:
+        if our_key is None and pairs_all:
             return f"(FROM {self.union(union)} LIMIT {_MOST_ROWS // SAMPLE_ROWS})"
+        if our_key is None:
+            self.note("Only the other side's first rows were read, so matches may be missing.")
+            return self.union(union)
         keys = self._table(f"(SELECT DISTINCT hash({our_key}) AS __key FROM {ours})")
         wanted = f"hash({their_key}) IN (FROM {keys})"
 

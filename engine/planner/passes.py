@@ -22,8 +22,8 @@ def plan(checked: Checked, passes: Passes, ended: Collection[JobId] = ()) -> Pla
     wanted = {ref for job in checked.every_job().values() for ref in job.refs}
     brancher = Brancher(wanted, _sizes(checked), passes, planner.reasons)
     stages = planner.stages([part for job in jobs for part in brancher.branches(job)])
-    reasons = [*planner.reasons, *(r for job in jobs for r in _combiner_reasons(job))]
-    reasons.sort(key=lambda reason: list(vars(passes)).index(reason.pass_))
+    reasons = [*planner.reasons, *(r for job in jobs for r in _step_reasons(job))]
+    reasons.sort(key=lambda reason: [*vars(passes), "divide"].index(reason.pass_))
     return Plan(tuple(job.id for job in jobs), stages, tuple(dict.fromkeys(reasons)))
 
 
@@ -122,8 +122,11 @@ def _shuffle_reasons(stage: Stage) -> Iterator[Reason]:
         yield Reason("broadcast", stage.jobs, source.broadcast, text)
 
 
-def _combiner_reasons(outer: CheckedJob) -> Iterator[Reason]:
+def _step_reasons(outer: CheckedJob) -> Iterator[Reason]:
     for job, step in ((member, step) for member in outer.family() for step in member.steps):
+        if step.link.division:
+            applied, how = step.link.division
+            yield Reason("divide", (job.id,), applied, f"{job.id}, step {step.number}, {how}.")
         if step.link.combiner:
             applied, why = step.link.combiner
             text = f"{job.id}, step {step.number}, has {'a' if applied else 'no'} combiner: {why}."

@@ -10,13 +10,24 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from engine.ids import Channel, InputId, JobId, Ref
-from engine.ops import RECORD, ChannelWrite, Columns, Fork, Op, Partitioning, Select, Shuffle, Write
+from engine.ops import (
+    RECORD,
+    ChannelWrite,
+    Columns,
+    Fork,
+    Op,
+    Partitioning,
+    Select,
+    Shuffle,
+    Write,
+    cast_columns,
+)
 from engine.planner import prune
 from engine.planner.plan import ChannelRead, Origin, Passes, Reason, Scan, ShuffleRead
 from engine.planner.prune import Chain
 from engine.sql.expressions import Expression
 from engine.sql.text import name
-from engine.sql.types import Schema, lookup
+from engine.sql.types import Schema
 from engine.workflow.model import CheckedJob, CheckedLoop, UnionByName
 
 #: A shuffle has a partition for each so many bytes of input, up to so many partitions: small ones
@@ -236,27 +247,16 @@ def _for_each_source(
     for number, (ref, columns) in enumerate(union.parts):
         own = [(op, replace(origin, branch=number)) for op, origin in chain]
         wanted = {column: type_ for column, type_ in union.columns.items() if column in needed}
-        adapted = cast_columns(wanted, columns)
+        adapted = union.adapted(number, wanted)
         if RECORD in needed:
             traced = isinstance(ref, InputId)
             adapted[RECORD] = Expression.column(RECORD) if traced else Expression("NULL::BIGINT")
-        adapter = Select(adapted, share=f"union {union.columns}")
+        adapter = Select(adapted, share=None if union.apart else f"union {union.columns}")
         if any(e.sql != name(column) for column, e in adapted.items()):
             own.insert(0, (adapter, replace(join or Origin(job.id, 0), branch=number)))
         source = Scan(ref.name) if isinstance(ref, InputId) else ChannelRead(ref, columns)
         branches.append(Branch(job, source, own, adapter.reads, (ref,), is_input=join is None))
     return branches
-
-
-def cast_columns(wanted: Schema, present: Schema) -> dict[str, Expression]:
-    cast = {}
-    for column, type_ in wanted.items():
-        found = column if column in present else lookup(column, present)
-        sql = name(found) if found else "NULL"
-        if not found or present[found] != type_:
-            sql = f"CAST({sql} AS {type_})"
-        cast[column] = Expression(sql, frozenset([found] if found else []), type_)
-    return cast
 
 
 def _typed(columns: Schema) -> dict[str, Expression]:

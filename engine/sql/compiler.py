@@ -9,21 +9,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from engine.errors import Invalid, choices
-from engine.sql import syntax
+from engine.sql import addresses, syntax
+from engine.sql.connection import binder, one_row
 from engine.sql.constants import refuse_huge_constants
 from engine.sql.corrections import corrected
 from engine.sql.expressions import Expression, Term, scalar
-from engine.sql.functions import CLOCKS, EXPANSIONS
+from engine.sql.functions import CLOCKS, EXPANSIONS, INTROSPECTING
 from engine.sql.syntax import Node
 from engine.sql.text import literal, name
-from engine.sql.types import Schema, lookup
+from engine.sql.types import Schema, a_type, exact_cast, lookup
 
 _REFUSED = {
     "SUBQUERY": "an expression can't hold a subquery. Use a join step.",
     "STAR": "* and COLUMNS() can't be used here. Name the columns.",
     "POSITIONAL_REFERENCE": "name the column, not its position.",
     "WINDOW": "leave OVER out. Use a window step, whose by, order and frame stand for it.",
-    "COLLATE": "COLLATE can't be used. Use lower() or strip_accents().",
 }
 _SCHEMAS = ("main", "system", "pg_catalog", "memory")
 
@@ -72,13 +72,26 @@ class Compiler:
             raise Invalid(f"there is no parameter ${wanted}.{hint} Declare it under params.")
         return self.params[found]
 
+    def constant(self, text: str | None, type_: str) -> str:
+        """SQL for a value of this type, which the text must spell exactly."""
+        sql = exact_cast(f"CAST({literal(text)} AS VARCHAR)", type_)
+        (value,) = one_row(binder(), f"SELECT CAST({sql} AS VARCHAR)")
+        if value is None and text is not None:
+            raise Invalid(f'"{text}" is not {a_type(type_)}.')
+        return f"CAST({literal(value)} AS {type_})"
+
     def _prepare(self, node: Node, columns: Schema) -> Node:
         for inner in syntax.walk(node):
             _refuse(inner)
+        return self.prepared(node, columns)
+
+    def prepared(self, node: Node, columns: Schema) -> Node:
+        """The tree that runs, of an expression or a query that was found to be allowed."""
         try:
             node = self._resolved(node, columns)
-            refuse_huge_constants(node)
-            return corrected(node, columns)
+            for outermost in syntax.outermost(node):
+                refuse_huge_constants(outermost)
+            return addresses.expanded(corrected(node, columns))
         except RecursionError:
             raise Invalid(syntax.TOO_DEEP) from None
 
@@ -116,12 +129,21 @@ class Compiler:
 def _refuse(node: Node) -> None:
     if node["class"] in _REFUSED:
         raise Invalid(_REFUSED[node["class"]])
+    refuse_anywhere(node)
+
+
+def refuse_anywhere(node: Node) -> None:
+    """What neither an expression nor a query may hold."""
+    if node["class"] == "COLLATE":
+        raise Invalid("COLLATE can't be used. Use lower() or strip_accents().")
+    if (function := syntax.function_name(node)) in INTROSPECTING:
+        raise Invalid(f"{function} looks at the engine, not at the rows, so it can't be used.")
     if node["type"] in ("COMPARE_EQUAL", "COMPARE_NOTEQUAL") and _is_null(node["right"]):
         raise Invalid("a comparison with null is never true. Write is null or is not null.")
     if syntax.function_name(node) == "setseed":
         raise Invalid(
             "setseed can't make random() repeatable, as rows are shared among processes. "
-            "For a repeatable sample, hash a key, as in hash(id, 7) % 100 < 5."
+            "For a repeatable sample, use a sample step."
         )
 
 

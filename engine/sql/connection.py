@@ -53,6 +53,10 @@ def connect(
         "SET GLOBAL TimeZone = 'UTC';"
         # The default follows the host's locale, and Thai hosts count years differently.
         "SET GLOBAL Calendar = 'gregorian';"
+        # DuckDB takes any Arrow stream for one row, and would join such a few in a nested loop.
+        "SET GLOBAL asof_loop_join_threshold = 0;"
+        "SET GLOBAL nested_loop_join_threshold = 0;"
+        "SET GLOBAL merge_join_threshold = 0;"
         f"SET temp_directory = {literal(str(spill or ''))};"
         f"SET allowed_directories = {literal(directories)};"
         f"SET allowed_paths = {literal(files)};"

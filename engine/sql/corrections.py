@@ -8,7 +8,7 @@
 import re
 
 from engine.sql import syntax
-from engine.sql.expressions import effects_of, type_of
+from engine.sql.expressions import once, type_of
 from engine.sql.sums import AVERAGES, SUMS
 from engine.sql.syntax import Node
 from engine.sql.text import literal
@@ -21,8 +21,6 @@ _NAIVE_WITHIN = re.compile(r"\b(TIMESTAMP(_S|_MS)?|DATE)(?=[\[,)]|$)")
 _COMPARING = ("COMPARE_", "NOT_DISTINCT", "DISTINCT")
 _LIST_AGGREGATES = ("list_aggregate", "list_aggr", "array_aggregate", "array_aggr", "aggregate")
 _FROM_JSON = ("from_json", "from_json_strict", "json_transform", "json_transform_strict")
-#: An expression with more parts than this is computed once, where a template names it twice.
-_REPEATED_PARTS = 12
 _AS_DECIMAL = "TRY_CAST(CAST(__item AS VARCHAR) AS DECIMAL(28,9))"
 _LIST_SUM = (
     "CASE WHEN list_bool_and(list_transform($x, lambda __item: __item IS NOT DISTINCT FROM "
@@ -55,27 +53,19 @@ def _correct(node: Node, columns: Schema) -> Node | None:
     return _implicit_casts(node, columns)
 
 
-def _once(template: str, x: Node, **others: Node) -> Node:
-    """Fills in a template that names $x several times, without the SQL growing exponentially."""
-    if not effects_of(x) and sum(1 for _ in syntax.walk(x)) <= _REPEATED_PARTS:
-        return syntax.fill(template, x=x, **others)
-    body = syntax.fill(template, x=syntax.column_node("__value"), **others)
-    return syntax.fill("list_transform([$x], lambda __value: $body)[1]", x=x, body=body)
-
-
 def _nudged(number: Node, digits: Node) -> Node:
     """A double moved just far enough from zero to reach a half that it was meant to be."""
     template = (
         "CASE WHEN typeof($x) = 'DOUBLE' AND abs($x) < 1e14 / pow(10, $digits) "
         f"THEN cast_to_type($x * {literal(_NUDGE)}, $x) ELSE $x END"
     )
-    return _once(template, number, digits=digits)
+    return once(template, number, digits=digits)
 
 
 def _list_total(items: Node, function: str | None, columns: Schema) -> Node | None:
     if function not in SUMS | AVERAGES or type_of(items, columns) != "DOUBLE[]":
         return None
-    return _once(_LIST_SUM if function in SUMS else f"({_LIST_SUM}) / list_count($x)", items)
+    return once(_LIST_SUM if function in SUMS else f"({_LIST_SUM}) / list_count($x)", items)
 
 
 def _cast(node: Node, columns: Schema) -> Node | None:
@@ -91,7 +81,7 @@ def _cast(node: Node, columns: Schema) -> Node | None:
     source = type_of(value, columns) or "VARCHAR"
     if source in ("VARCHAR", "JSON") and target in NAIVE_TIMES:
         value = syntax.fill("$x ->> '$'", x=value) if source == "JSON" else value
-        return _once(cast_in_utc("$x", target, cast), value)
+        return once(cast_in_utc("$x", target, cast), value)
     if "VARCHAR" in source or "JSON" in source:
         zoned = _NAIVE_WITHIN.sub("TIMESTAMPTZ", target)
         return node | {"child": syntax.fill(f"{cast}($x AS {zoned})", x=value)}
@@ -136,6 +126,6 @@ def _implicit_casts(node: Node, columns: Schema) -> Node | None:
 
 def _replacing(node: Node, operands: list[Node], template: str) -> Node:
     def replace(operand: Node) -> Node:
-        return _once(template, operand) if operand in operands else operand
+        return once(template, operand) if operand in operands else operand
 
     return {key: syntax.rewrite(value, replace) for key, value in node.items()}

@@ -9,11 +9,15 @@ import duckdb
 
 from engine.errors import Invalid
 from engine.sql import syntax
-from engine.sql.connection import binder, explain
+from engine.sql.connection import binder, explain, one_row
 from engine.sql.functions import RAISING, VOLATILE
 from engine.sql.syntax import Node
 from engine.sql.text import literal, name, names
 from engine.sql.types import Schema, empty_relation, find_column, lookup
+
+#: An expression with more parts than this is computed once, where a template names it twice.
+_REPEATED_PARTS = 12
+ARROW = "write lambda x: x + 1 in place of x -> x + 1."
 
 
 class Effects(enum.Flag):
@@ -109,12 +113,32 @@ def effects_of(node: Node) -> Effects:
     return effects | Effects.RAISES if called & RAISING else effects
 
 
+def once(template: str, x: Node, **others: Node) -> Node:
+    """Fills in a template that names $x several times, without the SQL growing exponentially."""
+    if not effects_of(x) and sum(1 for _ in syntax.walk(x)) <= _REPEATED_PARTS:
+        return syntax.fill(template, x=x, **others)
+    body = syntax.fill(template, x=syntax.column_node("__value"), **others)
+    return syntax.fill("list_transform([$x], lambda __value: $body)[1]", x=x, body=body)
+
+
+def of_no_rows(aggregate: Node, columns: Schema, type_: str) -> Expression:
+    """What an aggregate gives for a group without rows: 0 for a count, and for most null."""
+    query = f"SELECT CAST({syntax.render(aggregate)} AS VARCHAR) FROM {empty_relation(columns)}"
+    try:
+        text = None if effects_of(aggregate) else one_row(binder(), query)[0]
+    except (duckdb.Error, ValueError):  # it names a key, or holds no aggregate
+        text = None
+    return Expression(f"CAST({literal(text)} AS {type_})", type=type_)
+
+
 def _narrow(node: Node) -> Node | None:
     return syntax.parse(literal(node["whole_number"])) if "whole_number" in node else None
 
 
 def _fault(error: duckdb.Error, node: Node, columns: Schema) -> Invalid:
     message = explain(error)
+    if "lambda arrow" in message:
+        return Invalid(ARROW)
     try:
         for wanted in syntax.free_names(node):
             find_column(wanted, columns)

@@ -16,6 +16,11 @@ VOLATILE = frozenset((
 ))  # fmt: skip
 #: Exist to fail the job.
 RAISING = frozenset(("error", "assert_true"))
+#: Read settings or the catalog, or bind SQL that is given as text.
+INTROSPECTING = frozenset((
+    "current_setting", "getvariable", "json_serialize_plan", "pg_get_viewdef",
+    "pg_get_constraintdef", "format_type", "get_block_size",
+))  # fmt: skip
 #: Ways to read the clock, and the type that each gives.
 CLOCKS = {
     "now": "TIMESTAMPTZ",
@@ -50,6 +55,11 @@ ORDER_SENSITIVE = frozenset((
     "listagg", "arg_max", "arg_min", "argmax", "argmin", "max_by", "min_by", "arg_max_null",
     "arg_min_null", "mode", "first_value", "last_value", "nth_value", "json_group_array",
     "json_group_object",
+))  # fmt: skip
+#: Macros that stand for an aggregate.
+AGGREGATING_MACROS = frozenset((
+    "geomean", "geometric_mean", "wavg", "weighted_avg", "json_group_array", "json_group_object",
+    "json_group_structure",
 ))  # fmt: skip
 #: Can make a value far larger than their arguments.
 GROWING = frozenset((

@@ -47,6 +47,46 @@ _TOTAL = """CASE
     ELSE CAST(CAST(sum($billionths) AS VARCHAR) || 'e-9' AS DOUBLE) END"""
 
 
+def exact_in_place(call: Node, type_: str | None) -> Node:
+    """A sum or average, grouped or over a window, made exact without helper columns.
+
+    That is slower, and is for users' whole queries. `type_` is the argument's, if it is known.
+    """
+    if type_ is not None and type_ not in FLOATS:
+        return call
+    (value,) = syntax.arguments(call)
+    variables = {role: f"__{role}" for role in _ROLES}
+    *layers, last = (
+        {role: sql.format(**variables) for role, sql in layer.items()} for layer in _LAYERS
+    )
+    split = f"{{billionths: {last['billionths']}, rest: {last['rest']}}}"
+    double = (
+        "TRY_CAST($x AS DOUBLE)" if type_ == "DOUBLE" else "TRY_CAST(CAST($x AS VARCHAR) AS DOUBLE)"
+    )
+    for layer in (*reversed(layers), {"value": double}):
+        ((role, sql),) = layer.items()
+        split = f"list_transform([{sql}], lambda {variables[role]}: {split})[1]"
+    pieces = {role: syntax.fill(f"({split}).{role}", x=value) for role in last}
+    total = _TOTAL if call["function_name"].lower() in SUMS else f"({_TOTAL}) / count($rest)"
+
+    def like_the_call(inner: Node) -> Node | None:
+        if syntax.function_name(inner) not in ("sum", "count"):
+            return None
+        own = ("function_name", "qualified_name", "arguments")
+        return call | {key: inner[key] for key in own} | {"alias": ""}
+
+    exact: Node = syntax.rewrite(syntax.fill(total, **pieces), like_the_call)
+    if type_:
+        return exact
+    either = (
+        "CASE WHEN typeof($least) IN ('DOUBLE', 'FLOAT') THEN cast_to_type($exact, $plain) "
+        "ELSE $plain END"
+    )
+    plain = call | {"alias": ""}
+    least = plain | {"function_name": "min", "qualified_name": {"path": ["min"]}}
+    return syntax.fill(either, plain=plain, exact=exact, least=least)
+
+
 @dataclass
 class ExactSums:
     """Rewrites the sums and averages in a step's expressions, and collects their helper columns."""

@@ -15,10 +15,11 @@ from engine.errors import Invalid
 from engine.sql.connection import binder, explain
 
 Node = dict[str, Any]
+_ONLY_SELECT = "only a select can be used here. For PIVOT without IN, use a pivot step"
 TOO_DEEP = "this expression is nested too deeply. Derive it in parts."
 
 
-def _statement(query: str) -> Node:
+def _statement(query: str, noun: str = "expression") -> Node:
     if "\0" in query:
         raise Invalid("SQL can't hold a NUL character. Write chr(0).")
     (text,) = binder().execute("SELECT json_serialize_sql(?)", [query]).fetchall()[0]
@@ -29,14 +30,14 @@ def _statement(query: str) -> Node:
     if parsed["error"]:
         reason = parsed["error_message"].splitlines()[0].rstrip(".")
         if parsed.get("error_type") != "parser":
-            reason = "it holds a statement"
+            reason = "it holds a statement" if noun == "expression" else _ONLY_SELECT
         elif "unterminated" in reason:
             reason += ". Close the quote; in YAML, a # starts a comment unless all is in quotes"
         elif "IGNORE NULLS" in reason:
             reason += ". For the latest value that isn't null, use arg_max(x, time)"
-        raise Invalid(f"this is not a SQL expression: {reason}.")
+        raise Invalid(f"this is not a SQL {noun}: {reason}.")
     if len(parsed["statements"]) != 1:
-        raise Invalid("write one expression, without a semicolon.")
+        raise Invalid(f"write one {noun}, without a semicolon.")
     node: Node = parsed["statements"][0]["node"]
     return node
 
@@ -64,20 +65,24 @@ def parse(text: str) -> Node:
     return node
 
 
+def parse_query(text: str) -> Node:
+    if not text.strip():
+        raise Invalid("write a query here, such as select * from rows.")
+    return _statement(text, "query")
+
+
 def parse_order(text: str) -> list[tuple[Node, str]]:
     """The terms of an ORDER BY clause, each with its direction and the place of its nulls."""
     statement = _statement(f"SELECT 1 ORDER BY {text}")
     _only(statement, "modifiers")
     if len(statement["modifiers"]) != 1:
         raise Invalid("write a column or expression, and then desc if you like.")
-    return [
-        (
-            term["expression"],
-            ("DESC" if term["type"] == "DESCENDING" else "ASC")
-            + (" NULLS FIRST" if "FIRST" in term["null_order"] else " NULLS LAST"),
-        )
-        for term in statement["modifiers"][0]["orders"]
-    ]
+    return [(term["expression"], direction(term)) for term in statement["modifiers"][0]["orders"]]
+
+
+def direction(term: Node) -> str:
+    nulls = "NULLS FIRST" if "FIRST" in term["null_order"] else "NULLS LAST"
+    return f"{'DESC' if term['type'] == 'DESCENDING' else 'ASC'} {nulls}"
 
 
 @functools.cache
@@ -86,8 +91,11 @@ def _template() -> Node:
 
 
 def render(node: Node) -> str:
-    select = _template() | {"select_list": [node]}
-    return _rendered(json.dumps({"error": False, "statements": [{"node": select}]}))
+    return render_query(_template() | {"select_list": [node]}).removeprefix("SELECT ")
+
+
+def render_query(query: Node) -> str:
+    return _rendered(json.dumps({"error": False, "statements": [{"node": query}]}))
 
 
 @functools.lru_cache(maxsize=64)
@@ -96,17 +104,21 @@ def _rendered(tree: str) -> str:
         (text,) = binder().execute("SELECT json_deserialize_sql(?)", [tree]).fetchall()[0]
     except duckdb.Error as error:
         raise Invalid(explain(error)) from None
-    return str(text).removeprefix("SELECT ")
+    return str(text)
 
 
 def walk(tree: Any) -> Iterator[Node]:
     """Every expression in a tree, outermost first."""
+    return (part for part in parts(tree) if "class" in part)
+
+
+def parts(tree: Any) -> Iterator[Node]:
+    """As `walk`, but with all else that a query has, such as its tables."""
     pending = [tree]
     while pending:
         item = pending.pop()
         if isinstance(item, dict):
-            if "class" in item:
-                yield item
+            yield item
             pending.extend(reversed(item.values()))
         elif isinstance(item, list):
             pending.extend(reversed(item))
@@ -149,13 +161,17 @@ def fill(template: str, **nodes: Node) -> Node:
 
 def children(node: Node) -> list[Node]:
     """The expressions directly inside this one."""
+    return outermost(list(node.values()))
+
+
+def outermost(tree: Any) -> list[Node]:
     found: list[Node] = []
 
     def collect(inner: Node) -> Node:
         found.append(inner)
         return inner
 
-    rewrite(list(node.values()), collect)
+    rewrite(tree, collect)
     return found
 
 

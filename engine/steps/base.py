@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -10,14 +10,16 @@ from pydantic import BaseModel, ConfigDict
 
 from engine.code.policy import CodePolicy
 from engine.errors import Invalid, at
-from engine.ops import Prunable, Write
+from engine.ops import Prunable, Select, Spread, Write
 from engine.sql.compiler import Compiler
 from engine.sql.expressions import Expression, Term
+from engine.sql.text import name
 from engine.sql.types import Schema, find_column, lookup, parse_type
 from engine.steps.settings import Number, setting, whole_number
 
 _HIDDEN = re.compile(
-    r"__(record|position|partition|group|element|pieces|offends|(order|call|drawn)\d+)",
+    r"__(record|position|partition|group|elements?|index|pieces|offends|cells?|level|source"
+    r"|(order|call|drawn|key|relation)\d+)",
     re.IGNORECASE,
 )
 
@@ -42,6 +44,11 @@ class Scope:
     combine: bool = True
     #: The columns of the step's `sources`.
     side: Schema | None = None
+    side_ordered: bool = False
+    #: For a step with `sources_apart`, the columns of each.
+    sides: Sequence[Schema] = ()
+    #: Set once a pivot has left its columns to be found in the data.
+    spread: Spread | None = None
     #: Every number of fields that some job takes from this input, if this step is to watch them.
     field_counts: frozenset[int] | None = None
     #: The workflow file's folder. A document that came from no file can name no files.
@@ -67,6 +74,26 @@ class Scope:
             require_distinct(found)
         return found
 
+    def keyed(self, wanted: Mapping[str, str]) -> "Keyed":
+        """Keys that may be expressions. One with a new name becomes a column of that name."""
+        keys: dict[str, str] = {}
+        computed: dict[str, Expression] = {}
+        for key, text in wanted.items():
+            if text == key and "(" in key and not lookup(key, self.columns):
+                raise Invalid(f"give the expression a name, as in by: {{key: {key}}}.", "by")
+            if text in (key, name(key)):
+                column = self.column(key, "by")
+                key = column
+            else:
+                column = f"__key{len(keys)}" if lookup(key, self.columns) else key
+                computed[column] = self.scalar(text, "by", key)
+            with at("by"):
+                require_distinct([*keys, key])
+            keys[key] = column
+        scope = replace(self, columns=self.columns | types_of(computed))
+        added = {key: computed[key].type for key in keys if key in computed}
+        return Keyed(scope, keys, Select(computed), self.columns | added)
+
     def scalar(self, text: str, *path: str | int) -> Expression:
         with at(*path):
             return self.compiler.scalar(text, self.columns)
@@ -88,15 +115,31 @@ class Scope:
         with at(*path):
             return whole_number(value, self.compiler, least)
 
-    def replacing(self, column: str, new: Schema) -> Schema:
-        """These columns, with `new` where `column` stood."""
+    def replacing(self, column: str, new: Schema, position: str | None = None) -> Schema:
+        """These columns, with `new` where `column` stood, and then any column for a position."""
+        added = [*new.items(), *([(position, "BIGINT")] if position else [])]
         pairs = [
             pair
             for old, type_ in self.columns.items()
-            for pair in (new.items() if old == column else [(old, type_)])
+            for pair in (added if old == column else [(old, type_)])
         ]
-        require_distinct(name for name, _ in pairs)
+        require_distinct(column for column, _ in pairs)
         return dict(pairs)
+
+
+@dataclass(frozen=True)
+class Keyed:
+    #: With the computed keys among its columns.
+    scope: Scope
+    #: The column that holds each key. It is a hidden one where a column has the key's name already.
+    named: dict[str, str]
+    prepare: Select
+    #: The incoming columns, and the keys that have new names.
+    visible: Schema
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.named.values())
 
 
 @dataclass(frozen=True)
@@ -132,6 +175,9 @@ class Link:
     #: The files and folders outside the document that it reads.
     files: tuple[Path, ...] = ()
     rule: Rule | None = None
+    spread: Spread | None = None
+    #: A sentence for the plan on how its work is divided, and whether it is.
+    division: tuple[bool, str] | None = None
 
 
 class Step(BaseModel):
@@ -146,6 +192,10 @@ class Step(BaseModel):
     #: The step is always written as its shorthand setting alone.
     bare: ClassVar[bool] = False
     is_code: ClassVar[bool] = False
+    #: Its `sources` are tables of their own, and not stacked.
+    sources_apart: ClassVar[bool] = False
+    #: It can follow a pivot whose columns are not known yet.
+    takes_found_columns: ClassVar[bool] = False
     example: ClassVar[Any]
 
     description: str | None = setting("text", "A note for people who read the workflow.", None)

@@ -12,9 +12,16 @@ from engine.sql.compiler import Compiler
 
 
 def setting(
-    widget: str, description: str, default: Any = ..., enum: list[str] | None = None, **options: Any
+    widget: str,
+    description: str,
+    default: Any = ...,
+    enum: list[str] | None = None,
+    when: dict[str, str] | None = None,
+    **options: Any,
 ) -> Any:
+    """With `when`, the designer offers the setting only while others have those values."""
     extra: dict[str, Any] = {"x-widget": widget} | ({"enum": enum} if enum else {})
+    extra |= {"x-when": when} if when else {}
     return Field(default, description=description, json_schema_extra=extra, **options)
 
 

@@ -1,6 +1,8 @@
 """Writes one task's part files of an output."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -8,10 +10,12 @@ import pyarrow as pa
 
 from engine import limits
 from engine.errors import shorten
-from engine.ops import Write
+from engine.ops import CELLS, Spread, Write
 from engine.sql.arrow import joined_bytes
 from engine.sql.connection import Connection, one_row
+from engine.sql.expressions import Expression
 from engine.sql.text import name, names
+from engine.sql.types import lookup
 from engine.task.messages import Part
 from engine.task.output_formats import copy, for_a_cell, stored
 
@@ -26,6 +30,11 @@ def write(
     connection: Connection, rows: str, output: Write, path: Path, task_bytes: int
 ) -> list[Part]:
     """Gives at least one part, which is empty if there are no rows."""
+    if output.spread:
+        found = spread_out(connection, rows, output.columns, output.spread)
+        output = replace(output, columns=found, spread=None)
+        parts = write(connection, rows, output, path, task_bytes)
+        return [replace(part, columns=output.schema) for part in parts]
     columns = {c: e.sql for c, e in output.columns.items()}
     columns |= {c: f"CAST({output.columns[c].sql} AS VARCHAR)" for c in output.partition_by}
     if output.workbook:
@@ -46,10 +55,33 @@ def write(
         )
         return int(one_row(connection, statement)[0])
 
-    parts = output.partition_by and _write_folders(
+    folders = output.partition_by and _write_folders(
         connection, query, output.partition_by, to_file, path
     )
-    return parts or [Part(path, to_file(query, path))]
+    return folders or [Part(path, to_file(query, path))]
+
+
+def spread_out(
+    connection: Connection, rows: str, columns: Mapping[str, Expression], spread: Spread
+) -> dict[str, Expression]:
+    """The columns, with those that CELLS holds in its place, in the order of their values."""
+    keys = f"SELECT DISTINCT unnest(map_keys({CELLS})) AS key FROM {rows}"
+    found = connection.execute(
+        f"FROM ({keys}) ORDER BY key = '', TRY_CAST(key[2:] AS {spread.key_type}), key "
+        f"LIMIT {limits.PIVOT_COLUMNS + 1}"
+    ).fetchall()
+    if len(found) > limits.PIVOT_COLUMNS:
+        raise Unwritable(
+            f"the pivot would make more than {limits.PIVOT_COLUMNS:,} columns. "
+            "Pivot across something coarser, or use aggregate."
+        )
+    spread_columns = {column: e for column, e in columns.items() if column != CELLS}
+    for (key,) in found:
+        title = key[1:].replace("\0", "\ufffd") if key[1:].strip() else "empty" if key else "null"
+        titles = itertools.chain([title], (f"{title}_{n}" for n in itertools.count(2)))
+        spread_columns[next(t for t in titles if not lookup(t, spread_columns))] = spread.cell(key)
+    # A file has no rows without columns.
+    return spread_columns or {"null": spread.cell("")}
 
 
 def _write_folders(

@@ -8,11 +8,12 @@ from engine import limits
 from engine.code.policy import CodePolicy
 from engine.errors import Invalid, at, choices
 from engine.ids import InputId, JobId, Ref
+from engine.ops import CELLS
 from engine.sql import syntax
 from engine.sql.compiler import Compiler
 from engine.sql.expressions import Expression
 from engine.sql.types import Schema, common_type, is_decimal, lookup
-from engine.steps.base import RecordType, Scope
+from engine.steps.base import Link, RecordType, Scope, Step
 from engine.steps.settings import Number, whole_number
 from engine.workflow.model import (
     Checked,
@@ -27,6 +28,7 @@ from engine.workflow.spec import LoopSpec
 
 #: A decimal that is multiplied gains digits each round. After this many, it becomes a double.
 _WIDENINGS = 4
+_UNKNOWN_YET = "the pivot's columns aren't known until it has run. List them in its columns"
 #: By job and input: the guessed types of columns that have since widened, but that the job doesn't
 #: read. It keeps them, as it would if it ran alone.
 Unwidened = Mapping[tuple[JobId, InputId], Schema]
@@ -95,21 +97,32 @@ class Binder:
             step, refs = parsed
             try:
                 with noting(self.checked.problems, (*draft.path, "steps", index), step.kind):
-                    with at("with"):
-                        side = self._union(draft, refs, visible, previous) if refs else None
-                    counts = self.watchers.get((draft.id, index))
-                    link = step.bind(
-                        replace(scope, side=side.columns if side else None, field_counts=counts)
+                    own, side = (
+                        replace(scope, field_counts=self.watchers.get((draft.id, index))),
+                        None,
                     )
+                    if refs:
+                        with at("with"):
+                            side = self._union(draft, refs, visible, previous, step.sources_apart)
+                        own = replace(
+                            own,
+                            side=side.columns,
+                            side_ordered=all(self._is_ordered(ref, visible) for ref in refs),
+                            sides=[columns for _, columns in side.parts],
+                        )
+                    link = _bound(step, own)
                     steps.append(CheckedStep(index + 1, step.kind, link, side))
                     scope = replace(
                         scope,
                         columns=link.columns,
+                        spread=link.spread or scope.spread,
                         ordered=scope.ordered if link.ordered is None else link.ordered,
                         traced=scope.traced and step.phase != "shuffle" and not step.is_code,
                     )
             except _Blocked:
                 break
+        if scope.spread and spec.keep:
+            raise Invalid(f"{_UNKNOWN_YET}, or use an output step.", "keep")
         return replace(job, steps=tuple(steps), columns=scope.columns, ordered=scope.ordered)
 
     def _number(self, key: str, value: Number, least: int, most: int) -> int:
@@ -133,8 +146,14 @@ class Binder:
         refs: Sequence[Ref],
         visible: Mapping[JobId, CheckedJob],
         previous: Schema,
+        apart: bool = False,
     ) -> UnionByName:
         parts = tuple((ref, self._columns(draft, ref, visible, previous)) for ref in refs)
+        for ref, part in parts:
+            if CELLS in part:
+                raise Invalid(f"in {ref}, {_UNKNOWN_YET}.")
+        if apart:
+            return UnionByName.side_by_side(parts)
         columns: Schema = {}
         for ref, part in parts:
             for name, type_ in part.items():
@@ -224,6 +243,19 @@ class Binder:
         except Invalid as error:
             raise Invalid(error.message.replace("column", "counter")) from None
         return until, frozenset(assumed)
+
+
+def _bound(step: Step, scope: Scope) -> Link:
+    if scope.spread and not step.takes_found_columns:
+        raise Invalid(f"{_UNKNOWN_YET}: only sort, top and output can do without them.")
+    try:
+        return step.bind(scope)
+    except Invalid as error:
+        if scope.spread and error.message.startswith("there is no column"):
+            raise Invalid(
+                f"{error.message.partition(' here.')[0]} here, as {_UNKNOWN_YET}.", *error.path
+            ) from None
+        raise
 
 
 def _widened(previous: Schema, job: CheckedJob, to_double: bool) -> Schema:

@@ -18,7 +18,9 @@ from engine.steps.settings import Group
 
 #: What a setting holds. A source is an input, a job or job.output. SQL may hold parameters.
 Role = Literal["source", "next", "output", "sql", "types", "other"]
-_SQL_WIDGETS = ("expression", "expressions", "selection", "keys", "order", "number", "fields")
+_SQL_WIDGETS = (
+    "expression", "expressions", "selection", "key", "keys", "order", "number", "fields", "query",
+)  # fmt: skip
 _BY_WIDGET: dict[str, Role] = {"source": "source", "types": "types"}
 _BY_WIDGET |= dict.fromkeys(_SQL_WIDGETS, "sql")
 _OF_A_JOB: dict[str, Role] = {"from": "source", "after": "source"}

@@ -9,7 +9,7 @@ from typing import Any
 from engine.errors import DocumentPath, Problem
 from engine.ids import Channel, JobId, Ref
 from engine.inputs import Source
-from engine.ops import Write, prune
+from engine.ops import SOURCE, Write, cast_columns, prune, source_column
 from engine.sql.expressions import Effects, Expression
 from engine.sql.types import Schema, lookup
 from engine.steps.base import Link
@@ -31,10 +31,32 @@ class UnionByName:
 
     parts: tuple[tuple[Ref, Schema], ...]
     columns: Schema
+    #: No columns are matched: each source has its own, and SOURCE says whose a row is.
+    apart: bool = False
+
+    @staticmethod
+    def side_by_side(parts: tuple[tuple[Ref, Schema], ...]) -> "UnionByName":
+        columns = {
+            source_column(number, column): type_
+            for number, (_, own) in enumerate(parts)
+            for column, type_ in own.items()
+        }
+        return UnionByName(parts, {SOURCE: "INTEGER"} | columns, apart=True)
 
     @property
     def refs(self) -> list[Ref]:
         return [ref for ref, _ in self.parts]
+
+    def adapted(self, number: int, wanted: Schema) -> dict[str, Expression]:
+        """Some of the union's columns, computed from the rows of one of its sources."""
+        _, own = self.parts[number]
+        if not self.apart:
+            return cast_columns(wanted, own)
+        given = {source_column(number, c): Expression.column(c, t) for c, t in own.items()}
+        given[SOURCE] = Expression(str(number), type="INTEGER")
+        return {
+            column: given.get(column, null) for column, null in cast_columns(wanted, {}).items()
+        }
 
 
 @dataclass(frozen=True)

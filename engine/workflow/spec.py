@@ -15,6 +15,21 @@ from engine.steps.settings import Names, Number, Sql
 
 FORMAT = 1
 Model = TypeVar("Model", bound=BaseModel)
+#: What other tools call a step, and how it is written here.
+_MEANT = {
+    other: meant
+    for others, meant in {
+        "limit head take": "top, as in top: {n: 10}",
+        "where having": "filter, as in filter: amount > 0",
+        "group group_by groupby": "aggregate, as in aggregate: {by: [city], values: {n: count(*)}}",
+        "assert expect validate test": "check, as in check: {name: positive, expect: amount > 0}",
+        "order order_by orderby": "sort, as in sort: amount desc",
+        "unique dedupe": "distinct, as in distinct: {by: [id]}",
+        "melt": "unpivot",
+        "query": "sql",
+    }.items()
+    for other in others.split()
+}
 
 
 class _Part(BaseModel):
@@ -82,9 +97,9 @@ def parse_step(step: object) -> Step:
         raise Invalid("a step is a mapping of one key, such as filter: a > 1.")
     kind, settings = next(iter(step.items()))
     if kind not in registry.KINDS:
-        raise Invalid(
-            f"{kind} is not a kind of step.{choices(kind, sorted(registry.KINDS), 'kinds')}"
-        )
+        meant = _MEANT.get(str(kind).lower().replace(" ", "_"))
+        hint = f" Use {meant}." if meant else choices(kind, sorted(registry.KINDS), "kinds")
+        raise Invalid(f"{kind} is not a kind of step.{hint}")
     if len(step) > 1:
         raise Invalid(
             f"a step has one key, and this has {', '.join(step)}. "
@@ -116,7 +131,7 @@ def _cut_at_commas(value: object, path: DocumentPath) -> Iterator[Invalid]:
     else:
         return
     for (key, item), follower in zip(entries, [*followers, None], strict=False):
-        if key in ("config", "words", "files", "env"):
+        if key in ("config", "words", "files", "env", "rows"):
             continue
         if isinstance(item, str) and follower is not None and _is_open(item):
             yield Invalid(

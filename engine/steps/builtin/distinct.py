@@ -1,6 +1,16 @@
 from dataclasses import dataclass
 
-from engine.sdk import Columns, Link, Names, Prunable, Scope, Select, Shuffle, Step, setting
+from engine.sdk import (
+    Columns,
+    Link,
+    Prunable,
+    Scope,
+    Select,
+    Selection,
+    Shuffle,
+    Step,
+    setting,
+)
 from engine.steps.lowering.ordering import Ordering, by_hash, group_by, group_keys
 
 
@@ -22,11 +32,12 @@ class Distinct(Step):
     phase = "shuffle"
     example = {"by": ["client"]}
 
-    by: Names = setting("columns", "The key; by default, all columns.", [])
+    by: Selection = setting("key", "The key; by default, all columns.", {})
 
     def bind(self, scope: Scope) -> Link:
-        keys = scope.keys(self.by) or list(scope.columns)
+        keyed = scope.keyed(self.by)
+        scope, keys = keyed.scope, keyed.columns or list(scope.columns)
         first = _FirstOfEachKey(Ordering.of([], scope, keys))
         combiner = [first] if scope.combine else []
         ops: list[Prunable] = [*combiner, Shuffle(scope.columns, by_hash(keys)), first]
-        return Link(scope.columns, ops, ordered=False)
+        return Link(keyed.visible, [keyed.prepare, *ops], ordered=False)

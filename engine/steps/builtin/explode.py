@@ -1,6 +1,6 @@
 import re
 
-from engine.sdk import Expression, Invalid, Link, Scope, Step, name, setting
+from engine.sdk import Expression, Invalid, Link, Scope, Step, at, name, setting
 from engine.steps.lowering.unnest import Unnest
 
 
@@ -12,6 +12,7 @@ class Explode(Step):
     example = "tags"
 
     column: str = setting("column", "Pick a list. Each element takes its place.")
+    position: str | None = setting("text", "A column for each element's position, from 1.", None)
 
     def bind(self, scope: Scope) -> Link:
         column = scope.column(self.column, "column")
@@ -22,6 +23,6 @@ class Explode(Step):
                 f"Derive one first, such as string_split({name(column)}, ',').",
                 "column",
             )
-        return Link(
-            scope.columns | {column: listed[1]}, [Unnest(Expression.column(column), column)]
-        )
+        with at("position"):
+            columns = scope.replacing(column, {column: listed[1]}, self.position)
+        return Link(columns, [Unnest(Expression.column(column), column, self.position)])

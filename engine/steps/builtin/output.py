@@ -3,6 +3,7 @@ from dataclasses import replace
 from typing import Literal
 
 from engine.sdk import (
+    CELLS,
     Expression,
     Fork,
     Invalid,
@@ -45,13 +46,17 @@ class Output(Step):
     phase = "output"
     shorthand = "name"
     example = "result"
+    takes_found_columns = True
 
     name: Name = setting("name", "Name the output. Its folder gets the same name.")
     format: Literal["csv", "tsv", "jsonl", "parquet", "lines", "xlsx"] = setting(
         "choice", "The files' format. lines writes one column as it is.", "csv"
     )
     workbook: Name | None = setting(
-        "text", "For xlsx: outputs that name one workbook become its sheets.", None
+        "text",
+        "For xlsx: outputs that name one workbook become its sheets.",
+        None,
+        when={"format": "xlsx"},
     )
     where: Sql | None = setting("expression", "Write only the rows for which this is true.", None)
     select: Selection | None = setting(
@@ -62,7 +67,10 @@ class Output(Step):
     )
     single_file: bool = setting("boolean", "Write one part file, or one in each folder.", False)
     separator: Literal[",", ";", "|", "tab"] | None = setting(
-        "choice", "For csv: by default a comma, or a semicolon if that is the decimal mark.", None
+        "choice",
+        "For csv: by default a comma, or a semicolon if that is the decimal mark.",
+        None,
+        when={"format": "csv"},
     )
     decimal: Literal[".", ","] = setting("choice", "For csv and tsv: the decimal mark.", ".")
     compression: Literal["gzip", "zstd"] | None = setting("choice", "How to pack the files.", None)
@@ -98,10 +106,14 @@ class Output(Step):
                 )
         where, spelling = scope.condition(self.where), self._spelling()
         write = Write(self.name, self.format, columns, where, folders, spelling=spelling)
+        if CELLS in columns:
+            if self.format == "lines":
+                raise Invalid("lines writes one column, and a pivot makes several.", "format")
+            write = replace(write, spread=scope.spread)
         if self.format == "xlsx":
             write = self._sheet(write)
         before, write = _drawn_once(write) if write.effects else ([], write)
-        if not self.single_file:
+        if not (self.single_file or write.spread):
             return Link(scope.columns, [*before, write], output=write)
         copied = {column: scope.columns.get(column, "") for column in sorted(write.reads)}
         gathered = Fork(Shuffle(copied, Partitioning(single=True)), (write,))
@@ -133,6 +145,7 @@ def _drawn_once(write: Write) -> tuple[list[Select], Write]:
     """Computes random values before the write, so that a job which reads the output sees them."""
     kept = "__drawn0"
     hidden = {column: f"__drawn{number}" for number, column in enumerate(write.columns, 1)}
+    hidden |= {CELLS: CELLS} if write.spread else {}
     values = {
         hidden[column]: replace(e, sql=f"CASE WHEN {kept} THEN {e.sql} END", uses=e.uses | {kept})
         for column, e in write.columns.items()

@@ -1,6 +1,7 @@
+from dataclasses import replace
 from typing import Any
 
-from engine.sdk import Link, Names, Scope, setting
+from engine.sdk import Invalid, Link, Names, Scope, Selection, setting
 from engine.steps.lowering.code import CodeStep, reducing
 
 
@@ -11,7 +12,7 @@ class Reduce(CodeStep):
     phase = "shuffle"
     example = {"code": "def reducer(key, rows, ctx):\n    yield from rows\n"}
 
-    by: Names = setting("columns", "The key. Without one, all rows make one group.", [])
+    by: Selection = setting("key", "The key. Without one, all rows make one group.", {})
     order: Names = setting("order", "The order within a group.", [])
     code: str = setting("python", "Define reducer(key, rows, ctx), and a combiner if you like.")
     columns: dict[str, str] = setting(
@@ -20,5 +21,9 @@ class Reduce(CodeStep):
     config: dict[str, Any] = setting("mapping", "Values that the code gets as ctx.config.", {})
 
     def bind(self, scope: Scope) -> Link:
-        keys, terms = scope.keys(self.by), scope.order(self.order)
-        return reducing(self, scope, self.code, self.columns, self.config, keys, terms)
+        keyed = scope.keyed(self.by)
+        if taken := [key for key, column in keyed.named.items() if key != column]:
+            raise Invalid("a column has this name already. Give the key another.", "by", taken[0])
+        scope, terms = keyed.scope, keyed.scope.order(self.order)
+        link = reducing(self, scope, self.code, self.columns, self.config, keyed.columns, terms)
+        return replace(link, ops=[keyed.prepare, *link.ops])

@@ -18,6 +18,7 @@ class Tokenize(Step):
         "text", "An RE2 pattern that matches a word; by default, letters and digits.", None
     )
     lowercase: bool = setting("boolean", "Put the words in lower case.", True)
+    position: str | None = setting("text", "A column for each word's position, from 1.", None)
 
     def bind(self, scope: Scope) -> Link:
         column = scope.text_column(self.column)
@@ -33,5 +34,5 @@ class Tokenize(Step):
             sql = f"regexp_extract_all({text}, {literal(_WORD)})"
         words = Expression(sql, frozenset({column}))
         with at("into"):
-            columns = scope.replacing(column, {self.into: "VARCHAR"})
-        return Link(columns, [Unnest(words, self.into)])
+            columns = scope.replacing(column, {self.into: "VARCHAR"}, self.position)
+        return Link(columns, [Unnest(words, self.into, self.position)])

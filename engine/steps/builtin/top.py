@@ -1,16 +1,14 @@
 from engine.sdk import (
-    Expression,
     Link,
     Names,
     Number,
-    Partitioning,
-    Prunable,
     Scope,
+    Selection,
     Shuffle,
     Step,
     setting,
 )
-from engine.steps.lowering.ordering import Ordering, ascending, by_range
+from engine.steps.lowering.ordering import Ordering, ascending, by_range, first_rows
 
 
 class Top(Step):
@@ -19,22 +17,22 @@ class Top(Step):
     kind = "top"
     phase = "shuffle"
     example = {"n": 10, "order": ["hits desc"]}
+    takes_found_columns = True
 
     n: Number = setting("number", "Say how many rows to keep.")
     order: Names = setting("order", "Columns or expressions. Nulls come last.", [])
-    by: Names = setting("columns", "Keep n rows for each of these keys.", [])
+    by: Selection = setting("key", "Keep n rows for each of these keys.", {})
 
     def bind(self, scope: Scope) -> Link:
         count = scope.number(self.n, "n", least=0)
-        order = Ordering.of(scope.order(self.order), scope, scope.keys(self.by))
+        if not self.by:
+            ops = first_rows(scope.order(self.order), scope, count)
+            return Link(scope.columns, ops, ordered=True)
+        keyed = scope.keyed(self.by)
+        order = Ordering.of(keyed.scope.order(self.order), keyed.scope, keyed.columns)
         sort = order.clause(by_keys=True)
-        if order.keys:
-            first = order.select(order.first(count), sort)
-            partitioning = by_range(ascending(order.keys), order.columns)
-            before = [first if scope.combine else order.select(sort)]
-        else:
-            first = order.select(sort, Expression(f"LIMIT {count}"))
-            partitioning = Partitioning(single=True)
-            before = [first] if scope.combine else []
-        ops: list[Prunable] = [order.prepare, *before, Shuffle(order.columns, partitioning), first]
-        return Link(scope.columns, ops, ordered=True)
+        first = order.select(order.first(count), sort)
+        before = first if scope.combine else order.select(sort)
+        shuffle = Shuffle(order.columns, by_range(ascending(order.keys), order.columns))
+        ops = [keyed.prepare, order.prepare, before, shuffle, first]
+        return Link(keyed.visible, ops, ordered=True)

@@ -12,6 +12,7 @@ from engine.sdk import (
     Node,
     Scope,
     Select,
+    Selection,
     Shuffle,
     Sql,
     Step,
@@ -26,15 +27,12 @@ from engine.sdk import (
     uses,
     windowed,
 )
-from engine.steps.lowering.ordering import Ordering, by_hash
+from engine.steps.lowering.ordering import BY_POSITION, BY_RANK, Ordering, by_hash
 
 _FRAME = re.compile(
     r"(rows|range|groups)( (between|and|unbounded|preceding|following|current|row|exclude|group"
     r"|ties|no|others|interval|\d+(\.\d+)?|'[\w ]+'|(year|month|week|day|hour|minute|second)s?))+"
 )
-#: Functions that must tell equal rows apart, and those that must not.
-_BY_POSITION = {"row_number", "lag", "lead", "ntile"}
-_BY_RANK = {"rank", "dense_rank", "rank_dense", "percent_rank", "cume_dist"}
 
 
 class Window(Step):
@@ -44,7 +42,7 @@ class Window(Step):
     phase = "shuffle"
     example = {"by": ["client"], "order": ["time"], "values": {"previous": "lag(time)"}}
 
-    by: Names = setting("columns", "The key. Without one, all rows make one group.", [])
+    by: Selection = setting("key", "The key. Without one, all rows make one group.", {})
     order: Names = setting("order", "The order within a group.", [])
     values: dict[str, Sql] = setting(
         "expressions", "Name a column, and give an expression such as lag(x).", min_length=1
@@ -54,12 +52,14 @@ class Window(Step):
     )
 
     def bind(self, scope: Scope) -> Link:
-        keys, terms, frame = scope.keys(self.by), scope.order(self.order), self._frame(scope)
+        keyed = scope.keyed(self.by)
+        scope, keys = keyed.scope, keyed.columns
+        terms, frame = scope.order(self.order), self._frame(scope)
         order = Ordering.of(terms, scope, keys)
         window = replace(order.over(ties=False), sql=f"{order.over(ties=False).sql} {frame}")
         with at("frame"):
             windowed(syntax.parse("count(*)"), order.columns, window)
-        require_distinct([*scope.columns, *self.values], "values")
+        require_distinct([*keyed.visible, *self.values], "values")
         sums, lifted, known = ExactSums(dict(order.columns)), Calls(), dict(scope.columns)
         calls: dict[str, Expression] = {}
         values: dict[str, Expression] = {}
@@ -72,12 +72,13 @@ class Window(Step):
                     calls[helper], known[helper] = _over(call, typed, order, frame), typed.type
                 values[column] = replace(scalar(rest, known), effects=effects_of(node))
         ops = (
+            keyed.prepare,
             order.prepare,
             Shuffle(order.columns, by_hash(keys)),
             order.select(columns=calls, helpers=sums.helpers),
             Select(values),
         )
-        return Link(scope.columns | types_of(values), ops, ordered=False)
+        return Link(keyed.visible | types_of(values), ops, ordered=False)
 
     def _frame(self, scope: Scope) -> str:
         frame = " ".join((self.frame or "").split())
@@ -94,10 +95,10 @@ class Window(Step):
 def _over(call: Node, typed: Expression, order: Ordering, frame: str) -> Expression:
     """The call with its window, in which ties are settled wherever they could show."""
     function = syntax.function_name(call)
-    if function in _BY_POSITION or (function == "first_value" and not frame):
+    if function in BY_POSITION or (function == "first_value" and not frame):
         ties, frame = True, ""
     else:
-        ties = frame.startswith("rows") and function not in _BY_RANK
+        ties = frame.startswith("rows") and function not in BY_RANK
     sql, window, within = typed.sql, order.over(ties), None
     if not ties and function in ORDER_SENSITIVE and not call["order_bys"].get("orders"):
         # The frame takes tied rows together, so the function must order them itself.

@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from engine.ops import Columns, Partitioning, Select
+from engine.ops import Columns, Partitioning, Prunable, Select, Shuffle
 from engine.sql.expressions import Expression, Term
 from engine.sql.text import literal, name, names
 from engine.sql.types import FLOATS, Schema, is_nested
 from engine.steps.base import Scope
 
 _POSITION = "__position"
+#: Window functions that must tell equal rows apart, and those that must not.
+BY_POSITION = {"row_number", "lag", "lead", "ntile"}
+BY_RANK = {"rank", "dense_rank", "rank_dense", "percent_rank", "cume_dist"}
 #: Types whose stored form sorts differently from their values, as 30 hours does against 1 day.
 _COMPARABLE = {
     "INTERVAL": "normalized_interval({})",
@@ -144,3 +147,17 @@ def by_range(terms: Sequence[tuple[str, str]], columns: Schema) -> Partitioning:
 
 def ascending(keys: Iterable[str]) -> list[tuple[str, str]]:
     return [(key, "ASC NULLS LAST") for key in keys]
+
+
+def sorting(terms: Sequence[Term], scope: Scope) -> list[Prunable]:
+    order = Ordering.of(terms, scope)
+    # Each task's rows are sorted too, so that a range of keys is a range of its file.
+    sort = order.select(order.clause())
+    return [order.prepare, sort, Shuffle(order.columns, by_range(order.terms, order.columns)), sort]
+
+
+def first_rows(terms: Sequence[Term], scope: Scope, count: int) -> list[Prunable]:
+    order = Ordering.of(terms, scope)
+    first = order.select(order.clause(), Expression(f"LIMIT {count}"))
+    before = [first] if scope.combine else []
+    return [order.prepare, *before, Shuffle(order.columns, Partitioning(single=True)), first]

@@ -1,9 +1,21 @@
 """Articles, pronouns, prepositions, conjunctions and auxiliary verbs.
 
-The lists include the pieces that `tokenize` makes of contractions, such as "don" and "t".
+The Stopwords ISO collection has most languages. Ours are those that it lacks, and four for which
+its lists take in words with a meaning, such as "world". They include the pieces that `tokenize`
+makes of contractions, such as "don" and "t". The last four were written by a model.
 """
 
-LISTS = {
+_ISO_CODES = {
+    "arabic": "ar", "armenian": "hy", "basque": "eu", "catalan": "ca", "czech": "cs",
+    "danish": "da", "dutch": "nl", "esperanto": "eo", "estonian": "et", "finnish": "fi",
+    "greek": "el", "hindi": "hi", "hungarian": "hu", "indonesian": "id", "irish": "ga",
+    "italian": "it", "lithuanian": "lt", "norwegian": "no", "persian": "fa", "polish": "pl",
+    "portuguese": "pt", "romanian": "ro", "russian": "ru", "sesotho": "st", "swedish": "sv",
+    "turkish": "tr",
+}  # fmt: skip
+#: Stemmers that are not named for their language.
+_STEMMERS = {"porter": "english", "dutch_porter": "dutch"}
+_OWN = {
     "english": """
         a an the this that these those each few all any both more most other some such no nor not
         only own same so than too very just i me my myself we our ours ourselves you your yours
@@ -40,4 +52,37 @@ LISTS = {
         no más muy ya también soy eres es somos son era eran fue ser estoy está están estaba he has
         ha hemos han había hay
     """,
+    "nepali": """
+        म हामी तिमी तपाईं ऊ उनी उहाँ यो त्यो यी ती यस त्यस मेरो हाम्रो उसको आफ्नो को का की ले लाई
+        मा बाट सँग देखि सम्म लागि र तर वा अनि कि पनि नै त भने भनेर छ छन् छु छैन हो होइन हुन् थियो थिए
+        भयो भएको हुने हुन्छ गर्न गरेको के कुन जो जुन कुनै सबै अब यहाँ त्यहाँ
+    """,
+    "serbian": """
+        ја ти он она оно ми ви они оне ме те се га је му им их мој твој свој наш ваш овај ова ово
+        тај та то који која које шта што ко и а али или па да ако јер као ни не ли у на о од до из
+        за са с по при према кроз без код сам си смо сте су био била било бити би ће није још већ
+        ja ti on ona ono mi vi oni one me te se ga je mu im ih moj tvoj svoj naš vaš ovaj ova ovo
+        taj ta to koji koja koje šta što ko i a ali ili pa da ako jer kao ni ne li u na o od do iz
+        za sa s po pri prema kroz bez kod sam si smo ste su bio bila bilo biti bi će nije još već
+    """,
+    "tamil": """
+        நான் நாம் நாங்கள் நீ நீங்கள் அவன் அவள் அவர் அவர்கள் அது இது அவை இவை அந்த இந்த எந்த ஒரு என்
+        தன் அதன் இதன் மற்றும் அல்லது ஆனால் என்று என என்ற என்பது மேலும் போது போன்ற வரை முதல் மீது
+        கொண்டு இருந்து உள்ள உள்ளது இருக்கும் இருந்தது இல்லை ஆகும் என்ன யார் இங்கு அங்கு
+    """,
+    "yiddish": """
+        דער די דאָס דאס דעם אַ א אַן אן איך דו ער זי עס מיר איר זיי זיך מיך דיך אים אונדז מײַן דײַן
+        זײַן זיין און אָדער אדער אָבער אבער אַז אז ווי וואָס וואס ווער אין אויף פֿון פון מיט צו פֿאַר
+        פאר בײַ ביי נאָך נאך ניט נישט אויך בין ביסט איז זענען געווען האָט האט האָבן האבן וועט
+    """,
 }
+LANGUAGES = sorted({*_ISO_CODES, *_STEMMERS, *_OWN})
+
+
+def stop_words(language: str) -> list[str]:
+    language = _STEMMERS.get(language, language)
+    if language in _OWN:
+        return _OWN[language].split()
+    import stopwordsiso
+
+    return list(stopwordsiso.stopwords(_ISO_CODES[language]))

@@ -1,4 +1,4 @@
-"""One row becomes several, for `explode` and `tokenize`."""
+"""One row becomes several, for `explode`, `tokenize` and `unpivot`."""
 
 from dataclasses import dataclass
 
@@ -13,8 +13,17 @@ class Unnest:
 
     elements: Expression
     into: str
+    #: A column for the element's place in the list, from 1.
+    position: str | None = None
 
     def pruned(self, needed: Columns) -> list[Select]:
-        helper = {"__element": Expression(f"unnest({self.elements.sql})", self.elements.uses)}
-        element = {self.into: Expression.column("__element")} if self.into in needed else {}
-        return [Select(passing(needed) | element, helpers=(helper,), share=digest(self))]
+        made, whole = {self.into: Expression.column("__element")}, self.elements
+        helpers: tuple[dict[str, Expression], ...] = ()
+        unnested = {}
+        if self.position:
+            helpers, whole = ({"__elements": whole},), Expression.column("__elements")
+            made[self.position] = Expression.column("__index")
+            unnested["__index"] = Expression(f"generate_subscripts({whole.sql}, 1)", whole.uses)
+        unnested["__element"] = Expression(f"unnest({whole.sql})", whole.uses)
+        columns = passing(needed) | {column: e for column, e in made.items() if column in needed}
+        return [Select(columns, helpers=(*helpers, unnested), share=digest(self))]

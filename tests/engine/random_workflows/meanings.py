@@ -1,14 +1,18 @@
 """What each step means: a plain function from all of its rows to all of its rows."""
 
 import copy
+import hashlib
+import itertools
+import json
 import re
+from collections import Counter
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pyarrow
 import Stemmer
 
-from tests.engine.random_workflows.expressions import PARAMS, Position
+from tests.engine.random_workflows.expressions import PARAMS, Position, column
 from tests.engine.random_workflows.values import (
     KINDS,
     Table,
@@ -58,7 +62,91 @@ def replace_column(table, old, new, expand):
     return select(replace(table, columns=columns, rows=rows), list(columns), None)
 
 
+def drop(table, names, job):
+    return select(table, [name for name in table.columns if name not in names], job)
+
+
+def rename(table, names, job):
+    return select(
+        table, {names.get(name, name): column(table, name) for name in table.columns}, job
+    )
+
+
+def parse_(table, settings, job):
+    ((name, _),) = settings["columns"].items()
+
+    def value(text):
+        try:
+            found = json.loads(text or "")
+        except ValueError:
+            return None
+        return found.get(name) if isinstance(found, dict) else None
+
+    rows = [row | {name: value(row[settings["column"]])} for row in table.rows]
+    return replace(table, columns=table.columns | {name: "text"}, rows=rows)
+
+
+def unpivot(table, settings, job):
+    turned, names, values = settings["columns"], settings["names"], settings["values"]
+    rows = [
+        row | {names: name, values: row[name]}
+        for row in table.rows
+        for name in turned
+        if settings["keep_nulls"] or row[name] is not None
+    ]
+    columns = {name: kind for name, kind in table.columns.items() if name not in turned}
+    columns |= {names: "text", values: table.columns[turned[0]]}
+    return select(replace(table, columns=columns, rows=rows), list(columns), job)
+
+
+def pivot(table, settings, job):
+    across, value, listed = settings["across"], settings["value"], settings["columns"]
+
+    def cell(wanted):
+        return replace(value, of=lambda rows: value.of([r for r in rows if wanted(across.of(r))]))
+
+    values = {str(each): cell(lambda found, each=each: found == each) for each in listed}
+    values[settings["others"]] = cell(lambda found: found not in listed)
+    return aggregate(table, {"by": settings["by"], "values": values}, job)
+
+
+def sample(table, settings, job):
+    if table.named("float", "list"):
+        raise Undefined("how these are written as text")
+
+    def md5(text):
+        return hashlib.md5(text.encode()).hexdigest()
+
+    def text(value):
+        return "" if value is None else f"={str(value).lower() if type(value) is bool else value}"
+
+    by, seen, drawn = settings.get("by"), Counter(), []
+    for row in table.rows:
+        draw = md5(
+            "\x1f".join([str(settings["seed"]), *(text(row[n]) for n in by or table.columns)])
+        )
+        seen[draw] += 1
+        drawn.append((draw if by else md5(f"{draw}{seen[draw]}"), row))
+    if "n" in settings:
+        rows = [row for _, row in sorted(drawn, key=lambda pair: pair[0])[: settings["n"]]]
+    else:
+        assert settings["share"] == "75%"
+        rows = [row for draw, row in drawn if draw < "c"]
+    return replace(table, rows=rows, ordered=table.ordered and bool(by))
+
+
+def sql(table, query, job):
+    for step in query.steps:
+        table = job.apply(table, step)
+    return table
+
+
 def explode(table, name, job):
+    if isinstance(name, dict):
+        columns = {name["column"]: "text", name["position"]: "int"}
+        return replace_column(
+            table, name["column"], columns, lambda items: zip(items or [], itertools.count(1))
+        )
     return replace_column(table, name, {name: "text"}, lambda items: zip(items or []))
 
 
@@ -98,7 +186,7 @@ def split(table, settings, job):
             job.reject(line)
             return []
 
-    columns = {name: KINDS[column["type"]] for name, column in wanted.items()}
+    columns = {name: KINDS[field["type"]] for name, field in wanted.items()}
     return replace_column(table, settings["column"], columns, records)
 
 
@@ -207,9 +295,14 @@ def reduce(table, settings, job):
 
 def aggregate(table, settings, job):
     by, values = settings["by"], settings["values"]
+    if isinstance(by, dict):
+        table, by = derive(table, by, job), list(by)
+    levels = [by[:n] for n in range(len(by) + 1)] if settings.get("rollup") else [by]
     rows = [
-        {name: group[0][name] for name in by} | {name: v.of(group) for name, v in values.items()}
-        for group in (groups(table.rows, by) if by else [table.rows])
+        {name: group[0][name] if name in level else None for name in by}
+        | {name: v.of(group) for name, v in values.items()}
+        for level in levels
+        for group in (groups(table.rows, level) if level else [table.rows])
     ]
     columns = {name: table.columns[name] for name in by} | {n: v.kind for n, v in values.items()}
     return Table(columns, rows, ordered=False, signed=False)
@@ -276,16 +369,25 @@ def join(ours, settings, job):
 
     def match(our, their):
         pairs = [(convert(our[a], kinds[a]), convert(their[b], kinds[a])) for a, b in by.items()]
-        return all(a is not None and rank(a) == rank(b) for a, b in pairs)
+        met = "where" not in settings or settings["where"].of(joined(our, their))
+        return met and all(a is not None and rank(a) == rank(b) for a, b in pairs)
+
+    def latest(our, found):
+        ((now, then),) = settings["at"].items()
+        earlier = [t for t in found if None not in (our[now], t[then]) and t[then] <= our[now]]
+        in_turn = in_order(replace(theirs, rows=earlier), [])
+        return sorted(in_turn, key=lambda their: their[then])[-1:]
 
     def joined(our, their):
         return our | {new: their.get(old) for new, old in added.items()}
 
     matches = [(our, [their for their in theirs.rows if match(our, their)]) for our in ours.rows]
+    if how == "asof":
+        matches = [(our, latest(our, found)) for our, found in matches]
     if how in ("semi", "anti"):
         rows = [our for our, found in matches if bool(found) == (how == "semi")]
         return replace(ours, rows=rows, ordered=False)
-    missing = [{}] if how in ("left", "full") else []
+    missing = [{}] if how in ("left", "full", "asof") else []
     rows = [joined(our, their) for our, found in matches for their in found or missing]
     columns = ours.columns | {new: theirs.columns[old] for new, old in added.items()}
     if how == "full":
@@ -303,7 +405,7 @@ MEANINGS = {
     function.__name__.rstrip("_"): function
     for function in (
         *(split, regex, filter_, derive, select, explode, tokenize, stopwords, stem, counter),
-        *(check,),
+        *(check, drop, rename, parse_, unpivot, pivot, sample, sql),
         *(python, output, aggregate, distinct, sort, top, window, join, reduce),
     )
 }

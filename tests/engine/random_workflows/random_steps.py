@@ -1,8 +1,10 @@
 """Random steps that fit the rows before them."""
 
+from dataclasses import dataclass
+
 from tests.engine.random_workflows import expressions
-from tests.engine.random_workflows.expressions import SCALARS, Ordering, column, scalar
-from tests.engine.random_workflows.values import SQL_TYPES, Undefined
+from tests.engine.random_workflows.expressions import SCALARS, Ordering, column, quoted, scalar
+from tests.engine.random_workflows.values import SQL_TYPES, Table, Undefined
 
 # Few names, so that steps often replace a column and jobs often give one name different types.
 NAMES = [*"abcdefgh", "line", "word", "Total", "two words", "名前"]
@@ -46,6 +48,14 @@ def reducer(key, rows, ctx):
 """
 
 
+@dataclass(frozen=True)
+class Query:
+    """SQL for the engine, and the steps that do the same for the interpreter."""
+
+    sql: str
+    steps: list
+
+
 class Steps:
     """A method for each kind of step, which gives its settings or raises Undefined."""
 
@@ -53,6 +63,8 @@ class Steps:
         **dict.fromkeys(["split", "regex", "tokenize", "stopwords", "stem"], 2),
         **dict.fromkeys(["select", "python", "distinct", "sort", "top", "window", "reduce"], 2),
         **dict.fromkeys(["check", "filter", "derive", "counter", "output", "aggregate"], 3),
+        **dict.fromkeys(["drop", "rename", "parse", "unpivot", "pivot", "sample"], 2),
+        "sql": 4,
         # These often find no column that fits.
         **dict.fromkeys(["explode", "join"], 8),
     }
@@ -143,7 +155,53 @@ class Steps:
         return {name: self.scalar() for name in self.unused(self.random.randint(1, 4), [])}
 
     def explode(self):
+        if self.chance(0.4):
+            return {"column": self.one("list"), "position": self.unused(1)[0]}
         return self.one("list")
+
+    def drop(self):
+        return self.some(2, 3)[1:]
+
+    def rename(self):
+        old = self.some(1, 2)
+        return dict(zip(old, reversed(old) if old[1:] else self.unused(1), strict=True))
+
+    def parse(self):
+        columns = {self.unused(1)[0]: "varchar"}
+        return {"column": self.one("text"), "as": "json", "columns": columns, "unmatched": "keep"}
+
+    def unpivot(self):
+        turned = self.some(1, 3, [self.table.columns[self.one(*SQL_TYPES)]])
+        names, values = self.unused(2)
+        return {"columns": turned, "names": names, "values": values, "keep_nulls": self.chance(0.5)}
+
+    def pivot(self):
+        by, value = self.some(0, 1), expressions.aggregate(self.random, self.table)
+        listed = {"columns": [1, 2], "others": self.unused(1)[0]}
+        if "1" in self.table.columns:
+            raise Undefined("the columns' names are taken")
+        return {"by": by, "across": self.scalar("int"), "value": value} | listed
+
+    def sample(self):
+        how = [{"n": 5}, {"share": "75%"}, {"share": "75%", "by": self.some(1, 2)}]
+        return self.random.choice(how) | {"seed": self.random.randint(0, 9)}
+
+    def sql(self):
+        def listed(values):
+            return ", ".join(f"{value.sql} as {quoted(name)}" for name, value in values.items())
+
+        where = self.filter()
+        if self.chance(0.3):
+            chosen = {name: self.scalar() for name in self.unused(2)}
+            sql = f"select {listed(chosen)} from rows where {where.sql}"
+            return Query(sql, [{"filter": where}, {"select": chosen}])
+        by = self.some(1, 2)
+        values = {n: expressions.aggregate(self.random, self.table) for n in self.unused(2)}
+        keys = ", ".join(map(quoted, by))
+        # A second table makes it run in one task.
+        rows = self.random.choice(["rows", "rows, range(1)"])
+        sql = f"select {keys}, {listed(values)} from {rows} where {where.sql} group by {keys}"
+        return Query(sql, [{"filter": where}, {"aggregate": {"by": by, "values": values}}])
 
     def tokenize(self):
         name = self.one("text")
@@ -228,7 +286,9 @@ class Steps:
         by = self.some(self.chance(0.8), 2)
         names = self.unused(self.random.randint(1, 3), by)
         values = {name: expressions.over_aggregates(self.random, self.table) for name in names}
-        return {"by": by, "values": values}
+        if self.chance(0.2):
+            by = {self.unused(1, [*self.table.columns, *names])[0]: self.scalar()}
+        return {"by": by, "values": values, "rollup": bool(by) and self.chance(0.2)}
 
     def distinct(self):
         return {"by": self.some(1, 2)} if self.chance(0.6) else {}
@@ -247,9 +307,12 @@ class Steps:
         return {"by": self.some(0, 2), "order": self.order(), "values": values} | frame
 
     def join(self, how=None):
+        conditional = how is None and self.chance(0.3)
         source = random_source(self.random, self.job.tables)
         theirs = self.job.source(source)
-        how = how or self.random.choice(["inner", "inner", "left", "full", "semi", "anti", "cross"])
+        how = how or self.random.choice(
+            ["inner", "inner", "left", "full", "semi", "anti", "cross", "asof"]
+        )
         settings, by = {"with": source, "how": how}, {}
         for name in self.some(1, self.random.choice([1, 1, 2]), SCALARS) if how != "cross" else []:
             kind = self.table.columns[name]
@@ -259,9 +322,18 @@ class Steps:
             by[name] = name if name in free and self.chance(0.7) else self.random.choice(free)
         if by:
             settings["by"] = list(by) if list(by) == list(by.values()) else by
-        added = theirs.columns.keys() - by.values()
-        if how not in ("semi", "anti") and added & self.table.columns.keys():
+        added = [name for name in theirs.columns if name not in by.values()]
+        if set(added) & self.table.columns.keys() and (how not in ("semi", "anti") or conditional):
             settings["prefix"] = f"p{next(self.serial)}_"
+        if how == "asof":
+            now = self.one("int", "date")
+            if not (thens := [n for n in theirs.named(self.table.columns[now]) if n in added]):
+                raise Undefined("the other side has no such time")
+            settings["at"] = {now: self.random.choice(thens)}
+        elif conditional:
+            both = {settings.get("prefix", "") + name: theirs.columns[name] for name in added}
+            both = Table(self.table.columns | both, [])
+            settings["where"] = scalar(self.random, both, "bool")
         return settings
 
 
