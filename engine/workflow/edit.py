@@ -19,7 +19,8 @@ from engine.steps.settings import Group
 #: What a setting holds. A source is an input, a job or job.output. SQL may hold parameters.
 Role = Literal["source", "next", "output", "sql", "types", "other"]
 _SQL_WIDGETS = (
-    "expression", "expressions", "selection", "key", "keys", "order", "number", "fields", "query",
+    "expression", "expressions", "selection", "grouping", "keys", "order", "number", "fields",
+    "query",
 )  # fmt: skip
 _BY_WIDGET: dict[str, Role] = {"source": "source", "types": "types"}
 _BY_WIDGET |= dict.fromkeys(_SQL_WIDGETS, "sql")

@@ -26,7 +26,9 @@ class Aggregate(Step):
     example = {"by": ["status"], "values": {"hits": "count(*)"}}
 
     by: Selection = setting(
-        "key", "The key: columns, or named expressions. Without one, all rows make one group.", {}
+        "grouping",
+        "The key: columns, or named expressions. Without one, all rows make one group.",
+        {},
     )
     values: dict[str, Sql] = setting(
         "expressions", "Each new column's expression, such as count(*) or sum(a) / sum(b).", {}

@@ -32,7 +32,7 @@ class Distinct(Step):
     phase = "shuffle"
     example = {"by": ["client"]}
 
-    by: Selection = setting("key", "The key; by default, all columns.", {})
+    by: Selection = setting("grouping", "The key; by default, all columns.", {})
 
     def bind(self, scope: Scope) -> Link:
         keyed = scope.keyed(self.by)

@@ -37,7 +37,7 @@ class Pivot(Step):
     phase = "shuffle"
     example = {"by": ["account"], "across": "month", "value": "sum(amount)"}
 
-    by: Selection = setting("key", "The rows' key: columns, or named expressions.", {})
+    by: Selection = setting("grouping", "The rows' key: columns, or named expressions.", {})
     across: Sql = setting(
         "expression", "Give the column or expression whose values become columns."
     )

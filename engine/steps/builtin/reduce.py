@@ -12,7 +12,7 @@ class Reduce(CodeStep):
     phase = "shuffle"
     example = {"code": "def reducer(key, rows, ctx):\n    yield from rows\n"}
 
-    by: Selection = setting("key", "The key. Without one, all rows make one group.", {})
+    by: Selection = setting("grouping", "The key. Without one, all rows make one group.", {})
     order: Names = setting("order", "The order within a group.", [])
     code: str = setting("python", "Define reducer(key, rows, ctx), and a combiner if you like.")
     columns: dict[str, str] = setting(

@@ -21,7 +21,7 @@ class Top(Step):
 
     n: Number = setting("number", "Say how many rows to keep.")
     order: Names = setting("order", "Columns or expressions. Nulls come last.", [])
-    by: Selection = setting("key", "Keep n rows for each of these keys.", {})
+    by: Selection = setting("grouping", "Keep n rows for each of these keys.", {})
 
     def bind(self, scope: Scope) -> Link:
         count = scope.number(self.n, "n", least=0)

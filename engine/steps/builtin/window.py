@@ -42,7 +42,7 @@ class Window(Step):
     phase = "shuffle"
     example = {"by": ["client"], "order": ["time"], "values": {"previous": "lag(time)"}}
 
-    by: Selection = setting("key", "The key. Without one, all rows make one group.", {})
+    by: Selection = setting("grouping", "The key. Without one, all rows make one group.", {})
     order: Names = setting("order", "The order within a group.", [])
     values: dict[str, Sql] = setting(
         "expressions", "Name a column, and give an expression such as lag(x).", min_length=1

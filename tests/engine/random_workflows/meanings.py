@@ -398,7 +398,8 @@ def join(ours, settings, job):
         ]
         rows = [row | {a: convert(row[a], kind) for a, kind in kinds.items()} for row in rows]
         columns |= kinds
-    return Table(columns, rows, ordered=False, signed=ours.signed and theirs.signed)
+    signed = ours.signed and theirs.signed and how != "asof"
+    return Table(columns, rows, ordered=False, signed=signed)
 
 
 MEANINGS = {

@@ -1,6 +1,6 @@
 // The workflow reduced to what decides the drawing, so that most edits leave the layout alone.
 
-import { settingsWith } from "../model/catalog";
+import { type Step, sourcePaths } from "../model/catalog";
 import { type Point, positionsOf } from "../model/edits";
 import type { Obj } from "../model/json";
 import {
@@ -54,6 +54,10 @@ function plain(source: Source, parent: string | null): Shape {
   return { id, source, parent, isLoop: false, rows: 0, outputs: [], joins: [], cluster: null };
 }
 
+/** A source within a group has a port only once the group is in use. */
+const takesSource = ({ declared, settings }: Step) =>
+  sourcePaths(declared).some(([key = "", inner]) => !inner || settings.has(key));
+
 function jobShape(doc: Obj, job: Job): Shape {
   const rows = [...job.steps.entries()];
   const outputs = rows.filter(([, step]) => outputName(step) !== undefined).map(([row]) => row);
@@ -65,7 +69,7 @@ function jobShape(doc: Obj, job: Job): Shape {
     isLoop: job.isLoop,
     rows: rows.length,
     outputs: job.value.get("keep") === true ? [...outputs, rows.length] : outputs,
-    joins: rows.filter(([, s]) => settingsWith(s.declared, "source").length).map(([row]) => row),
+    joins: rows.filter(([, step]) => takesSource(step)).map(([row]) => row),
     cluster: job.loop === null && !job.isLoop && !waits ? (only ?? null) : null,
   };
 }

@@ -29,12 +29,14 @@ import { getState } from "../state/store";
 import { classes } from "../ui/format";
 import { asSql, typeOf, useSurroundings } from "./context";
 
-export type Language = "sql" | "python" | "yaml" | "text";
+export type Language = "sql" | "query" | "python" | "yaml" | "text";
 
 /** A disabled fieldset stops inputs, but not editors. */
 export const Locked = createContext(!page.canEdit);
 
-const KEYWORDS = "and or not in is null like ilike between case when then else end distinct cast";
+const KEYWORDS =
+  "and or not in is null like ilike between case when then else end distinct cast " +
+  "select from rows where group by all having order limit join on using over partition";
 const CONTEXT = ["count", "config", "params"].map((label) => ({ label, type: "property" }));
 
 function completeSql(context: CompletionContext, columns: Column[]) {
@@ -66,12 +68,14 @@ function extensionsFor(language: Language, columns: () => Column[]): Extension {
   const completing =
     (source: typeof completeSql | typeof completePython) => (c: CompletionContext) =>
       source(c, columns());
-  if (language === "sql") {
+  if (language === "sql" || language === "query") {
     return [
       PostgreSQL.language,
       EditorView.lineWrapping,
       autocompletion({ icons: false, override: [completing(completeSql)] }),
-      keymap.of([{ key: "Enter", run: () => true }]),
+      language === "sql"
+        ? keymap.of([{ key: "Enter", run: () => true }])
+        : [history(), keymap.of(historyKeymap)],
     ];
   }
   const whole = [lineNumbers(), history(), keymap.of([...historyKeymap, indentWithTab])];

@@ -1,13 +1,14 @@
-import type { ComponentType, ReactNode } from "react";
+import { Plus } from "lucide-react";
+import { type ComponentType, type ReactNode, useState } from "react";
 import { type Schema, widgetOf } from "../model/catalog";
-import { asObj, type Json, type Obj } from "../model/json";
+import { asObj, type Json, type Obj, setIn } from "../model/json";
 import type { Problem } from "../state/api";
 import { labelOf } from "../ui/format";
 import { Prose } from "../ui/Prose";
 import type { WidgetProps } from "./context";
 import { Fields } from "./Fields";
 import { Files } from "./Files";
-import { Expressions, Keys, Mapping, Order, Selection, Types } from "./lists";
+import { Expressions, Grouping, Keys, Mapping, Order, Renames, Selection, Types } from "./lists";
 import { below, Problems } from "./Problems";
 import * as simple from "./simple";
 
@@ -32,6 +33,11 @@ const WIDGETS: Record<string, Widget> = {
   fields: Fields,
   source: simple.Sources,
   keys: Keys,
+  grouping: Grouping,
+  renames: Renames,
+  values: simple.Values,
+  query: simple.Query,
+  group: Group,
   python: simple.PythonCode,
   mapping: Mapping,
   files: Files,
@@ -41,7 +47,17 @@ const WIDGETS: Record<string, Widget> = {
 };
 
 /** These show a problem under the row that it names. */
-const WITH_ROWS = ["expressions", "selection", "types", "fields", "mapping", "files", "params"];
+const WITH_ROWS = [
+  "expressions",
+  "selection",
+  "types",
+  "fields",
+  "mapping",
+  "files",
+  "params",
+  "group",
+  "grouping",
+];
 
 interface LabelledProps {
   label?: string;
@@ -81,9 +97,14 @@ export function Settings({ schemas, values, examples, problems, onChange }: Sett
     const widget = key === "description" ? "paragraph" : widgetOf(schema);
     const Widget = WIDGETS[widget] ?? simple.AnyValue;
     const [value, label] = [values.get(key), schema.label ?? labelOf(key)];
+    const conditions = Object.entries(schema["x-when"] ?? {});
+    const applies = conditions.every(([k, v]) => (values.get(k) ?? schemas[k]?.default) === v);
+    if (!applies && value === undefined) return null;
     const own = below(problems, [key]);
     const inRow = ({ path }: Problem) =>
-      WITH_ROWS.includes(widget) && path.length > 0 && asObj(value).has(`${path[0]}`);
+      WITH_ROWS.includes(widget) &&
+      path.length > 0 &&
+      (widget === "group" || asObj(value).has(`${path[0]}`));
     return (
       <Labelled
         key={key}
@@ -101,6 +122,29 @@ export function Settings({ schemas, values, examples, problems, onChange }: Sett
       </Labelled>
     );
   });
+}
+
+/** Settings that are written under one key. They stay folded until they are wanted. */
+function Group({ label, schema, value, problems, onChange }: WidgetProps) {
+  const [wanted, setWanted] = useState(false);
+  const values = asObj(value);
+  function change(key: string, next: Json | undefined) {
+    const changed = setIn(values, [key], next);
+    setWanted(true);
+    onChange(changed.size ? changed : undefined);
+  }
+  if (!wanted && !values.size) {
+    return (
+      <button type="button" className="adder" onClick={() => setWanted(true)}>
+        <Plus /> Set {label.toLowerCase()}
+      </button>
+    );
+  }
+  return (
+    <div className="stack group">
+      <Settings schemas={schema.properties ?? {}} {...{ values, problems }} onChange={change} />
+    </div>
+  );
 }
 
 interface OtherProps extends Pick<SettingsProps, "values" | "problems" | "onChange"> {

@@ -50,6 +50,7 @@ const loopSchemas = (inner: string[]): Record<string, Schema> => ({
     enum: inner,
     description: "Its rows are `previous` in the next round, and the loop's result.",
   },
+  must_converge: { "x-widget": "boolean", label: "Fail if the rounds run out", default: false },
   keep_rounds: { "x-widget": "boolean", label: "Keep every round as an output", default: false },
 });
 

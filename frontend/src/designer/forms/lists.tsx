@@ -1,9 +1,9 @@
 // Widgets with a row for each name, key or term.
 
-import { Play } from "lucide-react";
+import { Play, Plus } from "lucide-react";
 import { useState } from "react";
-import { catalog, settingsWith } from "../model/catalog";
-import { asObj, asText, asTexts, type Json, Num, obj } from "../model/json";
+import { catalog, sourcePaths } from "../model/catalog";
+import { asObj, asText, asTexts, getIn, type Json, Num, obj } from "../model/json";
 import { findJob, jobsOf, resolve } from "../model/workflow";
 import { type Column, callForValue, messageOf, type Problem } from "../state/api";
 import { columnsAt } from "../state/checking";
@@ -12,7 +12,7 @@ import { getState, useDesigner } from "../state/store";
 import { asSql, useDraft, useSurroundings, type WidgetProps } from "./context";
 import { Editor } from "./Editor";
 import { type Pair, Pairs, Rows, toMapping, usePairs } from "./Rows";
-import { AnyValue, Select, useColumnOptions } from "./simple";
+import { AnyValue, Columns, Select, useColumnOptions } from "./simple";
 
 function expressionCell(hint: string) {
   return (value: Json, change: (value: Json) => void, label: string, problems: Problem[]) => (
@@ -76,12 +76,59 @@ export function Selection(props: WidgetProps) {
   );
 }
 
+/** A key is picked from the columns, until a part of it has to be computed. */
+export function Grouping(props: WidgetProps) {
+  const [computing, setComputing] = useState(false);
+  if (computing || props.value instanceof Map) return <Selection {...props} />;
+  return (
+    <>
+      <Columns {...props} />
+      <button type="button" className="adder" onClick={() => setComputing(true)}>
+        <Plus /> Use expressions
+      </button>
+    </>
+  );
+}
+
+export function Renames(props: WidgetProps) {
+  const [pairs, onPairs] = usePairs(props);
+  const { columns } = useSurroundings();
+  return (
+    <Rows<Pair>
+      label={props.label}
+      noun="a column"
+      layout="keys"
+      rows={pairs.length ? pairs : [["", ""]]}
+      blank={["", ""]}
+      onChange={onPairs}
+      render={([old, name], change, label) => (
+        <>
+          <Key
+            label={`${label}: column`}
+            value={old}
+            columns={columns}
+            onChange={(next) => change([next, name || next])}
+          />
+          <span className="muted">→</span>
+          <input
+            aria-label={`${label}: new name`}
+            placeholder="new name"
+            spellCheck={false}
+            value={asText(name)}
+            onChange={(event) => change([old, event.target.value])}
+          />
+        </>
+      )}
+    />
+  );
+}
+
 function useTheirColumns(): Column[] | null {
   const { job, step, setting } = useSurroundings();
   const doc = useDesigner((state) => state.doc);
   const description = useDesigner((state) => state.description);
-  const [key = ""] = settingsWith(job?.steps[step ?? -1]?.declared, "source");
-  const source = resolve(doc, job?.loop ?? null, asTexts(setting(key))[0] ?? "");
+  const [key = "", ...inner] = sourcePaths(job?.steps[step ?? -1]?.declared)[0] ?? [];
+  const source = resolve(doc, job?.loop ?? null, asTexts(getIn(setting(key), inner))[0] ?? "");
   if (!source) return null;
   if (source.kind === "previous") {
     const reader = jobsOf(doc).find(

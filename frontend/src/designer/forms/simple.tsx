@@ -4,7 +4,7 @@ import { X } from "lucide-react";
 import { useState } from "react";
 import { choicesOf } from "../model/catalog";
 import { oneOrList } from "../model/edits";
-import { asText, asTexts, numberOrText, readValue, writeValue } from "../model/json";
+import { asList, asText, asTexts, numberOrText, readValue, writeValue } from "../model/json";
 import { equalNames, type LinkKind, offeredSources, outputName } from "../model/workflow";
 import { useDesigner } from "../state/store";
 import { IconButton } from "../ui/IconButton";
@@ -196,6 +196,14 @@ export const Words = (props: WidgetProps) => (
   <Chips {...listed(props)} noun="a word" known={null} />
 );
 
+/** Values of a column. As in YAML, null stands for no value. */
+export function Values({ label, problems, value, onChange }: WidgetProps) {
+  const items = asList(value).map((item) => (item === null ? "null" : asText(item)));
+  const change = (next: string[]) =>
+    onChange(next.length ? next.map((item) => (item === "null" ? null : item)) : undefined);
+  return <Chips {...{ label, problems, items }} noun="a value" known={null} onChange={change} />;
+}
+
 export function Columns(props: WidgetProps) {
   return <Chips {...listed(props)} noun="a column" known={useColumnOptions()} />;
 }
@@ -221,6 +229,12 @@ export function Expression(props: WidgetProps) {
       onChange={(text) => onChange(text || undefined)}
     />
   );
+}
+
+export function Query(props: WidgetProps) {
+  const { label, problems, value, onChange } = props;
+  const [invalid, hint] = [problems.length > 0, hintOf(props)];
+  return <Editor language="query" {...{ label, invalid, hint, onChange }} value={asText(value)} />;
 }
 
 export function PythonCode({ label, problems, value, onChange }: WidgetProps) {

@@ -12,6 +12,8 @@ export interface Schema {
   properties?: Record<string, Schema>;
   required?: string[];
   "x-widget"?: string;
+  /** The values that other settings must have for this one to be offered. */
+  "x-when"?: Record<string, string>;
 }
 
 export type Phase = "map" | "shuffle" | "output";
@@ -85,15 +87,30 @@ export function settingsWith(declared: StepKind | undefined, widget: string): st
   return properties.filter(([, schema]) => widgetOf(schema) === widget).map(([key]) => key);
 }
 
+/** Where a step can name other sources: in a setting, or in one within a group. */
+export function sourcePaths(declared: StepKind | undefined): string[][] {
+  const within = (schema: Schema | undefined): string[][] =>
+    Object.entries(schema?.properties ?? {}).flatMap(([key, own]) =>
+      widgetOf(own) === "source" ? [[key]] : within(own).map((path) => [key, ...path]),
+    );
+  return within(declared?.schema);
+}
+
+const inWords = (value: Json) =>
+  value instanceof Map
+    ? [...value.keys()].join(", ")
+    : asList(value).map(asText).join(", ") || asText(value);
+
 /** A step's settings in a few words, for its row on the canvas. */
 export function summarise({ declared, settings }: Step): string {
   const parts = [...settings].map(([key, value]) => {
     const widget = widgetOf(declared?.schema.properties?.[key]);
     if (key === "description" || widget === "python" || widget === "boolean") return "";
-    const items = value instanceof Map ? [...value.keys()] : asList(value).map(asText);
-    const text = items.length || value instanceof Map ? items.join(", ") : asText(value);
+    if (widget === "group") return `${key} ${[...asObj(value).values()].map(inWords).join(" ")}`;
+    if (widget === "renames") return [...asObj(value)].map((pair) => pair.join(" → ")).join(", ");
+    const text = inWords(value);
     if (widget === "number" && key.length > 1) return `${text} ${key}`;
-    return text && (key === "by" || key === "where") && key !== declared?.shorthand
+    return text && ["by", "where", "unique", "across"].includes(key) && key !== declared?.shorthand
       ? `${key} ${text}`
       : text;
   });

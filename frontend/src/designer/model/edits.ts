@@ -7,6 +7,7 @@ import {
   type Step,
   type StepKind,
   settingsWith,
+  sourcePaths,
   writeStep,
 } from "./catalog";
 import {
@@ -54,10 +55,10 @@ function rewrite(doc: Obj, link: Link, change: (references: string[]) => string[
   const job = findJob(doc, link.job);
   const step = link.step === null ? undefined : job?.steps[link.step];
   if (!job) return doc;
-  const names = change(asTexts((step?.settings ?? job.value).get(link.setting)));
+  const names = change(asTexts(getIn(step?.settings ?? job.value, link.setting)));
   const value = link.kind === "after" && names.length ? names : oneOrList(names);
-  if (!step || link.step === null) return setIn(doc, [...job.path, link.setting], value);
-  const settings = setIn(step.settings, [link.setting], value);
+  if (!step || link.step === null) return setIn(doc, [...job.path, ...link.setting], value);
+  const settings = setIn(step.settings, link.setting, value);
   return setIn(doc, [...job.path, "steps", link.step], writeStep({ ...step, settings }));
 }
 
@@ -89,16 +90,20 @@ export function connect(
 ): [Obj, number | null] {
   let next = doc;
   let index = step;
-  const joining = catalog.steps.find((each) => settingsWith(each, "source").length);
+  const joining = catalog.steps.find((each) =>
+    settingsWith(each, "source").some((key) => each.schema.required?.includes(key)),
+  );
   if (kind === "join" && index === null && joining) {
     index = beforeLastOutputs(job);
     next = insertStep(doc, job, index, newStep(doc, job, joining));
   }
   const declared = index === null ? undefined : findJob(next, job.id)?.steps[index]?.declared;
-  const setting = settingsWith(declared, "source")[0] ?? kind;
+  const setting = sourcePaths(declared)[0] ?? [kind];
   const link = { kind, job: job.id, step: index, setting, reference, source: undefined };
   const add = (all: string[]) =>
-    kind === "join" ? [reference] : [...new Set([...all, reference])];
+    kind === "join" && !settingsWith(declared, "query").length
+      ? [reference]
+      : [...new Set([...all, reference])];
   return [rewrite(next, link, add), index];
 }
 

@@ -1,6 +1,6 @@
 // Reads a document as jobs, and the links between them.
 
-import { readStep, type Step, settingsWith } from "./catalog";
+import { readStep, type Step, settingsWith, sourcePaths } from "./catalog";
 import { asList, asObj, asText, asTexts, getIn, type Obj, type Path } from "./json";
 
 export interface Job {
@@ -27,7 +27,7 @@ export interface Link {
   kind: LinkKind;
   job: string;
   step: number | null;
-  setting: string;
+  setting: string[];
   reference: string;
   source: Source | undefined;
 }
@@ -90,18 +90,16 @@ export function loopOf(doc: Obj, source: Source): string | null {
 }
 
 function linksInto(doc: Obj, job: Job): Link[] {
-  const links = (kind: LinkKind, step: number | null, setting: string, holder: Obj) =>
-    asTexts(holder.get(setting)).map((reference) => {
+  const links = (kind: LinkKind, step: number | null, setting: string[], holder: Obj) =>
+    asTexts(getIn(holder, setting)).map((reference) => {
       const source = resolve(doc, job.loop, reference);
       return { kind, job: job.id, step, setting, reference, source };
     });
   return [
-    ...links("from", null, "from", job.value),
-    ...links("after", null, "after", job.value),
+    ...links("from", null, ["from"], job.value),
+    ...links("after", null, ["after"], job.value),
     ...job.steps.flatMap((step, index) =>
-      settingsWith(step.declared, "source").flatMap((key) =>
-        links("join", index, key, step.settings),
-      ),
+      sourcePaths(step.declared).flatMap((key) => links("join", index, key, step.settings)),
     ),
   ];
 }
