@@ -21,11 +21,13 @@ import pyarrow as pa
 from engine.code import protocol
 from engine.code.sandbox.confine import confine
 from engine.ops import CodeError
-from engine.sql.arrow import defer_pandas
+from engine.sql.arrow import buffered, defer_pandas
 
 #: A request is 0, to start a host, or the id of one that has ended, to learn its status.
 NUMBER = struct.Struct("=i")
 _ADOPT_ORPHANS = 36
+#: Each message wakes the task, which costs as much as making a thousand rows.
+_SENT_BYTES = 1 << 20
 
 
 def serve_forks(control: int) -> NoReturn:
@@ -83,9 +85,9 @@ def _perform(task: Connection, call: protocol.Call) -> None:
             yield protocol.decode(data)
 
     try:
-        for batch in call.run(incoming(), call.context):
+        for some in buffered(call.run(incoming(), call.context), _SENT_BYTES):
             task.send_bytes(protocol.BATCH)
-            task.send_bytes(protocol.encode(batch))
+            task.send_bytes(protocol.encode(pa.concat_batches(some)))
     except CodeError as error:
         return _end(task, protocol.FAILED, str(error))
     except (OSError, MemoryError, pa.ArrowException) as error:
