@@ -15,9 +15,11 @@ from engine.storage.files import decompressed
 _FIRST_FILES = 8
 #: What Windows and its programs save text in.
 _ENCODINGS = (
-    "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254",
-    "cp1255", "cp1256", "cp1257", "cp874", "cp932", "gb18030", "cp949", "big5",
+    "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1250", "cp1254", "cp1257", "cp932",
+    "gb18030", "cp949", "big5",
 )  # fmt: skip
+#: These too, but not for words that have Latin letters: chardet would take café for cafй.
+_OTHER_ALPHABETS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874")
 #: A reading that the library rates nearly as high as its best is put to the user.
 _CLOSE = 0.65
 _NOT_TEXT = {
@@ -86,8 +88,11 @@ class Inferred:
 def _ranked(data: bytes) -> list[tuple[str, float]]:
     import chardet
 
+    words = [word for word in data.split() if not word.isascii()]
+    is_latin = sum(bool(re.search(b"[A-Za-z]", word)) for word in words) * 2 > len(words)
+    among = _ENCODINGS if is_latin else _ENCODINGS + _OTHER_ALPHABETS
     found = chardet.detect_all(
-        data, ignore_threshold=True, include_encodings=_ENCODINGS, compat_names=False
+        data, ignore_threshold=True, include_encodings=among, compat_names=False
     )
     rated = {codecs.lookup(f["encoding"] or "utf-8").name: f["confidence"] for f in found}
     if "cp1252" in rated:  # by far the most common, and a lone ë or £ shows no language

@@ -283,6 +283,8 @@ def _separator(text: bytes, given: Dialect, tabs: bool) -> bytes:
         scores[separator] = (uneven, mixed / len(cells))
     if scores:
         return min(scores, key=scores.__getitem__)
+    if re.match(rb'"[^"\n]*" "', text):  # as R's write.table leaves it
+        return b" "
     rows = [row for row in _rows(text, given) if row.filled]
     return b"\t" if tabs else b";" if _is_one_column_of_numbers(rows) else b","
 

@@ -171,7 +171,7 @@ def _has_units(rows: Rows) -> bool:
     if not all(spelling.is_value(cell) for column in below for cell in column[:3]):
         return False
     if any(cell for n, cell in enumerate(cells) if n not in rows.typed):
-        return len(units) > 1 and any(map(_SURE_UNIT.fullmatch, units))
+        return any(_SURE_UNIT.fullmatch(u) and (units[1:] or not u.isascii()) for u in units)
     return len(set(units)) > 1 or any(map(_SURE_UNIT.fullmatch, units))
 
 
@@ -183,12 +183,21 @@ def _notes_start(rows: Rows, below: int | None = None) -> int:
     for n in range(len(rows) - 1, max(0, len(rows) - _MOST_NOTES), -1):
         record, cells = rows.record(n), rows.cells(n)
         filled = [cell for cell in cells if cell]
-        if rows.width < 2 or not filled or spelling.is_value(filled[0]):
+        if rows.width < 2 or not filled:
             break
+        if spelling.is_value(filled[0]):
+            if len(record.fields) > 1:
+                break
+            continue  # such as a date below a note
         labels = rows.columns[min(cells.index(filled[0]), rows.width - 1)]
         is_worded = bool(_NOTE.match(filled[0])) and not _NOTE.match(labels[0] if labels else "")
         is_short = len(record.fields) < rows.width
-        has_values = any(spelling.is_value(cells[column]) for column in rows.typed)
+        has_values = any(
+            spelling.is_value(cells[column])
+            if column in rows.dated
+            else spelling.is_number(cells[column])
+            for column in rows.typed
+        )
         is_prose = " " in filled[0] and (len(filled) == 1 or (bool(rows.typed) and not has_values))
         is_misplaced = len(filled) == 1 and cells.index(filled[0]) in rows.typed
         if not (is_worded or is_prose or (len(filled) == 1 and (is_short or is_misplaced))):

@@ -1,5 +1,6 @@
 """A table's rows as the search for totals and notes sees them: their shape, and their numbers."""
 
+import codecs
 import re
 from array import array
 from collections import Counter
@@ -69,12 +70,17 @@ class Rows:
 
     def _read(self, start: int) -> None:
         columns = [(n, mark, self.numbers[n].append) for n, mark in self.marks.items()]
-        header_bytes = len(self.layout.header) + 5
+        name = (record_at(self.layout.header, 0, self.layout.dialect).fields or [None])[0]
+        firsts = (
+            [name],
+            [codecs.BOM_UTF8 + (name or b"")],
+            [codecs.BOM_UTF8 + b'"%b"' % (name or b"")],
+        )
         for record in records(self.text, self.layout.dialect, start):
             fields = record.fields
             if not record.error and (not any(fields) or fields == [b"\x1a"]):
                 self.after_blank.add(len(self.starts))
-            elif record.end - record.start <= header_bytes and self._is_header(record):
+            elif fields[:1] in firsts and self._is_header(record):
                 self.headers.append(record)
             else:
                 self.starts.append(record.start)
@@ -84,7 +90,9 @@ class Rows:
 
 
 def is_header(line: bytes, header: bytes) -> bool:
-    return line.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n") == header
+    return line.removeprefix(codecs.BOM_UTF8).translate(None, b'"\r\n') == header.translate(
+        None, b'"\r\n'
+    )
 
 
 def _mostly_values(cells: list[str]) -> bool:

@@ -52,7 +52,9 @@ def find(rows: Rows, first: int, end: int) -> Totals:
         if sums and not table.is_closed(sums):
             sums = table.sums(least)
     if table.is_closed(sums):
-        weight = sum(each.weight for each in sums) + len(sums) - 1
+        # The same number twice is one chance, not two.
+        weights = {tuple(v[each.row] for v in rows.numbers.values()): each.weight for each in sums}
+        weight = max(sum(weights.values()) + len(weights) - 1, *(each.weight for each in sums))
         found = [each.row for each in sums]
         if weight >= _DOUBTFUL:
             return Totals(found, []) if weight >= _CERTAIN else Totals([], found)
@@ -160,7 +162,7 @@ class _Table:
         for column, miss, noise, unit in zip(own, misses, self.noise, self.units, strict=True):
             if own[column] and abs(miss) <= noise:
                 exact.append(column)
-            elif own[column] and abs(miss) <= min(unit * count**0.5, abs(own[column]) / 1000):
+            elif own[column] and abs(miss) <= min(unit * count**0.5, abs(own[column]) / 100):
                 near.append(column)
         is_zero = found and not any(own.values()) and all(abs(miss) < 1e-6 for miss in misses)
         if count < 1 or not (exact or near or is_zero):
@@ -171,7 +173,7 @@ class _Table:
             is_alone = count == 1 and not (shape.has_gap or found)
             is_plain = is_alone and not _WORD.fullmatch(shape.labels[0].rstrip(":"))
             if shape.is_full or is_plain:
-                return Sum(row, _DOUBTFUL, False) if count > 1 else None
+                return Sum(row, _DOUBTFUL if count > 1 else 2, False)
             return Sum(row, _CERTAIN, True)
         # A date, a row's own number or a second name: no total has them.
         is_keyed = 0 in own and shape.cells[0] not in ("", *shape.labels) and shape.has_gap
@@ -206,10 +208,11 @@ class _Table:
 
     def unclosed(self) -> Totals:
         """For a table whose last row adds up nothing."""
-        sums = self.sums(_CERTAIN)
+        sums = self.sums(_DOUBTFUL)
         shapes = {each.row: _Shape(self.rows, each.row) for each in sums}
         worded = [each.row for each in sums if each.is_marked and shapes[each.row].has_word]
-        others = [each.row for each in sums if each.row not in worded and each.weight > _CERTAIN]
+        unmarked = (each for each in sums if each.row not in worded)
+        others = [e.row for e in unmarked if e.weight > _CERTAIN or shapes[e.row].has_word]
         if worded or others:
             below = range(max(worded + others) + 1, self.end)
             is_grand = len(sums) == 1 and len(below) <= _MOST_BELOW

@@ -19,6 +19,7 @@ from engine.storage.errors import InputError, Place
 #: A column's distinct texts, each with the file and line where it first appears.
 Texts = dict[str, tuple[str, int]]
 
+_DECLARE = "For numbers, declare it in types."
 _REMEDY = "If it means no value, list it in nulls."
 _DAY_AND_MONTH = re.compile(rb"(?<![\d/.-])(\d\d?)([/-])(\d\d?)\2\d\d(?:\d\d)?(?![\d/])")
 _NEARLY_NUMBER = re.compile(r"[-(]?[^\w\s]?\s?\d[\d.,\s]*(?:[^\w\s]|\s[^\d\s]{1,4})?")
@@ -91,7 +92,7 @@ class Guesser:
         name: str,
         groups: list[tuple[Texts, str | None]],
         type_: str | None,
-        among: Iterable[str] = tuple(spelling.WIDER),
+        among: Collection[str] = tuple(spelling.WIDER),
     ) -> Column:
         """A column, from its texts in each group of files that share a decimal mark."""
         own = self._provisional.get(name)
@@ -115,6 +116,9 @@ class Guesser:
                     self._doubt_versions(name, texts)
                 return Column(name, found, unit=unit if is_numeric(found) else None, decimal=own)
         formats = [f for f in _formats_for(texts) if _dated(texts, f) != "VARCHAR"]
+        if "DOUBLE" not in among and all(map(spelling.is_number, texts)):
+            self.note(texts, f"is in a text cell, so {name} is text. {_DECLARE}")
+            return Column(name, "VARCHAR")
         if not formats:
             self._explain_text(name, texts, groups[0][1], unit)
             return Column(name, "VARCHAR")
@@ -195,7 +199,7 @@ class Guesser:
         if spelling.divided(odd[0])[1]:
             what, remedy = "has a unit that others lack", "Take the number out in a derive step."
         elif spelling.is_number(odd[0]):
-            what, remedy = "can't be read as a number exactly", "For numbers, declare it in types."
+            what, remedy = "can't be read as a number exactly", _DECLARE
         elif len(odd) * 2 > len(texts):
             remedy = "Take the number out in a derive step."
         self.note({odd[0]: texts[odd[0]]}, f"{what}, so {name} is text. {remedy}")

@@ -13,7 +13,7 @@ from engine.inputs.source import InputFile, Layout
 from engine.inputs.spec import InputSpec
 from engine.storage.errors import InputError, Place
 
-_NOT_NUMBERS = ("BOOLEAN", "DATE", "TIMESTAMP", "TIME", "INTERVAL", "VARCHAR")
+_NOT_NUMBERS = ("BOOLEAN", "DATE", "TIMESTAMP", "TIME", "INTERVAL")
 
 
 def infer(files: Sequence[InputFile], spec: InputSpec) -> Inferred:
@@ -37,7 +37,7 @@ def infer(files: Sequence[InputFile], spec: InputSpec) -> Inferred:
             texts += [sheet.read(0, 2**21, spec.decimal)] if len(texts) < 8 else []
     for name, own_kinds in kinds.items():
         if "duration" in own_kinds:
-            tables.among[name] = ("INTERVAL", "VARCHAR")
+            tables.among[name] = ("INTERVAL",)
         elif "number" not in own_kinds:
             tables.among[name] = _NOT_NUMBERS
     return tables.finish(lambda: texts)

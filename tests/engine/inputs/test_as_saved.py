@@ -24,6 +24,18 @@ LEFT_OUT = {
     "on top": ("k,v\nTotal,30\na,10\nb,20\n", AB, [2]),
     "set apart, with a note": ("k,v\na,10\nb,20\n\nИтого,30\nMade by Al\n", AB, [5, 6]),
     "subtotals": (GROUPED.format("n Total,", "s Total,", "Grand Total,"), GROUPS, [4, 7, 8]),
+    "subtotals with every cell": (
+        GROUPED.format("n,Subtotal", "s,Subtotal", "All,Total"),
+        GROUPS,
+        [4, 7, 8],
+    ),
+    "a group of one": (
+        "area,item,v\nn,a,12\nn,Sum,12\ns,c,7\ns,d,41\ns,Sum,48\n",
+        [GROUPS[0], *GROUPS[2:]],
+        [3, 6],
+    ),
+    "a dated note": ("k,v\na,10\nb,20\n\nExported on,2026-01-31\n2026-02-01\n", AB, [5, 6]),
+    "a header in quotes": ('k,v\na,10\n"k","v"\nb,20\n', AB, [3]),
     "bare subtotals": (GROUPED.format("n,", "s,", ","), GROUPS, [4, 7, 8]),
     "a sum by chance above": (
         "k,v\na,1\nb,2\nc,3\nd,4\nSum,10\n",
@@ -157,10 +169,11 @@ def test_a_formulas_noise_fits_a_decimal(scan):
         ),
         ('"ctrl"\t"dose"\n"g1"\t5\t50\n"g2"\t6\t60\n', "column1 ctrl dose", ("g2", 6, 60)),
         ("yr,sun,\n" + "2001,5,\n" * 400 + "2002,6,est\n", "yr sun column3", (2002, 6, "est")),
+        ('"ctrl" "dose"\n"g1" 5 50\n"g2" 6 60\n', "column1 ctrl dose", ("g2", 6, 60)),
         ("qty,,column2\n1,2,3\n", "qty column2_2 column2", (1, 2, 3)),
         ("id,name\n1,'ash'\n2,'elm'\n", "id name", (2, "elm")),
     ],
-    ids=["short rows", "row names", "rarely filled", "made-up name", "single quotes"],
+    ids=["short rows", "row names", "rarely filled", "spaces", "made-up name", "single quotes"],
 )
 def test_shapes(scan, content, names, last):
     result = scan(content, size=1000)
@@ -180,6 +193,7 @@ def test_a_file_cut_short_has_a_bad_record(scan):
         ("cp1252", ["café crème", "cafè crème"]),
         ("cp1252", ["Muñoz", "José"]),
         ("cp1252", ["Zoë", "Al"]),
+        ("cp1252", ["Città", "Forlì"]),
         ("cp1253", ["Αθήνα", "Πάτρα"]),
         ("cp932", ["東京", "大阪"]),
     ],

@@ -110,6 +110,10 @@ def test_texts_stay_text_and_durations_and_totals_are_known(scan):
     assert result.rows == [("2.10", timedelta(hours=12)), ("2.20", timedelta(hours=6))]
 
 
+def test_dates_typed_as_text_are_dates(scan):
+    assert scan(workbook(Data=[["day"], ["31.01.2026"]]), "t.xlsx").rows == [(date(2026, 1, 31),)]
+
+
 def test_a_formula_without_its_result_stops_the_jobs_that_read_it(save):
     with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
         sheet = book.add_worksheet()
