@@ -40,6 +40,7 @@ def describe(
     checked = examine_draft(document, inputs, params, policy=policy)
     return {
         "problems": [problem.as_json() for problem in checked.problems],
+        "is_invalid": any(not problem.provisional for problem in checked.problems),
         "warnings": checked.warnings,
         "inputs": {name: listed(source.columns) for name, source in checked.inputs.items()},
         "jobs": {str(job.id): _job(job) for job in checked.every_job().values()},

@@ -3,6 +3,7 @@
 - Text with an offset becomes a timestamp or a date in UTC, by whichever route.
 - A double is rounded as it is written: 1.005 to 1.01, though its bits are a little below that.
 - The sum of a list of amounts, or of distinct ones, is exact. `sums.py` has the usual sum.
+- Durations can be summed.
 """
 
 import re
@@ -18,6 +19,8 @@ from engine.sql.types import NAIVE_TIMES, OFFSET, Schema, cast_in_utc, is_decima
 #: between numbers of 15 digits.
 _NUDGE = 1 + 3 * 2**-52
 _NAIVE_WITHIN = re.compile(r"\b(TIMESTAMP(_S|_MS)?|DATE)(?=[\[,)]|$)")
+#: Durations that are all under a day are read as times.
+_DURATIONS = ("INTERVAL", "TIME")
 _COMPARING = ("COMPARE_", "NOT_DISTINCT", "DISTINCT")
 _LIST_AGGREGATES = ("list_aggregate", "list_aggr", "array_aggregate", "array_aggr", "aggregate")
 _FROM_JSON = ("from_json", "from_json_strict", "json_transform", "json_transform_strict")
@@ -45,6 +48,9 @@ def _correct(node: Node, columns: Schema) -> Node | None:
         return node | {"arguments": [first, *node["arguments"][1:]]}
     if function in _LIST_AGGREGATES and len(arguments) == 2:
         return _list_total(arguments[0], syntax.text_literal(arguments[1]), columns)
+    if function == "sum" and len(arguments) == 1 and type_of(arguments[0], columns) in _DURATIONS:
+        micros = node["arguments"][0] | {"expression": syntax.fill("epoch_us($x)", x=arguments[0])}
+        return syntax.fill("to_microseconds(CAST($x AS BIGINT))", x=node | {"arguments": [micros]})
     if function in SUMS | AVERAGES and node["distinct"] and len(arguments) == 1:
         distinct = node | {"function_name": "list", "qualified_name": {"path": ["list"]}}
         return _list_total(distinct, function, columns)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import duckdb
 
-from engine.errors import Invalid
+from engine.errors import Invalid, NoColumn
 from engine.sql import syntax
 from engine.sql.connection import binder, explain, one_row
 from engine.sql.functions import RAISING, VOLATILE
@@ -146,7 +146,7 @@ def _fault(error: duckdb.Error, node: Node, columns: Schema) -> Invalid:
         if node["class"] not in ("COLUMN_REF", "COMPARISON") or "Did you mean" in unknown.message:
             return unknown
         in_yaml = f" (in YAML, \"'{wanted}'\")" * (node["class"] == "COLUMN_REF")
-        return Invalid(f"{unknown.message} For text, write '{wanted}'{in_yaml}.")
+        return NoColumn(f"{unknown.message} For text, write '{wanted}'{in_yaml}.")
     lowered = message.lower()
     if "cannot contain aggregates" in lowered:
         return Invalid("aggregates can't be used here. Compute this in an aggregate step.")

@@ -66,7 +66,7 @@ def check(document: Json, params: Mapping[str, object]) -> None:
     answer = children.for_checks.ask(
         "engine.design:describe", *resolve(document), dict(params), policy_for_checks()
     )
-    if answer["problems"]:
+    if answer["is_invalid"]:
         raise WorkflowError(Problem(tuple(p["path"]), p["message"]) for p in answer["problems"])
 
 
