@@ -4,6 +4,7 @@ Searching all of a file is slow, so a large one is searched only if its first or
 for it.
 """
 
+import itertools
 import re
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from engine.inputs.values import spelling
 from engine.storage.errors import Place
 from engine.storage.files import Blocks
 
+_GLANCE_BYTES = 2**12
 _MOST_NOTES = 30
 _LISTED_LINES = 20
 _NOTE = re.compile(r"[*#©(]|[^:]{2,40}:(?: |$)")
@@ -48,6 +50,19 @@ def calls_for_search(text: bytes, layout: Layout, *, is_top: bool = False) -> bo
     rows = Rows(text, layout, streams.after_lines(text, 1))
     end = _notes_start(rows)
     return end < len(rows) or bool(_second_table(rows)) or totals.may_end_in_total(rows, end)
+
+
+def looks_plain(top: bytes, tail: bytes | None, layout: Layout) -> bool:
+    """Whether a file's first and last rows are like those beside them, with no blank row near."""
+    ends = [top[layout.start :][:_GLANCE_BYTES].splitlines()[:-1][:9][::-1]]
+    if tail is not None:
+        ends.append(tail[-_GLANCE_BYTES:].splitlines()[1:])
+    blanks = b' "' + layout.dialect.separator
+    return all(
+        all(map(bytes.strip, lines, itertools.repeat(blanks)))
+        and totals.is_like_its_neighbours(lines, layout.dialect)
+        for lines in ends
+    )
 
 
 def search_top(text: bytes, file: InputFile) -> Findings:

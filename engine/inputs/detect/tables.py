@@ -28,6 +28,8 @@ SAMPLE_BYTES = 2**17
 _TOTAL_SAMPLE_BYTES = 2**19
 
 
+#: After these, a small file is only glanced at for rows that are not data.
+_FIRST_FILES = 4
 #: The end of a small file that is looked at for rows that are not data.
 _SHORT_TAIL_BYTES = 2**12
 
@@ -107,20 +109,24 @@ class Tables:
         return file
 
     def _without_non_data(self, file: InputFile, source: Text, text: bytes, whole: bool) -> Layout:
-        chosen, is_sampled = file.layout, self._sampled < _TOTAL_SAMPLE_BYTES
+        chosen = file.layout
+        is_early = len(self.found.files) < _FIRST_FILES or file.size > _TOTAL_SAMPLE_BYTES * 8
         size = limits.TAIL_BYTES if file.size > SAMPLE_BYTES else _SHORT_TAIL_BYTES
-        is_short = whole and (is_sampled or len(text) <= size)
-        wanted = is_short or chosen.sheet is not None or self.spec.last_line is not None
+        wanted = (whole and is_early) or chosen.sheet is not None or self.spec.last_line is not None
         tail = None if wanted else text[-size:] if whole else source.tail(size)
+        if not (wanted or is_early) and non_data.looks_plain(text, tail, chosen):
+            return replace(chosen, end_unseen=tail is None)
+        top = text[: 2**15 if is_early else chosen.start + _SHORT_TAIL_BYTES]
         if (
             wanted
-            or (is_sampled and non_data.calls_for_search(text[: 2**15], chosen, is_top=True))
+            or (whole and len(text) <= size)
+            or non_data.calls_for_search(top, chosen, is_top=True)
             or (tail is not None and non_data.calls_for_search(tail, chosen))
         ):
             blocks = ((text, 0) for _ in range(1)) if whole else source.blocks(2**20)
             found = non_data.search(blocks, file, self.spec.extra_rows == "drop")
         else:
-            found = non_data.search_top(text[: 2**15 if is_sampled else chosen.start + 2**10], file)
+            found = non_data.search_top(top, file)
             chosen = replace(chosen, end_unseen=tail is None)
         self.found.warnings += found.notes
         self.found.ambiguities += found.ambiguities

@@ -13,6 +13,8 @@ from array import array
 from typing import NamedTuple
 
 from engine.inputs.detect.rows import Rows
+from engine.inputs.formats.csv.records import record_at
+from engine.inputs.source import Dialect
 from engine.inputs.values import spelling
 
 _WORD = re.compile(
@@ -21,6 +23,7 @@ _WORD = re.compile(
     r"|összesen|yhteensä|kokku|i alt|toplam|jumlah|tổng|итого?|всего|разом|всього|общо|σύνολο)\b"
     r"|[合总總総小][计計]|합계|소계|총계|المجموع|الإجمالي|סה.כ|कुल|รวม"
 )
+_DIGIT = re.compile(rb"\d")
 #: The weight at which a row that adds up is left out, and that at which the user is asked.
 _CERTAIN, _DOUBTFUL = 5, 4
 #: Subtotals within subtotals, and the grand total.
@@ -84,6 +87,41 @@ def may_end_in_total(rows: Rows, end: int) -> bool:
         for values in rows.numbers.values()
         if values[end - 1]
     )
+
+
+def is_like_its_neighbours(lines: list[bytes], dialect: Dialect) -> bool:
+    """A glance at the last of some lines, which spares most of many files a closer look."""
+    if len(lines) < 9 or _WORD.search(
+        b" ".join(lines[-1 - _MOST_BELOW :]).decode(errors="replace")
+    ):
+        return False
+    *others, last = (_fields(line, dialect) for line in lines[-9:])
+    if any(len(fields) != len(last) for fields in others):
+        return False
+    for own, *column in zip(last, *others, strict=True):
+        if not _DIGIT.search(own):
+            if all(cell and (not own or _DIGIT.search(cell)) for cell in column):
+                return False
+        elif len(own) >= max(map(len, column)) and b"-" not in own[1:] and b":" not in own:
+            sizes = sum(map(_size, column))
+            if 0 < sizes <= _size(own) * 1.02:
+                return False
+    return True
+
+
+def _fields(line: bytes, dialect: Dialect) -> list[bytes]:
+    if dialect.quote and dialect.quote in line:
+        return [field or b"" for field in record_at(line, 0, dialect).fields]
+    return line.split(dialect.separator)
+
+
+def _size(field: bytes) -> float:
+    """A number, whatever its sign and unit; a comma before two digits is a decimal mark."""
+    try:
+        return abs(float(field))
+    except ValueError:
+        whole = re.sub(rb"[.,]\d\d?\D*$|\D", b"", field[:30])
+        return float(whole or 0)
 
 
 def towers(rows: Rows, row: int, others: range) -> bool:

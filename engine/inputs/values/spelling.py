@@ -161,8 +161,8 @@ def fits(
 
 def is_number(text: str) -> bool:
     """In any spelling, with or without a unit."""
-    text = divided(text)[0]
-    return any(_compiled(mark, False).fullmatch(text) for mark in ".,")
+    point, comma = _compiled(".", False).fullmatch, _compiled(",", False).fullmatch
+    return bool(point(text) or comma(text) or point(text := divided(text)[0]) or comma(text))
 
 
 def is_value(text: str) -> bool:

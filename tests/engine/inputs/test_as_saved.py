@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from engine.inputs import InputError, limits
+from engine.inputs.detect import tables
 from tests.engine.inputs.scanning import open_at, scan_source
 
 AB = [("a", 10), ("b", 20)]
@@ -96,6 +97,18 @@ def test_a_total_far_down(save, scratch, label, name):
     result = scan_source(source, scratch, 100_000)
     assert (sum(result.column("v")), result.left_out) == (sum(numbers) + 4500, 1)
     assert result.warned("line 9,002", "total")
+
+
+def test_each_of_many_files_may_have_its_own(save, scratch, monkeypatch):
+    monkeypatch.setattr(tables, "_FIRST_FILES", 1)
+    rows = "".join(f"item {n},{n % 7}.5\n" for n in range(490))
+    tops, ends = (
+        ["", "", "", "", ",kg\n", "Total,1715\n"],
+        ["", "Jumla,1715\n", ",1715\n", "\nBy Al\n", "", ""],
+    )
+    files = {f"{n}.csv": f"k,v\n{top}{rows}{ends[n]}" for n, top in enumerate(tops)}
+    result = scan_source(open_at(save(files)), scratch)
+    assert (sum(result.column("v")), result.left_out, result.stops) == (6 * 1715, 5, [])
 
 
 def test_a_file_too_large_to_add_up_asks(save, scratch, monkeypatch):
