@@ -32,6 +32,9 @@ OUTPUTS = {
     },
     "words": {"words": "word varchar, n bigint"},
     "pagerank": {"ranks": "page bigint, rank double"},
+    "asof": {"priced": "id bigint, amount decimal, rate double"},
+    "pivot": {"units": ", ".join(["product varchar", *(f"c{n} bigint" for n in range(8))])},
+    "sql": {"customers": "customer varchar, orders bigint, revenue decimal"},
     "sort": {"sorted": "key varchar, id bigint, payload varchar"},
 }
 _ORDERED = {"sorted"}

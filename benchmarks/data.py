@@ -94,6 +94,16 @@ orders = Lines(
 )
 
 
+def trades(folder: Path, scale: float) -> Path:
+    """Ten million trades in 200 currencies. One in fifty has a quote, which gives a rate."""
+    line = """concat_ws(',',
+        i, moment(4 * i), 'X' || pick(i, 1, 200), 'A' || pick(i, 2, 20000),
+        (100 + pick(i, 3, 20000)) * 0.01,
+        if(pick(i, 4, 50) = 0, ((5000 + pick(i, 5, 10000)) * 0.0001)::VARCHAR, ''))"""
+    count = max(100, round(10_000_000 * scale))
+    return _lines(folder, "trades.csv", line, count, "id,time,currency,account,amount,quote")
+
+
 def links(folder: Path, scale: float) -> Path:
     """Five million links among a tenth as many pages. Each page has one or more going out."""
     pages = max(10, round(500_000 * scale))

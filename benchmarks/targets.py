@@ -21,6 +21,7 @@ _RATIOS = (
     ("DuckDB", "duckdb", 1.5, ("words",)),
     ("DuckDB", "duckdb", 1.8, ("pagerank",)),
     ("DuckDB", "duckdb", 1.25, ("sort",)),
+    ("DuckDB", "duckdb", 1.3, ("asof", "pivot", "sql")),
 )
 
 
@@ -85,6 +86,10 @@ def _largest(workloads: list[str], timings: Timings) -> float:
     return max(peaks) / MB
 
 
+def _checking(timings: Timings) -> float:
+    return timings.median("orders-checked") / timings.median("orders")
+
+
 def _round(timings: Timings) -> float:
     extra = timings.median("long-loop") - timings.median("short-loop")
     return 1000 * extra / (LONG_LOOP - SHORT_LOOP)
@@ -113,6 +118,7 @@ _CHECKS = (
         for name in ("feed-x10", "sort-x10")
     ),
     Check("Largest process: any workload measured", partial(_largest, [*WORKLOADS]), 600, " MB"),
+    Check("Time with three row checks: orders", _checking, 1.1, "×"),
     Check("A tiny workflow", lambda timings: timings.median("tiny"), 1, " s"),
     Check("A round of a tiny loop", _round, 50, " ms"),
     Check("One large .gz: most on disk, against its unpacked size", _unpacked, 0.5, "×"),

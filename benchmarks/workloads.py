@@ -34,6 +34,10 @@ WORKLOADS = {
         ),
         Workload("pagerank", data.links, "pagerank", _PLAIN),
         Workload("sort", data.records, "sort", _PLAIN),
+        Workload("asof", data.trades, "asof", _PLAIN),
+        Workload("pivot", data.orders, "pivot", _PLAIN),
+        Workload("sql", data.orders, "sql", _PLAIN),
+        Workload("orders-checked", data.orders, "orders", ("mrweb",), "orders-checked"),
         Workload("feed-gz", data.gzipped(data.feed), "feed", _PLAIN, watch_disk=True),
         Workload("tiny", data.tiny(data.feed), "feed", ("mrweb",)),
         Workload(

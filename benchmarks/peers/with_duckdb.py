@@ -114,8 +114,33 @@ def sort(work: Work) -> None:
     work.write(sorted=f"FROM read_csv({work.files}) ORDER BY key, id")
 
 
+def asof(work: Work) -> None:
+    work.load(f"SELECT id, time, currency, amount, quote FROM read_csv({work.files})")
+    work.write(
+        priced="""SELECT id, amount, rate FROM data ASOF LEFT JOIN (
+            SELECT currency, time, quote AS rate FROM data WHERE quote IS NOT NULL
+        ) USING (currency, time)"""
+    )
+
+
+def pivot(work: Work) -> None:
+    work.load(f"""
+        SELECT product, country, sum(quantity) AS units FROM read_csv({work.files}) GROUP BY ALL""")
+    work.write(units="PIVOT data ON country USING first(units) GROUP BY product")
+
+
+def sql(work: Work) -> None:
+    work.write(
+        customers=f"""
+            SELECT customer, count(*) AS orders, round(sum(quantity * price), 2) AS revenue
+            FROM read_csv({work.files}) WHERE status <> 'returned' GROUP BY ALL"""
+    )
+
+
 if __name__ == "__main__":
-    works = {work.__name__: work for work in (feed, orders, log, words, pagerank, sort)}
+    works = {
+        work.__name__: work for work in (feed, orders, log, words, pagerank, sort, asof, pivot, sql)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", choices=works)
     parser.add_argument("input", type=Path)

@@ -15,11 +15,11 @@ import duckdb
 from engine.errors import OutputError
 from engine.inputs.streams import is_utf8
 from engine.ops import Spelling
+from engine.output_formats import SEPARATORS, copy, parquet_may_refuse, stored
 from engine.results import xlsx
 from engine.results.parts import NUMBER, TIME, Parts, opened, select, unpacked
 from engine.sql.connection import Connection, explain
 from engine.sql.text import literal, name, names
-from engine.task.output_formats import SEPARATORS, copy, parquet_may_refuse, stored
 
 Chunks = Generator[bytes, None, None]
 

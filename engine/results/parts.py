@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 
 from engine.inputs.formats.json import shapes
 from engine.ops import Spelling
+from engine.output_formats import SEPARATORS
 from engine.sql.connection import Connection, connect, scan
 from engine.sql.text import literal, name
-from engine.task.output_formats import SEPARATORS
 
 MEMORY = 512 * 2**20
 LONGEST_ROW = 32 * 2**20

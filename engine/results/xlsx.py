@@ -10,10 +10,10 @@ import xlsxwriter
 
 from engine.errors import OutputError
 from engine.limits import CELL_LENGTH, SHEET_COLUMNS, SHEET_ROWS
+from engine.output_formats import cell_length
 from engine.results.parts import NUMBER, TIME, Parts, opened, select
 from engine.sql.connection import Connection, one_row
 from engine.sql.types import FLOATS, scale
-from engine.task.output_formats import cell_length
 
 EXACT_DIGITS = 15
 LARGEST_NUMBER = 9.99999999999999e307

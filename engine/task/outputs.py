@@ -11,13 +11,13 @@ import pyarrow as pa
 from engine import limits
 from engine.errors import shorten
 from engine.ops import CELLS, Spread, Write
+from engine.output_formats import copy, for_a_cell, stored
 from engine.sql.arrow import joined_bytes
 from engine.sql.connection import Connection, one_row
 from engine.sql.expressions import Expression
 from engine.sql.text import name, names
 from engine.sql.types import lookup
 from engine.task.messages import Part
-from engine.task.output_formats import copy, for_a_cell, stored
 
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 

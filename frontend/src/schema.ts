@@ -78,6 +78,17 @@ export interface LiveJob {
   shuffled: {
     [k: string]: number;
   } | null;
+  checks: CheckReport[];
+}
+export interface CheckReport {
+  name: string;
+  job: string;
+  step: number;
+  status: "passed" | "warned" | "failed";
+  rows: number;
+  offending: number;
+  message: string;
+  output: string | null;
 }
 export interface OutputOut {
   name: string;
@@ -86,9 +97,13 @@ export interface OutputOut {
   rows: number;
   bytes: number;
   /**
-   * Whether it holds the job's bad records
+   * Whether it holds bad records, or a check's offenders
    */
   rejects: boolean;
+  /**
+   * As xlsx, it downloads as this whole workbook
+   */
+  workbook: string | null;
   columns: Column[];
   download_url: string;
 }

@@ -7,7 +7,7 @@ from django.urls import reverse
 from ninja import Schema
 from typing_extensions import TypedDict
 
-from engine import PlanSummary, Setting, remedy
+from engine import CheckReport, PlanSummary, Setting, remedy
 from mrweb.runs.execution import queue
 from mrweb.runs.execution.recorder import MAX_TASKS
 from mrweb.runs.models import JobReport, Json, Run
@@ -56,6 +56,7 @@ class LiveJob(TypedDict):
     reused: bool | None
     seconds: float | None
     shuffled: dict[str, int] | None
+    checks: list[CheckReport]
 
 
 class LiveRun(Schema):
@@ -132,6 +133,7 @@ def _job(run: Run, job: JobReport, progress: Json) -> Json:
         "fraction": progress.get("jobs", {}).get(job.name, 0),
         "counters": {group: _texts(values) for group, values in counters(run, job).items()},
         "rounds": [_texts(values) for values in rounds],
+        "checks": report.get("checks", []),
         "link": _designer_link(run, report),
         **{key: report.get(key) for key in ("error", "reused", "seconds", "shuffled")},
     }

@@ -8,7 +8,7 @@ from django.urls import reverse
 from ninja import Field, Schema
 from pydantic import StrictBool, StrictInt, StrictStr
 
-from engine import Amounts, FailureCode, Setting
+from engine import Amounts, CheckReport, FailureCode, Setting
 from mrweb.datasets.previews import Column
 from mrweb.runs.models import Output, Run
 
@@ -33,13 +33,19 @@ class OutputOut(Schema):
     format: str
     rows: int
     bytes: int
-    rejects: bool = Field(description="Whether it holds the job's bad records")
+    rejects: bool = Field(description="Whether it holds bad records, or a check's offenders")
+    workbook: str | None = Field(description="As xlsx, it downloads as this whole workbook")
     columns: list[Column]
     download_url: str
 
     @staticmethod
     def resolve_columns(output: Output) -> list[Column]:
         return [Column(name=name, type=kind) for name, kind in output.columns.items()]
+
+    @staticmethod
+    def resolve_workbook(output: Output) -> str | None:
+        workbook: str | None = json.loads(output.layout).get("workbook")
+        return workbook
 
     @staticmethod
     def resolve_download_url(output: Output) -> str:
@@ -56,6 +62,7 @@ class JobOut(Schema):
     seconds: float | None = Field(None, alias="report.seconds")
     rounds: int | None = Field(None, alias="report.rounds")
     counters: Counters = Field({}, alias="report.counters")
+    checks: list[CheckReport] = Field([], alias="report.checks")
 
 
 class RunOut(Schema):

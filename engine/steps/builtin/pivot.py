@@ -99,7 +99,7 @@ class Pivot(Step):
     def _numbered(self, across: Expression, scope: Scope) -> Expression:
         """The number of a row's column, from 0."""
         node = syntax.parse(across.sql)
-        tests = []
+        tests: list[str] = []
         for value in self.columns:
             constant = scope.compiler.constant(
                 None if value is None else _title(value), across.type

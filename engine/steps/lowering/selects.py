@@ -100,7 +100,7 @@ def _stages(query: Node, visible: dict[str, Node]) -> list[Node]:
     for entry in query["cte_map"]["map"]:
         visible[entry["key"]] = entry["value"] | {"visible": dict(visible)}
     source = query["from_table"]
-    own = query | {"cte_map": {"map": []}, "from_table": None}
+    own: Node = query | {"cte_map": {"map": []}, "from_table": None}
     if source["type"] not in ("BASE_TABLE", "SUBQUERY") or source["column_name_alias"]:
         raise Indivisible("it reads more than one table")
     if any(node["class"] == "SUBQUERY" for node in syntax.walk(own)):
@@ -132,7 +132,7 @@ class Pipeline:
             select = self._unqualified(select)
             _, columns = queries.compiled(select, {ROWS: self.scope.columns}, self.scope.compiler)
             select, terms = self._order(select, columns)
-            body = select | {"modifiers": []}
+            body: Node = select | {"modifiers": []}
             if _groups(select) and _windows(select):
                 raise Indivisible("it has a window over groups")
             if _groups(select):
@@ -158,7 +158,8 @@ class Pipeline:
 
     def _order(self, select: Node, columns: Schema) -> tuple[Node, list[tuple[int, str]]]:
         """The SELECT, with a column for each term of its ORDER BY, and those columns' places."""
-        terms, extra = [], []
+        terms: list[tuple[int, str]] = []
+        extra: list[Node] = []
         orders = [term for m in select["modifiers"] for term in m.get("orders", ())]
         items = [syntax.render(item | {"alias": ""}) for item in select["select_list"]]
         for term in orders:

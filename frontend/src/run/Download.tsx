@@ -37,9 +37,11 @@ export function Download({ output }: { output: Output }) {
           if (format === "lines" && output.format !== "lines") return null;
           const fits = format !== "xlsx" || output.rows <= SHEET_ROWS;
           const href = fits ? `${output.download_url}?format=${format}` : undefined;
+          const whole = format === "xlsx" && output.workbook && "The workbook, with all its sheets";
           return (
             <a key={format} href={href}>
-              {label} <span className="muted">{fits ? note : "Too many rows for a sheet"}</span>
+              {label}{" "}
+              <span className="muted">{fits ? whole || note : "Too many rows for a sheet"}</span>
             </a>
           );
         })}

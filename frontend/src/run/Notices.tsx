@@ -1,4 +1,5 @@
 import { CircleAlert } from "lucide-react";
+import { checksOf } from "./Checks";
 import { plural } from "./format";
 import type { Job, Run } from "./state";
 
@@ -6,7 +7,10 @@ const SHOWN_WARNINGS = 2;
 
 /** The one cause of a failure, then whatever else the reader must know first. */
 export function Notices({ run }: { run: Run }) {
-  const warnings = [...new Set(run.warnings)].map((text) => <li key={text}>{text}</li>);
+  // A check's warning has its place among the checks.
+  const warned = checksOf(run).flatMap(({ name, message }) => `${name} failed: ${message}`);
+  const others = run.warnings.filter((text) => !warned.some((own) => text.includes(own)));
+  const warnings = [...new Set(others)].map((text) => <li key={text}>{text}</li>);
   return (
     <>
       {run.obstacle && <p className="notice warning">{run.obstacle}</p>}

@@ -1,6 +1,7 @@
 import { useEffect, useRef, useState } from "react";
 import { size } from "../size";
 import { outputPath } from "./api";
+import { checksOf } from "./Checks";
 import { Download } from "./Download";
 import { Empty } from "./Empty";
 import { digits, plural } from "./format";
@@ -51,6 +52,7 @@ function OutputCard(props: { run: Run; output: Output; canEdit: boolean; eager: 
   const { run, output } = props;
   const path = outputPath(run.id, output.name);
   const [card, near] = useNearScreen(props.eager);
+  const check = checksOf(run).find((each) => each.output === output.name);
   const groups = run.jobs.find((job) => job.name === output.job)?.counters ?? {};
   return (
     <section
@@ -62,8 +64,12 @@ function OutputCard(props: { run: Run; output: Output; canEdit: boolean; eager: 
       <div className="card-head">
         <div className="row grow">
           <h2>{output.name}</h2>
-          {output.rejects && <span className="badge warning">Bad records</span>}
+          {output.rejects && (
+            <span className="badge warning">{check ? "Offending rows" : "Bad records"}</span>
+          )}
+          {output.workbook && <span className="badge">Sheet of {output.workbook}.xlsx</span>}
           <span className="muted small">
+            {check && check.offending > output.rows && "the first "}
             {plural(output.rows, "row")} · {size(output.bytes)} of {output.format} · job{" "}
             {output.job}
           </span>

@@ -1,6 +1,7 @@
 import { type KeyboardEvent, type ReactNode, useState } from "react";
-import { createPortal } from "react-dom";
+import { createPortal, flushSync } from "react-dom";
 import { Actions } from "./Actions";
+import { Checks } from "./Checks";
 import { Jobs } from "./Jobs";
 import { Log } from "./Log";
 import { Notices } from "./Notices";
@@ -18,6 +19,11 @@ const into = (id: string, content: ReactNode) =>
 export function RunPage({ first, canEdit }: { first: Run; canEdit: boolean }) {
   const [run, trouble] = useRun(first);
   const [refusal, setRefusal] = useState("");
+  const [chosen, setChosen] = useState(location.hash.slice(1));
+  function showOutput(name: string) {
+    flushSync(() => setChosen("results"));
+    document.getElementById(`output-${name}`)?.scrollIntoView();
+  }
   const cancelling = run.cancelling && isActive(run);
   return (
     <>
@@ -30,14 +36,21 @@ export function RunPage({ first, canEdit }: { first: Run; canEdit: boolean }) {
       )}
       {trouble && <p className="notice warning">{trouble} This page keeps trying.</p>}
       <Notices run={run} />
+      <Checks run={run} onOutput={showOutput} />
       <Overview run={run} />
-      <Sections run={run} canEdit={canEdit} />
+      <Sections {...{ run, canEdit, chosen, setChosen }} />
     </>
   );
 }
 
-function Sections({ run, canEdit }: { run: Run; canEdit: boolean }) {
-  const [chosen, setChosen] = useState(location.hash.slice(1));
+interface SectionsProps {
+  run: Run;
+  canEdit: boolean;
+  chosen: string;
+  setChosen: (tab: string) => void;
+}
+
+function Sections({ run, canEdit, chosen, setChosen }: SectionsProps) {
   const tabs = [
     {
       name: "Results",
