@@ -111,8 +111,8 @@ def two_way_number(text: str, place: Place, column: str) -> Ambiguity:
     """For the likes of 1.234 and 1,234."""
     mark, other = (",", ".") if "," in text else (".", ",")
     choices = (
-        Choice(f"it is {text.replace(mark, '')}", "decimal", other),
-        Choice(f"it is {text.replace(mark, '.')}", "decimal", mark),
+        Choice(f"it is the whole number {text.replace(mark, '')}", "decimal", other),
+        Choice(f"it is the fraction {text.replace(mark, '.')}", "decimal", mark),
     )
     finding = f"{shown(text)} in {column} may have a thousands mark or a decimal mark."
     return Ambiguity(place, finding, choices, column)

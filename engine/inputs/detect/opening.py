@@ -123,6 +123,8 @@ def _open(spec_json: str, files: tuple[InputFile, ...], thorough: bool = False) 
         for key in sorted(given - OPTIONS_BY_FORMAT[format_])
     ]
     nulls = None if spec.nulls is None else tuple(spec.nulls)
+    if nulls is None and all(file.layout.null_rows for file in found.files):
+        nulls = ()  # a downloaded workbook, likewise
     renamed = tuple(found.renamed.items())
     recipe = Recipe(format_, tuple(found.columns), nulls, renamed, spec.types == "varchar")
     options = {"format": format_} | _in_common(found.options)

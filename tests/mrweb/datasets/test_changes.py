@@ -57,7 +57,9 @@ def test_the_form_holds_every_option_and_gives_it_back(orders, client):
     options = {
         "format": "csv", "separator": "tab", "quote": "none", "escape": "\\", "header": False,
         "skip": 0, "encoding": "cp1252", "decimal": ",", "date_format": "%d/%m/%Y",
-        "nulls": ["n/a", "", "a,b"], "sheet": "2", "file_column": "file", "types": "varchar",
+        "nulls": ["n/a", "", "a,b"], "sheet": ["2", "Feb"], "sheet_column": "s",
+        "last_line": 9, "extra_rows": "keep", "short_rows": "fill", "row_names": False,
+        "merged_cells": "once", "file_column": "file", "types": "varchar",
         "columns": {"z": "decimal(10,2)", "a: b": "varchar"},
     }  # fmt: skip
     assert options.keys() == set(OPTIONS)

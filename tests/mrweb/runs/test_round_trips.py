@@ -147,9 +147,9 @@ def expected(sql, case, *formats):
     return printed(sql, case, [*values, None])
 
 
-def by_mrweb(sql, case, path, format):
+def by_mrweb(sql, case, path, format, **options):
     type_ = parse_type(CASES[case][0])
-    source = open_at(path, **{} if format == "parquet" else {"types": {"v": type_}})
+    source = open_at(path, **{} if format == "parquet" else {"types": {"v": type_}}, **options)
     assert source.columns == {"v": type_}
     (split,) = inputs.plan_splits(source, 2**20, path.parent)
     reading = inputs.read_split(sql, split, ["v"], numbered=False, max_bad=9)
@@ -217,7 +217,9 @@ def test_a_download_holds_its_rows_or_is_refused(written, sql, tmp_path, case, f
     check_outside(sql, case, path.read_bytes(), format, wanted)
     if format in ("csv", "tsv") and CASES[case][0] in ("varchar", "blob"):
         wanted[-1] = ""  # the one way to keep a row of only nulls from looking blank
-    assert by_mrweb(sql, case, path, format) == wanted
+    # Nothing tells a downloaded nan from the one with which other programs mark a missing value.
+    options = {"nulls": []} if case == "not_finite" and format in ("csv", "tsv") else {}
+    assert by_mrweb(sql, case, path, format, **options) == wanted
 
 
 @every_case
