@@ -42,10 +42,10 @@ def test_lines_are_exact(scan):
     assert result.column("line") == ["a", "", ' "b\x00\x0b\u2028 ', "c", "", "d"]
 
 
-def test_undecodable_lines_are_replaced_and_bytes_are_kept(scan):
+def test_undecodable_lines_are_bad_records_and_bytes_are_kept(scan):
     result = scan(b"\xc3\xa9\n\xe9\n", "t.log")
-    assert result.column("line") == ["é", "\ufffd"]
-    assert result.warned("t.log", "encoding")
+    assert (result.column("line"), result.bad_lines) == (["é"], [2])
+    assert "encoding" in result.bad_records[0].remedy
     assert scan(b"\xe9\n", "t.log", encoding="cp1252").rows == [("é",)]
     assert scan(b"\xe9\n\n", "t.log", format="bytes").rows == [(b"\xe9",), (b"",)]
 
