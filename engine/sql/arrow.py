@@ -1,5 +1,6 @@
 """Arrow's batches and buffers, used directly where a Python object for each row would be slow."""
 
+import functools
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -29,6 +30,7 @@ def buffered(
         yield buffer
 
 
+@functools.cache
 def defer_pandas(runs_users_python: bool) -> None:
     """Keeps Arrow from importing pandas until something else does.
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from engine import LOG, Setting, remedy, show_size
-from engine.events import Event, JobChanged, Progress
+from engine.events import Event, JobChanged, Logged, Progress
 
 FLAGS: dict[Setting, str] = {
     "memory": "--memory",
@@ -20,10 +20,15 @@ _COLOURS = {"succeeded": "green", "failed": "red", "running": "cyan"}
 
 
 @contextmanager
-def watching() -> Iterator[Callable[[Event], None] | None]:
+def watching(show_log: bool) -> Iterator[Callable[[Event], None] | None]:
     """A listener that draws a bar for each job, if there is a terminal to draw on."""
+
+    def log(event: Event) -> None:
+        if show_log and isinstance(event, Logged):
+            complain("\n".join(f"{event.job}: {line}" for line in event.text.splitlines()))
+
     if not sys.stderr.isatty():
-        yield None
+        yield log if show_log else None
         return
     from rich import progress
     from rich.console import Console
@@ -40,6 +45,7 @@ def watching() -> Iterator[Callable[[Event], None] | None]:
     rows: dict[str, progress.TaskID] = {}
 
     def listen(event: Event) -> None:
+        log(event)
         if isinstance(event, JobChanged):
             if event.job not in rows:
                 rows[event.job] = bars.add_task(event.job, total=1, status="")

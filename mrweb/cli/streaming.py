@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shlex
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
 
 #: Flags that would change the result, each with what to do without it.
 _REFUSED = {
-    "-archives": "Unpack the archive, and give its folder to -files.",
-    "-cacheArchive": "Unpack the archive, and give its folder to -files.",
     "-conf": "Give its properties with -D.",
     "-inputreader": "Inputs are read as lines; gather longer records in the mapper.",
 }
@@ -47,13 +46,16 @@ def add_commands(commands: Any) -> None:
     add("-numReduceTasks", metavar="N", help="reducers, and so part files (default: 1)")
     add("-file", metavar="PATH", help="put a file in the commands' working folder", **several)
     add("-files", "-cacheFile", metavar="LIST", help="PATH[#ALIAS],… likewise", **several)
+    add("-archives", "-cacheArchive", metavar="LIST", help="likewise, unpacked", **several)
+    add("-inputformat", metavar="CLASS", help="KeyValueTextInputFormat or NLineInputFormat")
     add("-cmdenv", metavar="NAME=VALUE", help="set an environment variable", **repeated)
     add("-partitioner", metavar="CLASS", help="KeyFieldBasedPartitioner")
     add("-D", "-jobconf", metavar="NAME=VALUE", help="set a Hadoop property", **repeated)
     add("-lazyOutput", action="store_true", help="leave out empty part files")
+    add("--save", metavar="FILE", type=Path, help="add the job to a workflow file; don't run it")
     workflows.add_limits(parser, split_size="32MiB")
     add("-help", "-info", action="help", help=argparse.SUPPRESS)
-    for flag in ("-inputformat", "-outputformat", "-io"):
+    for flag in ("-outputformat", "-io"):
         add(flag, help=argparse.SUPPRESS)
     for flag in (*_REFUSED, *_IGNORED, *_IGNORED_SWITCHES):
         add(flag, action=_Unused, nargs=int(flag not in _IGNORED_SWITCHES), help=argparse.SUPPRESS)
@@ -64,8 +66,10 @@ def _run(args: argparse.Namespace) -> int:
     from mrweb.cli import display
 
     job = hadoop.translate(args)
-    if job.ignored:
-        display.complain(f"note: ignored, as there is no cluster to tune: {', '.join(job.ignored)}")
+    for note in job.notes:
+        display.complain(f"note: {note}")
+    if args.save:
+        return _save(job, args.save)
     output = job.output
     try:
         if output.exists() and (not output.is_dir() or any(output.iterdir())):
@@ -81,30 +85,39 @@ def _run(args: argparse.Namespace) -> int:
     return workflows.EXIT_STATUS[report["status"]]
 
 
-def _run_in(hidden: Path, job: "Translation", args: argparse.Namespace) -> "Report":
-    from engine import LOG, hadoop
+def _save(job: "Translation", path: Path) -> int:
+    from engine import hadoop
     from mrweb.cli import display
 
+    try:
+        name, outside = hadoop.save(job, path)
+    except OSError as error:
+        display.complain(f"Can't write {path}: {error.strerror or error}.")
+        return 1
+    if outside:
+        display.complain(f"note: not all files are short text, so it needs {', '.join(outside)}")
+    print(f"Added the job {name}. Run it with: mrweb run {shlex.quote(str(path))} --out DIR")
+    return 0
+
+
+def _run_in(hidden: Path, job: "Translation", args: argparse.Namespace) -> "Report":
+    from engine import hadoop
+
     workflow, out = hidden / "workflow.json", hidden / "run"
-    workflow.write_text(json.dumps(job.document))
+    document, inputs = hadoop.staged(job, hidden)
+    workflow.write_text(json.dumps(document))
     args.split_size = args.split_size or job.split_size
     try:
-        report = workflows.run_watched(workflow, out, args, inputs=job.inputs)
+        report = workflows.run_watched(workflow, out, args, show_log=True, inputs=inputs)
     except WorkflowError as error:
         raise WorkflowError("\n".join(map(job.blame, error.problems))) from None
-    if (out / LOG).exists():
-        display.complain((out / LOG).read_text("utf-8").rstrip())
     if report["status"] == "succeeded":
-        _publish(out / hadoop.OUTPUT, job.output, args.lazyOutput)
+        hadoop.finish_parts(job, out / hadoop.OUTPUT)
+        _publish(out / hadoop.OUTPUT, job.output)
     return report
 
 
-def _publish(parts: Path, output: Path, lazy: bool) -> None:
-    for part in list(parts.glob("part-*")):
-        if lazy and not part.stat().st_size:
-            part.unlink()
-        else:
-            part.rename(part.with_suffix(""))
+def _publish(parts: Path, output: Path) -> None:
     durable.sync(parts)
     try:
         parts.rename(output)

@@ -96,7 +96,7 @@ def _planning(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def run_watched(
-    workflow: Path, out: Path, limits: argparse.Namespace, **options: Any
+    workflow: Path, out: Path, limits: argparse.Namespace, show_log: bool = False, **options: Any
 ) -> "engine.Report":
     options |= {k: getattr(limits, k) for k in ("workers", "memory", "split_size", "task_seconds")}
     cancel = threading.Event()
@@ -108,7 +108,7 @@ def run_watched(
             from engine import run
             from mrweb.cli import display
 
-        with display.watching() as listener:
+        with display.watching(show_log) as listener:
             return run(workflow, out, listener=listener, cancel=cancel, **options)
 
 

@@ -33,7 +33,7 @@ class WriteOnlyField(forms.CharField):
         return super().get_bound_field(form, field_name)
 
 
-class EncryptedField(models.TextField):  # type: ignore[type-arg]
+class EncryptedField(models.TextField):
     """Plain text in Python. It can't be searched, and is empty if another key encrypted it."""
 
     def get_prep_value(self, value: str) -> str:
@@ -48,9 +48,8 @@ class EncryptedField(models.TextField):  # type: ignore[type-arg]
     def formfield(self, *args: Any, **options: Any) -> Any:
         # A browser may send what it spell-checks to a service.
         widget = forms.Textarea({"rows": 3, "autocomplete": "off", "spellcheck": "false"})
-        return super().formfield(
-            *args, **options | {"form_class": WriteOnlyField, "widget": widget}
-        )
+        options.update(form_class=WriteOnlyField, widget=widget)
+        return super().formfield(*args, **options)
 
     def save_form_data(self, instance: models.Model, data: str) -> None:
         if data:

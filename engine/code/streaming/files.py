@@ -27,13 +27,13 @@ def resolve_files(setting: Mapping[str, str] | Sequence[str], folder: Path | Non
                 f"{shorten(entry)} is a path, and only a workflow file can have files beside it. "
                 "Upload the script, or give its name and its text."
             )
-        name, path = _located(entry, folder)
+        name, path = located(entry, folder)
         if files.setdefault(name, path) != path:
             raise Invalid(f"two files are named {name}. Rename one, as in {entry}#other_name.")
     return files
 
 
-def _located(entry: str, folder: Path) -> tuple[str, Path]:
+def located(entry: str, folder: Path) -> tuple[str, Path]:
     place, mark, alias = entry.rpartition("#")
     if not mark or "/" in alias:
         place, alias = entry, ""

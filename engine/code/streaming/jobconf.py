@@ -14,8 +14,14 @@ OUTPUT_FORMAT = "mapreduce.job.outputformat.class"
 LEAST_SPLIT = "mapreduce.input.fileinputformat.split.minsize"
 MOST_SPLIT = "mapreduce.input.fileinputformat.split.maxsize"
 STRICT = "stream.non.zero.exit.is.failure"
-_COMPARATOR = "mapreduce.job.output.key.comparator.class"
-_COMPRESS = "mapreduce.output.fileoutputformat.compress"
+COMPARATOR = "mapreduce.job.output.key.comparator.class"
+COMPRESS = "mapreduce.output.fileoutputformat.compress"
+CODEC = "mapreduce.output.fileoutputformat.compress.codec"
+LINES_A_MAPPER = "mapreduce.input.lineinputformat.linespermap"
+IGNORE_KEY = "stream.map.input.ignoreKey"
+MAP_INPUT_SEPARATOR = "stream.map.input.field.separator"
+_PAIR_SEPARATOR = "mapreduce.input.keyvaluelinerecordreader.key.value.separator"
+_TRUNCATE = "stream.jobconf.truncate.limit"
 _MAP_SEPARATOR = "stream.map.output.field.separator"
 _MAP_FIELDS = "stream.num.map.output.key.fields"
 _REDUCE_INPUT_SEPARATOR = "stream.reduce.input.field.separator"
@@ -37,8 +43,13 @@ _RENAMED = {
     "mapred.output.format.class": OUTPUT_FORMAT,
     "mapred.min.split.size": LEAST_SPLIT,
     "mapred.max.split.size": MOST_SPLIT,
-    "mapred.output.key.comparator.class": _COMPARATOR,
-    "mapred.output.compress": _COMPRESS,
+    "mapred.output.key.comparator.class": COMPARATOR,
+    "mapred.output.compress": COMPRESS,
+    "mapred.output.compression.codec": CODEC,
+    "mapred.line.input.format.linespermap": LINES_A_MAPPER,
+    "key.value.separator.in.input.line": _PAIR_SEPARATOR,
+    "mapred.map.child.env": "mapreduce.map.env",
+    "mapred.reduce.child.env": "mapreduce.reduce.env",
     "mapred.textoutputformat.separator": _OUTPUT_SEPARATOR,
     "map.output.key.field.separator": _KEY_SEPARATOR,
     "mapred.text.key.partitioner.options": _PARTITION_OPTIONS,
@@ -53,14 +64,15 @@ _RENAMED = {
     "map.input.start": "mapreduce.map.input.start",
     "map.input.length": "mapreduce.map.input.length",
 }
-#: Properties that can only be set to what happens anyway. A class is named without its package.
+#: The options of each class, which Hadoop ignores unless the class is named.
+OPTIONS_OF = {PARTITIONER: (_PARTITION_OPTIONS, _PARTITION_FIELDS), COMPARATOR: (_SORT_OPTIONS,)}
+#: Properties that take only these values. A class is named without its package.
 _FIXED = {
     PARTITIONER: ("KeyFieldBasedPartitioner", "HashPartitioner"),
-    _COMPARATOR: ("KeyFieldBasedComparator",),
-    INPUT_FORMAT: ("TextInputFormat",),
+    COMPARATOR: ("KeyFieldBasedComparator",),
+    INPUT_FORMAT: ("TextInputFormat", "KeyValueTextInputFormat"),
     OUTPUT_FORMAT: ("TextOutputFormat",),
-    _COMPRESS: ("false",),
-    "stream.map.input.ignoreKey": ("true",),
+    COMPRESS: ("false",),
     **{
         f"stream.{who}.{way}": ("text",) for who in ("map", "reduce") for way in ("input", "output")
     },
@@ -68,15 +80,16 @@ _FIXED = {
 _OBEYED = {
     *_FIXED, STRICT, _MAP_SEPARATOR, _MAP_FIELDS, _REDUCE_INPUT_SEPARATOR, _REDUCE_SEPARATOR,
     _REDUCE_FIELDS, _OUTPUT_SEPARATOR, _KEY_SEPARATOR, _PARTITION_OPTIONS, _PARTITION_FIELDS,
-    _SORT_OPTIONS,
-    # It follows the key of a mapper's input, and lines of text have none.
-    "stream.map.input.field.separator",
+    _SORT_OPTIONS, IGNORE_KEY, MAP_INPUT_SEPARATOR, _PAIR_SEPARATOR, _TRUNCATE,
 }  # fmt: skip
 _CHANGES_RESULT = re.compile(
-    r"stream\.(?!memory\.limit|tmpdir|joindelay).*|textinputformat\..*"
-    r"|mapred(uce)?\.(.*\.class|.*\.env(\..*)?|(.*\.)?cache\.(files|archives)|fieldsel\..*"
+    r"stream\.(?!memory\.limit|tmpdir|joindelay|minRec).*|textinputformat\..*"
+    r"|mapred(uce)?\.(.*\.class|(.*\.)?cache\.(files|archives)|fieldsel\..*"
     r"|.*linespermap|.*\.maxlength|.*skip\.max.*|.*\.groupfn|output\.(basename|lazy.*))"
 )
+_ENVIRONMENT = re.compile(r"mapred\.child\.env|mapreduce\.(map|reduce)\.env(\.\w+)?")
+_VARIABLE = re.compile(r"\$([A-Za-z_]\w*)")
+_ASSIGNMENT = re.compile(r"(?:^|,)\s*([A-Za-z_]\w*)=([^,]*)")
 _HADOOPS_OWN = re.compile(r"(mapred|mapreduce|yarn|dfs|fs|io|ipc|hadoop|tez|stream)\..*")
 
 
@@ -90,7 +103,28 @@ def by_current_name(properties: Mapping[str, str]) -> dict[str, str]:
 
 def is_tuning(name: str) -> bool:
     """Whether a property means something only to a cluster. Any other unknown one is a script's."""
-    return renamed(name) not in _OBEYED and bool(_HADOOPS_OWN.fullmatch(name))
+    name = renamed(name)
+    matters = name in _OBEYED or _ENVIRONMENT.fullmatch(name) or _CHANGES_RESULT.fullmatch(name)
+    return not matters and bool(_HADOOPS_OWN.fullmatch(name))
+
+
+def class_name(value: str) -> str:
+    """Without its package, and in lower case."""
+    return value.strip().rpartition(".")[2].lower()
+
+
+def environment(
+    properties: Mapping[str, str], phase: str, base: Mapping[str, str]
+) -> dict[str, str]:
+    """What the properties add to the `base` environment of a "map" or "reduce" task's script."""
+    current, own = by_current_name(properties), f"mapreduce.{phase}.env"
+    assigned = dict(_ASSIGNMENT.findall(current.get(own, current.get("mapred.child.env", ""))))
+    assigned |= {n.rpartition(".")[2]: v for n, v in current.items() if n.startswith(f"{own}.")}
+    added: dict[str, str] = {}
+    for name, value in assigned.items():
+        added[name] = _VARIABLE.sub(lambda found: {**base, **added}.get(found[1], ""), value)
+    limit = int(current.get(_TRUNCATE, -1))
+    return added | {n: v if limit < 0 else v[:limit] for n, v in variables(properties).items()}
 
 
 def variables(properties: Mapping[str, str]) -> dict[str, str]:
@@ -101,12 +135,18 @@ def variables(properties: Mapping[str, str]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class JobConf:
+    #: Under KeyValueTextInputFormat: where an input line's key ends, and what a mapper gets between
+    #: that and the value. None leaves the key out.
+    in_input: KeySeparator | None
+    mapper_joint: bytes | None
     after_mapper: KeySeparator
     after_combiner: KeySeparator
     after_reducer: KeySeparator
     #: What stands between key and value on the way to a combiner or reducer, and in the result.
     reducer_joint: bytes
     output_joint: bytes
+    #: TextOutputFormat is named. It writes the joint after a line that has no value, too.
+    text_output: bool
     keys: Keys
     strict: bool
 
@@ -118,26 +158,44 @@ class JobConf:
         read = _Reader(properties)
         mapper = KeySeparator(read.separator(_MAP_SEPARATOR), read.fields(_MAP_FIELDS) or 1)
         reducer = KeySeparator(read.separator(_REDUCE_SEPARATOR), read.fields(_REDUCE_FIELDS) or 1)
-        partition = read.parts(_PARTITION_OPTIONS)
-        if count := read.fields(_PARTITION_FIELDS):
-            partition = (KeyField(last_field=count),)
+        in_input = None
+        if read.class_name(INPUT_FORMAT) == "keyvaluetextinputformat":
+            in_input = KeySeparator(read.separator(_PAIR_SEPARATOR)[:1], 1)
+        ignore_key = read.flag(IGNORE_KEY, default=not in_input)
+        if not (in_input or ignore_key):
+            raise Invalid("a line's offset is given only under NLineInputFormat.", IGNORE_KEY)
         return JobConf(
+            in_input=in_input,
+            mapper_joint=None if ignore_key else read.joint(MAP_INPUT_SEPARATOR),
+            text_output=bool(read.class_name(OUTPUT_FORMAT)),
             after_mapper=mapper,
             # A combiner writes as a reducer does, but its keys must stay those of the mapper.
             after_combiner=mapper if mapper.separator == reducer.separator else reducer,
             after_reducer=reducer,
             reducer_joint=read.joint(_REDUCE_INPUT_SEPARATOR),
             output_joint=read.joint(_OUTPUT_SEPARATOR),
-            keys=Keys(read.separator(_KEY_SEPARATOR), partition, read.parts(_SORT_OPTIONS)),
-            strict=read.flag(STRICT),
+            keys=Keys(read.separator(_KEY_SEPARATOR), _partition(read), read.parts(_SORT_OPTIONS)),
+            strict=read.flag(STRICT, default=True),
         )
 
 
+def _partition(read: "_Reader") -> tuple[KeyField, ...] | None:
+    """Where no partitioner is named, its options choose it."""
+    fields = read.parts(_PARTITION_OPTIONS)
+    if count := read.fields(_PARTITION_FIELDS):
+        fields = (KeyField(last_field=count),)
+    if named := read.class_name(PARTITIONER):
+        return None if named == "hashpartitioner" else fields
+    return fields or None
+
+
 def _refuse_unsupported(name: str, value: str) -> None:
+    if name == _TRUNCATE and not re.fullmatch(r"\s*-?[0-9]{1,10}\s*", value):
+        raise Invalid(f'"{shorten(value, 40)}" is not a whole number.')
     if name == REDUCES:
         raise Invalid("set reducers on the job instead, or reducer: NONE for no reducers.")
     if name in _FIXED:
-        if value.rpartition(".")[2].lower() not in map(str.lower, _FIXED[name]):
+        if class_name(value) not in map(str.lower, _FIXED[name]):
             raise Invalid(
                 f"{shorten(value)} is not supported, and leaving it out would change the result. "
                 f"This can only be {' or '.join(_FIXED[name])}."
@@ -176,8 +234,11 @@ class _Reader:
         with at(self._spelled.get(name, name)):
             return parse_parts(self._values.get(name, ""))
 
-    def flag(self, name: str) -> bool:
-        text = self._values.get(name, "true").strip().lower()
+    def class_name(self, name: str) -> str:
+        return class_name(self._values.get(name, ""))
+
+    def flag(self, name: str, default: bool) -> bool:
+        text = self._values.get(name, str(default)).strip().lower()
         if text not in ("true", "false"):
             raise Invalid(f'"{shorten(text)}" is neither true nor false.', self._spelled[name])
         return text == "true"

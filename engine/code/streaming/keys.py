@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _POSITION = r"([0-9]{1,6})(?:\.([0-9]{1,6}))?([nr]*)"
 _OPTION = re.compile(rf"-k{_POSITION}(?:,{_POSITION})?")
 _NUMBER = r"^(?P<sign>-?)0*(?P<whole>[0-9]*)(?:\.(?P<fraction>[0-9]*[1-9]))?"
-_PARTITION = "__partition_key"
+HASH = "__hash"
 _KEY = "__key"
 
 
@@ -26,15 +26,20 @@ class KeySeparator:
     def key(self, lines: "pa.Array") -> "pa.Array":
         return _first_fields(lines, self.separator, self.fields)
 
-    def rejoined(self, lines: "pa.Array", joint: bytes) -> "pa.Array":
-        """The lines with `joint` between key and value. One without a value stays as it is."""
+    def value(self, lines: "pa.Array") -> "pa.Array":
+        return _from_field(lines, self.separator, self.fields + 1)
+
+    def rejoined(self, lines: "pa.Array", joint: bytes, always: bool) -> "pa.Array":
+        """The lines with `joint` between key and value; if `always`, also where there is none."""
         import pyarrow.compute as pc
 
-        if joint == self.separator:
+        if joint == self.separator and not always:
             return lines
-        values = _from_field(lines, self.separator, self.fields + 1)
-        joined = pc.binary_join_element_wise(self.key(lines), values, joint)
-        return pc.if_else(_has_field(lines, self.separator, self.fields + 1), joined, lines)
+        has_value = pc.greater_equal(pc.count_substring(lines, self.separator), self.fields)
+        if joint == self.separator and not has_value.false_count:
+            return lines
+        joined = pc.binary_join_element_wise(self.key(lines), self.value(lines), joint)
+        return joined if always else pc.if_else(has_value, joined, lines)
 
 
 @dataclass(frozen=True)
@@ -91,15 +96,12 @@ def _part(word: str) -> KeyField:
 
 @dataclass(frozen=True)
 class Keys:
-    """The hidden columns, all of bytes, by which lines are partitioned and sorted."""
+    """The hidden columns by which lines are partitioned and sorted: a hash, and bytes."""
 
     separator: bytes
-    partition: tuple[KeyField, ...]
+    #: KeyFieldBasedPartitioner's fields, or None for HashPartitioner.
+    partition: tuple[KeyField, ...] | None
     order: tuple[KeyField, ...]
-
-    @property
-    def partition_columns(self) -> list[str]:
-        return [f"{_PARTITION}{number}" for number in range(len(self.partition))] or [_KEY]
 
     @property
     def sort_columns(self) -> dict[str, bool]:
@@ -112,13 +114,34 @@ class Keys:
         return columns | {_KEY: False}
 
     def columns(self, keys: "pa.Array") -> "dict[str, pa.Array]":
+        import pyarrow.compute as pc
+
         sorting = []
         for part in self.order:
             text = part.of(keys, self.separator)
-            sorting += _magnitudes(text) if part.numeric else [text]
-        parts = [part.of(keys, self.separator) for part in self.partition] or [keys]
-        names = [*self.partition_columns, *self.sort_columns]
-        return dict(zip(names, [*parts, *sorting, keys], strict=True))
+            if not part.numeric:
+                sorting.append(text)
+                continue
+            # A key that ends before the field comes before every number.
+            rest = replace(part, last_field=0, last_byte=0).of(keys, self.separator)
+            positive, negative = _magnitudes(text)
+            missing = pc.equal(rest, b"")
+            sorting += [pc.if_else(missing, b"", positive), pc.if_else(missing, b"\xff", negative)]
+        values = [self._hashes(keys), *sorting, keys]
+        return dict(zip([HASH, *self.sort_columns], values, strict=True))
+
+    def _hashes(self, keys: "pa.Array") -> "pa.Array":
+        import pyarrow.compute as pc
+
+        from engine.code.streaming import hashing
+
+        if self.partition is None:
+            return hashing.of_text(keys)
+        if not self.partition:
+            return hashing.of_string(keys)
+        keys = hashing.as_java_reads(keys)
+        parts = (part.of(keys, self.separator) for part in self.partition)
+        return hashing.of_fields(pc.binary_join_element_wise(*parts, b""))
 
 
 def _magnitudes(texts: "pa.Array") -> "list[pa.Array]":

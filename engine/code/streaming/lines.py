@@ -1,16 +1,18 @@
 """Passes a task's lines through a script, a block at a time."""
 
+import codecs
 import contextlib
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from engine.code.streaming.aggregate import Aggregate
 from engine.code.streaming.keys import Keys, KeySeparator
 from engine.code.streaming.process import Script
 from engine.errors import shorten
 from engine.ops import CodeContext, CodeError
-from engine.sql.arrow import joined_bytes
+from engine.sql.arrow import defer_pandas, joined_bytes
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -21,25 +23,49 @@ _BLOCK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
+class Rejoining:
+    """Where a line's key ends, and what the next reader expects between key and value."""
+
+    cut: KeySeparator
+    #: None leaves the key out.
+    joint: bytes | None
+    #: A line without a value gets the joint too.
+    always: bool = True
+
+    def __call__(self, lines: "pa.Array") -> "pa.Array":
+        if self.joint is None:
+            return self.cut.value(lines)
+        return self.cut.rejoined(lines, self.joint, self.always)
+
+
+@dataclass(frozen=True)
 class Piping:
     """Takes a column of lines, and gives the script's lines with any columns that `keys` adds."""
 
+    role: str
     #: Without one, the lines pass as they are.
-    script: Script | None
-    cut: KeySeparator
-    #: What the next reader expects between key and value.
-    joint: bytes
+    script: Script | Aggregate | None
+    after: Rejoining | None
     keys: Keys | None = None
+    before: Rejoining | None = None
 
     def __call__(
         self, batches: "Iterator[pa.RecordBatch]", context: CodeContext
     ) -> "Iterator[pa.RecordBatch]":
         import pyarrow as pa
 
+        defer_pandas(runs_users_python=False)
+        incoming: Iterator[pa.Array]
         incoming = (batch[0].cast(pa.binary()).fill_null(b"") for batch in batches if len(batch))
+        if self.role == "mapper" and not (context.span and context.span[0]):
+            incoming = _without_mark(incoming)
+        if self.before:
+            incoming = map(self.before, incoming)
         for lines in self._through_script(incoming, context):
-            columns = self.keys.columns(self.cut.key(lines)) if self.keys else {}
-            columns[LINE] = self.cut.rejoined(lines, self.joint)
+            columns = (
+                self.keys.columns(self.after.cut.key(lines)) if self.keys and self.after else {}
+            )
+            columns[LINE] = self.after(lines) if self.after else lines
             if context.template[LINE].type == pa.string():
                 columns[LINE] = _as_text(columns[LINE])
             yield pa.record_batch(columns)
@@ -53,14 +79,29 @@ class Piping:
             yield from incoming
             return
         first = list(itertools.islice(incoming, 1))
-        # Given nothing, many a combiner would still print its last group.
-        if first or self.script.role != "combiner":
-            blocks = (
-                joined_bytes(pc.binary_join_element_wise(lines, b"", b"\n"))
-                for lines in itertools.chain(first, incoming)
-            )
+        blocks = (
+            joined_bytes(pc.binary_join_element_wise(lines, b"", b"\n"))
+            for lines in itertools.chain(first, incoming)
+        )
+        if first or self.role == "mapper":
             with contextlib.closing(self.script.run(blocks, context)) as chunks:
                 yield from map(_lines, _whole_lines(chunks))
+        elif self.role == "reducer":
+            # Hadoop starts it all the same, but drops its lines and counters. No combiner starts.
+            for _ in self.script.run(blocks, replace(context, counters={})):
+                pass
+
+
+def _without_mark(arrays: "Iterator[pa.Array]") -> "Iterator[pa.Array]":
+    """The lines, without a byte order mark at the start of the first."""
+    import pyarrow as pa
+
+    for lines in itertools.islice(arrays, 1):
+        if (first := lines[0].as_py()).startswith(codecs.BOM_UTF8):
+            bare = pa.array([first.removeprefix(codecs.BOM_UTF8)], pa.binary())
+            lines = pa.concat_arrays([bare, lines[1:]])
+        yield lines
+    yield from arrays
 
 
 def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -8,14 +8,14 @@ import selectors
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from engine.code.policy import SECRET_PREFIX
 from engine.code.streaming.files import Files, lay_out
-from engine.code.streaming.jobconf import STRICT, variables
+from engine.code.streaming.jobconf import STRICT, environment
 from engine.code.streaming.stderr import Reporter
 from engine.errors import shorten
 from engine.ops import CodeContext, CodeError
@@ -39,20 +39,18 @@ class Script:
 
     def run(self, blocks: Iterator[memoryview], task: CodeContext) -> Generator[bytes, None, None]:
         """Writes the blocks to the script, and gives what it prints, in chunks of any size."""
-        reporter = Reporter(task.count)
+        reporter = Reporter(task.count, f"{self.role} {task.task}")
         try:
             lay_out(self.files, task.folder)
             with self._start(task) as process:
                 try:
-                    yield from _exchange(process, blocks, reporter.feed)
+                    yield from _exchange(process, blocks, reporter)
                 finally:
                     with contextlib.suppress(OSError):  # an older kernel's sandbox allows no signal
                         process.kill()
         finally:
             shutil.rmtree(task.folder, ignore_errors=True)
         reporter.finish()
-        if reporter.status:
-            print(f"Status of {self.role} {task.task}: {reporter.status}", file=sys.stderr)
         if process.returncode < 0 or (process.returncode and self.strict):
             raise CodeError(self._failure(process.returncode, reporter, task))
         # If the script stopped reading early, the steps before it must still see every row.
@@ -97,8 +95,9 @@ class Script:
             "PYTHONDONTWRITEBYTECODE": "1",
         }
         secrets = {SECRET_PREFIX + name.upper(): value for name, value in task.secrets.items()}
-        properties = variables({**self.properties, **facts})
-        return {**os.environ, **python, **properties, **self.env, **secrets}
+        base = {**os.environ, **python}
+        properties = environment({**self.properties, **facts}, "map" if mapping else "reduce", base)
+        return {**base, **properties, **self.env, **secrets}
 
     @property
     def _subject(self) -> str:
@@ -139,7 +138,7 @@ def _why_not_started(program: str, path: Path, error: OSError) -> str:
 
 
 def _exchange(
-    process: "subprocess.Popen[bytes]", blocks: Iterator[memoryview], hear: Callable[[bytes], None]
+    process: "subprocess.Popen[bytes]", blocks: Iterator[memoryview], reporter: Reporter
 ) -> Iterator[bytes]:
     """Serves whichever stream is ready, so that a full pipe never holds up another."""
     stdin, stdout, stderr = process.stdin, process.stdout, process.stderr
@@ -163,10 +162,11 @@ def _exchange(
                     if key.data is stdout:
                         yield chunk
                     else:
-                        hear(chunk)
+                        reporter.feed(chunk)
                 if ended:
                     selector.unregister(key.data)
                     key.data.close()
+            reporter.show_status()
             if done:
                 break
     process.wait()

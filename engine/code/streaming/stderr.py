@@ -2,6 +2,7 @@
 
 import re
 import sys
+import time
 from collections import Counter
 from collections.abc import Callable
 
@@ -17,8 +18,10 @@ _TAIL_BYTES, _TAIL_LINES = 2_000, 15
 
 
 class Reporter:
-    def __init__(self, count: Callable[[str, str, float], None]) -> None:
-        self.status = ""
+    def __init__(self, count: Callable[[str, str, float], None], task: str) -> None:
+        self.status = self._shown = ""
+        self._task = task
+        self._started = self._due = time.monotonic()
         self._count = count
         self._unended = b""
         self._tail = b""
@@ -26,7 +29,10 @@ class Reporter:
 
     @property
     def tail(self) -> str:
-        return "\n".join(_text(self._tail).rstrip().split("\n")[-_TAIL_LINES:])
+        lines = _text(self._tail).rstrip().split("\n")
+        # The first may have been cut inside a secret, whose rest would not be masked.
+        whole = lines[1:] if len(self._tail) == _TAIL_BYTES else lines
+        return "\n".join(whole[-_TAIL_LINES:])
 
     def feed(self, chunk: bytes) -> None:
         text = (self._unended + chunk).replace(b"\r\n", b"\n")
@@ -39,6 +45,14 @@ class Reporter:
     def finish(self) -> None:
         if self._unended:
             self.feed(b"\n")
+        self._due = 0
+        self.show_status()
+
+    def show_status(self) -> None:
+        """Logs a new status: once a second at most, and less often as the task goes on."""
+        if self.status != self._shown and (now := time.monotonic()) >= self._due:
+            print(f"Status of {self._task}: {self.status}", file=sys.stderr, flush=True)
+            self._shown, self._due = self.status, now + max(1, (now - self._started) / 20)
 
     def _take(self, lines: bytes) -> None:
         # Many scripts report the same thing for every record.

@@ -40,7 +40,9 @@ class Streaming(CodeStep):
     )
     combiner: Text | None = setting("text", "A command for each mapper's sorted lines.", None)
     reducer: Text | None = setting(
-        "text", "A command for lines sorted by key. NONE leaves out the sort too.", None
+        "text",
+        "A command for lines sorted by key, or aggregate. NONE leaves out the sort too.",
+        None,
     )
     files: FilesSetting = setting("files", "Scripts and data for the commands' working folder.", {})
     env: dict[str, Text] = setting("mapping", "Environment variables for the commands.", {})

@@ -7,9 +7,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from engine.code.streaming import aggregate
 from engine.code.streaming.files import Files, resolve_files
 from engine.code.streaming.jobconf import JobConf
-from engine.code.streaming.lines import LINE, Piping
+from engine.code.streaming.keys import HASH
+from engine.code.streaming.lines import LINE, Piping, Rejoining
 from engine.code.streaming.process import Script
 from engine.errors import Invalid, at, shorten
 from engine.ops import Code, Prunable, Shuffle
@@ -23,6 +25,9 @@ NONE = "NONE"
 ROLES = ("mapper", "combiner", "reducer")
 _JAVA_CLASS = re.compile(r"(org|com|net)(\.[a-z]\w*)+\.[A-Z]\w+")
 _IDENTITY = re.compile(r"org\.apache\.hadoop\.mapred\.lib\.Identity(Mapper|Reducer)")
+
+#: A mapper, and any combiner and reducer.
+_Phases = tuple[Piping, Piping | None, Piping | None]
 
 
 def split_command(command: str) -> list[str]:
@@ -54,49 +59,79 @@ def streaming(
     counters = tuple(map(_counter, step.counters))
     link = Link(lines, [], counters=counters, files=tuple(_paths(files, scripts)))
     if commands["reducer"] == NONE:
-        piping = Piping(scripts.get("mapper"), conf.after_mapper, conf.output_joint)
+        piping = _mapping(scripts.get("mapper"), conf, conf.output_joint, conf.text_output)
         return replace(link, ops=[_code(step, piping, {column: lines[LINE]}, lines)])
-    if not scope.combine:
-        scripts.pop("combiner", None)
-    reason = (True, "the step has a combiner") if "combiner" in scripts else None
-    ops = _shuffled(step, scripts, conf, scope, column)
+    aggregates = commands["reducer"].lower() == aggregate.NAME and "reducer" not in scripts
+    mapping, combining, reducing = (_aggregating if aggregates else _scripted)(scripts, conf, scope)
+    ops = _shuffled(step, mapping, combining, reducing, conf, scope, column)
+    reason = (True, "the step has a combiner") if combining else None
     return replace(link, ops=ops, ordered=False, combiner=reason)
+
+
+def _mapping(mapper: Script | None, conf: JobConf, joint: bytes | None, always: bool) -> Piping:
+    """Without a `joint`, the mapper's own separator stays."""
+    cut = conf.after_mapper if mapper else conf.in_input or conf.after_mapper
+    before = Rejoining(conf.in_input, conf.mapper_joint) if mapper and conf.in_input else None
+    after = Rejoining(cut, cut.separator if joint is None else joint, always)
+    return Piping("mapper", mapper, after, before=before)
+
+
+def _scripted(scripts: Mapping[str, Script], conf: JobConf, scope: Scope) -> _Phases:
+    mapper, combiner, reducer = map(scripts.get, ROLES)
+    for_reducer, for_output = (conf.reducer_joint, True), (conf.output_joint, conf.text_output)
+    shuffled = for_reducer if reducer else for_output
+    combining = reducing = None
+    if combiner and scope.combine:
+        combining = Piping("combiner", combiner, Rejoining(conf.after_combiner, *shuffled))
+    if reducer:
+        reducing = Piping("reducer", reducer, Rejoining(conf.after_reducer, *for_output))
+    return _mapping(mapper, conf, *(for_reducer if combining else shuffled)), combining, reducing
+
+
+def _aggregating(scripts: Mapping[str, Script], conf: JobConf, scope: Scope) -> _Phases:
+    """It brings its own combiner, in place of any other."""
+    mapping = _mapping(scripts.get("mapper"), conf, None, always=True)
+    assert mapping.after
+    cut = mapping.after.cut
+    combiner = aggregate.Aggregate("combiner", cut, cut.separator)
+    reducer = aggregate.Aggregate("reducer", cut, conf.output_joint)
+    combining = Piping("combiner", combiner, mapping.after) if scope.combine else None
+    return mapping, combining, Piping("reducer", reducer, None)
 
 
 def _code(step: CodeStep, piping: Piping, incoming: Schema, outgoing: Schema) -> Code:
     code = step.operation(piping, incoming, outgoing)
-    if (script := piping.script) is None:
+    code = replace(code, file_by_file=piping.role == "mapper")
+    if not isinstance(script := piping.script, Script):
         return replace(code, pure=True)
     # Not the files that a command names: naming one must not make it readable.
     files = tuple(path for path in script.files.values() if isinstance(path, Path))
-    return replace(code, files=files, file_by_file=script.role == "mapper")
+    return replace(code, files=files)
 
 
 def _shuffled(
-    step: CodeStep, scripts: Mapping[str, Script], conf: JobConf, scope: Scope, column: str
+    step: CodeStep,
+    mapping: Piping,
+    combining: Piping | None,
+    reducing: Piping | None,
+    conf: JobConf,
+    scope: Scope,
+    column: str,
 ) -> list[Prunable]:
-    mapper, combiner, reducer = map(scripts.get, ROLES)
     keys, lines = conf.keys, {LINE: scope.columns[column]}
     sortable = dict.fromkeys(keys.sort_columns, "BLOB") | lines
-    keyed = dict.fromkeys(keys.partition_columns, "BLOB") | sortable
+    keyed = {HASH: "INTEGER"} | sortable
     terms = [
         Term(Expression.column(key, "BLOB"), "DESC" if descends else "ASC")
         for key, descends in keys.sort_columns.items()
     ]
     order = Ordering.of(terms, replace(scope, columns=sortable))
     sort = order.select(order.clause())
-    last_joint = conf.reducer_joint if reducer else conf.output_joint
-
-    mapping = Piping(
-        mapper, conf.after_mapper, conf.reducer_joint if combiner else last_joint, keys
-    )
-    ops: list[Prunable] = [_code(step, mapping, {column: lines[LINE]}, keyed)]
-    if combiner:
-        combining = Piping(combiner, conf.after_combiner, last_joint, keys)
-        ops += [sort, _code(step, combining, lines, keyed)]
-    ops += [Shuffle(keyed, by_hash(list(keys.partition_columns))), sort]
-    if reducer:
-        reducing = Piping(reducer, conf.after_reducer, conf.output_joint)
+    ops: list[Prunable] = [_code(step, replace(mapping, keys=keys), {column: lines[LINE]}, keyed)]
+    if combining:
+        ops += [sort, _code(step, replace(combining, keys=keys), lines, keyed)]
+    ops += [Shuffle(keyed, by_hash([HASH])), sort]
+    if reducing:
         ops.append(_code(step, reducing, lines, lines))
     return ops
 
@@ -122,7 +157,9 @@ def _scripts(
     for role, command in commands.items():
         if not command or _IDENTITY.fullmatch(command) or (role, command) == ("reducer", NONE):
             continue
-        if command not in files and (command == "aggregate" or _JAVA_CLASS.fullmatch(command)):
+        if command not in files and (role, command.lower()) == ("reducer", aggregate.NAME):
+            continue
+        if command not in files and _JAVA_CLASS.fullmatch(command):
             message = f"{command} is Java code inside Hadoop, which is not supported."
             raise Invalid(f"{message} Give a command, or use a built-in step.", role)
         with at(role):

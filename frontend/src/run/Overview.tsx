@@ -100,7 +100,7 @@ function Figures({ run }: { run: Run }) {
         <div>
           <dt>Code</dt>
           <dd>
-            <small>{run.sandbox ? "confined in the sandbox" : "not confined"}</small>
+            <small>{run.sandbox ? "confined" : "not confined"}</small>
           </dd>
         </div>
       )}

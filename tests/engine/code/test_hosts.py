@@ -129,3 +129,11 @@ def test_a_preview_has_the_same_host(run, tmp_path, body, outcome):
     policy = CodePolicy(confined=True, secrets=SECRET.secrets)
     shown = preview(document, {"t": Location(path)}, "a", 0, policy=policy, memory=64_000_000)
     assert outcome in (shown["error"] or shown["out"]["rows"][0][0])
+
+
+def test_the_end_of_a_scripts_stderr_never_starts_inside_a_secret(run):
+    script = """sh -c 'printf "%s\\n%1990s\\n" "$MRWEB_SECRET_SALT" last >&2; exit 1'"""
+    step = {"streaming": {"mapper": script, "secrets": ["salt"]}}
+    error = run(workflow(a=step), FILES, policy=SECRET).errors()["a"]
+    assert error.endswith("last")
+    assert "mill" not in error

@@ -1,4 +1,5 @@
 import contextlib
+import gzip
 import os
 import random
 import threading
@@ -11,6 +12,7 @@ import pytest
 from engine import CodePolicy
 from engine.design import describe, preview
 from engine.errors import WorkflowError
+from engine.events import Logged
 from engine.inputs import Location
 from tests.engine.streaming_scripts import (
     SUM_AWK,
@@ -67,11 +69,15 @@ def test_no_split_size_partition_count_or_combiner_changes_the_counts(run):
     assert plain.job("a")["shuffled"]["records"] == 900 > cut.job("a")["shuffled"]["records"]
 
 
-@pytest.mark.parametrize("step", [{}, {"mapper": "cat", "reducer": "cat"}])
-def test_lines_pass_unchanged_and_equal_keys_keep_their_order(run, step):
+@pytest.mark.parametrize(
+    ("step", "tab"),
+    [({}, b""), ({"mapper": "cat", "reducer": "cat"}, b"\t"), ({"combiner": "cat"}, b"\t")],
+)
+def test_a_reducer_always_gets_a_tab_and_equal_keys_keep_their_order(run, step, tab):
     text = b'k\tx\ty\nk\x01\t0\nk\n\n\xff\x00\t\xfe\nk\ta\t\n\tv\n "q" \\'
     result = run(workflow(step, format="bytes"), {"data/a": text}, split_size=9)
-    assert parts(result) == [b'\n\tv\n "q" \\\nk\tx\ty\nk\nk\ta\t\nk\x01\t0\n\xff\x00\t\xfe\n']
+    expected = b'%b\n\tv\n "q" \\%b\nk\tx\ty\nk%b\nk\ta\t\nk\x01\t0\n\xff\x00\t\xfe\n'
+    assert parts(result) == [expected % (tab, tab, tab)]
 
 
 def test_python_scripts_pass_on_bytes_that_are_not_utf8(run):
@@ -91,9 +97,57 @@ def test_without_a_reducer_nothing_is_sorted_and_any_line_end_counts(run):
     assert result.job("a")["shuffled"]["records"] == 0
 
 
-def test_empty_input_reaches_mapper_and_reducer_but_no_combiner(run):
-    step = {"mapper": "cat", "combiner": "echo stray", "reducer": "wc -l"}
-    assert lines(run(workflow(step), {"data/a": ""})) == ["0"]
+def test_without_input_only_a_mapper_is_heard(run):
+    reducer = "sh -c 'wc -l; echo reporter:counter:g,reducers,1 >&2'"
+    jobs = {
+        "a": job({"mapper": "cat", "combiner": "false", "reducer": reducer}),
+        "b": job({"mapper": "wc -l", "reducer": reducer}, output="counted", reducers=3),
+        "c": job({"reducer": "false"}, output="never"),
+    }
+    result = run(workflow(jobs=jobs), {"data/a": ""})
+    assert (lines(result), lines(result, "counted")) == ([], ["1"])
+    assert result.job("b")["counters"]["g"] == {"reducers": 1}
+    assert list(result.errors()) == ["c"]
+
+
+def test_a_byte_order_mark_is_skipped_only_at_the_start_of_each_file(run):
+    files = {"data/a": "\ufeffa\n\ufeffb\n", "data/b.gz": gzip.compress("\ufeffc\n".encode())}
+    result = run(workflow({"reducer": "NONE"}, format="bytes"), files, split_size=5)
+    assert lines(result) == ["a", "\ufeffb", "c"]
+
+
+def test_aggregate_gives_the_same_with_and_without_its_combiner(run):
+    functions = ("LongValueSum", "DoubleValueSum", "UniqValueCount", "ValueHistogram")
+    text = "".join(f"{function}:x\t{n % 3}\n" for n in range(7) for function in functions)
+    document = workflow({"reducer": "aggregate", "combiner": "false"})
+    plain, combined = run(document, {"data/a": text}, combine=False), run(document, split_size=250)
+    histogram = "x\t3\t2\t2\t3\t2.3333333333333335\t0.4714045207910317"
+    assert lines(plain) == lines(combined) == ["x\t6.0", "x\t6", "x\t3", histogram]
+    assert combined.job("a")["shuffled"]["records"] < 28
+
+
+def test_properties_set_each_phases_variables_and_are_cut_to_a_limit(run):
+    jobconf = {
+        "mapreduce.map.env": "A=map,B=$TZ:$A",
+        "mapred.child.env": "A=any",
+        "mapreduce.reduce.env.B": "x,y",
+        "stream.jobconf.truncate.limit": 3,
+        "my.own": "abcdef",
+    }
+    script = "sh -c 'cat; echo $A $B $my_own'"
+    step = {"mapper": script, "reducer": script, "jobconf": jobconf}
+    assert lines(run(workflow(step), {"data/a": ""})) == ["map UTC:map abc\t", "any x,y abc"]
+
+
+def test_a_status_is_logged_while_the_script_runs(run):
+    cancel = threading.Event()
+    result = run(
+        workflow(shell("echo reporter:status:busy >&2; exec sleep 600")),
+        {"data/a": "x\n"},
+        cancel=cancel,
+        listener=lambda event: isinstance(event, Logged) and cancel.set(),
+    )
+    assert log(result) == "a: Status of mapper 0: busy\n"
 
 
 def test_streaming_sits_among_built_in_steps(run):
@@ -122,7 +176,7 @@ def test_jobs_merge_chain_and_fail_alone(run):
     }
     result = run(workflow(jobs=jobs), {"data/a": "a b a\nc\n"})
     assert result.report["bytes_read"] == 8
-    assert (lines(result, "sizes"), lines(result)) == (["2"], ["1", "2"])
+    assert (lines(result, "sizes"), lines(result)) == (["2"], ["1\t", "2\t"])
     assert list(result.errors()) == ["broken"]
 
 
@@ -147,7 +201,6 @@ def test_stderr_has_counters_a_status_and_the_log(run):
         echo reporter:counter:Bad lines,too short,2
         echo reporter:counter:engine,input_records,100
         echo reporter:counter:no,amount
-        echo reporter:status:starting
         echo hello
         echo reporter:status:half way
         printf reporter:counter:user,n,-1"""
@@ -247,6 +300,11 @@ def test_grep_finding_nothing_explains_the_setting_that_allows_it(run):
         ({"mapper": "m", "files": {"m": "print(1)\n"}}, "m has no #! line"),
         ({"mapper": "./m", "files": {"m": "#!/bin/sh\r\ncat\r\n"}}, "has Windows line ends"),
         ({"mapper": "m", "files": {"m": "#!/no/python2\n"}}, "(#!/no/python2) is not installed"),
+        ({"reducer": "aggregate"}, 'the key "x" must start with a function'),
+        (
+            {"mapper": r"printf 'LongValueSum:n\t1.5'", "reducer": "aggregate"},
+            'under the key LongValueSum:n, "1.5" is not a whole number',
+        ),
         ({"mapper": "cat | sort"}, "A command gets no shell"),
         ({"mapper": "python3 m.py"}, "holds only its files, which are: nothing"),
         (shell("seq 2000 | sed 's/.*/reporter:counter:g,&,1/' >&2"), "at most 1,000 counters"),
@@ -264,7 +322,9 @@ def test_a_failure_says_why_and_publishes_nothing(run, step, message):
     [
         ({"mapper": "awk '{"}, "mapper: a quote is never closed"),
         ({"mapper": "cat \0"}, "NUL"),
-        ({"reducer": "aggregate"}, "reducer: aggregate is Java code"),
+        ({"reducer": "org.my.Reducer"}, "reducer: org.my.Reducer is Java code"),
+        ({"jobconf": {"stream.map.input.ignoreKey": False}}, "only under NLineInputFormat"),
+        ({"jobconf": {"stream.jobconf.truncate.limit": "x"}}, "not a whole number"),
         ({"column": "word"}, "column"),
         ({"env": {"A=B": "c"}}, "can't name a variable"),
         ({"files": {"../m.py": ""}}, "can't be a file's name"),

@@ -5,6 +5,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
+from engine.code.streaming import hashing
 from engine.code.streaming.keys import KeySeparator, parse_parts
 from tests.engine.streaming_scripts import lines, parts, workflow
 
@@ -26,8 +27,8 @@ def test_a_secondary_sort(run):
         "reducer": "awk '$1 != year {print; year = $1}'",
         "jobconf": {FIELDS: 2, PARTITION: "-k1,1", SORT: "-k1,1 -k2,2nr"},
     }
-    result = run(workflow(step, reducers=3), text(f"{y}\t{t}" for y, t in readings), split_size=900)
-    assert sorted(lines(result)) == [f"{y}\t{t}" for y, t in dict(sorted(readings)).items()]
+    result = run(workflow(step, reducers=2), text(f"{y}\t{t}" for y, t in readings), split_size=900)
+    assert sorted(lines(result)) == [f"{y}\t{t}\t" for y, t in dict(sorted(readings)).items()]
     assert all(parts(result))
 
 
@@ -51,7 +52,11 @@ def test_each_separator_applies_where_hadoop_applies_it(run):
         "mapreduce.output.textoutputformat.separator": ",",
     }
     step = {"combiner": "sed s/=/=c/", "reducer": "sed s/=/=r/", "jobconf": conf}
-    assert lines(run(workflow(step), text(["b::1::2", "a::", "a!"]))) == ["a,rc", "a!", "b,rc1::2"]
+    assert lines(run(workflow(step), text(["b::1::2", "a::", "a!"]))) == [
+        "a,rc",
+        "a!,rc",
+        "b,rc1::2",
+    ]
     assert lines(run(workflow({"reducer": "NONE", "jobconf": conf}))) == ["b,1::2", "a,", "a!"]
 
 
@@ -95,3 +100,18 @@ def test_keys_and_their_parts_are_those_that_counting_bytes_gives():
         assert KeySeparator(b".", first).key(array).to_pylist() == [
             stretch(k, 1, 1, first, 0) for k in keys
         ]
+
+
+def test_hashes_are_those_that_javas_loop_gives(monkeypatch):
+    monkeypatch.setattr(hashing, "_MOST_UNITS", 500)
+    generator = random.Random(5)
+    keys = [generator.randbytes(generator.choice([0, 1, 9, 700])) for _ in range(100)]
+
+    def looped(key):
+        found = 1
+        for byte in memoryview(key).cast("b"):
+            found = (31 * found + byte) % 2**31
+        return found
+
+    array = pa.array([b"sliced off", *keys], pa.binary())[1:]
+    assert hashing.of_text(array).to_pylist() == list(map(looped, keys))

@@ -73,7 +73,7 @@ def test_watch_cancel_resume_and_download(api, page, tmp_path, check_accessibili
     expect(page.locator("[data-job=held]")).to_contain_text("Running")
     expect(page.locator("[data-job=by_shop]")).to_contain_text("Succeeded")
     expect(output(page, "Job by_shop")).to_contain_text("sold42")
-    expect(output(page, "Overview")).to_contain_text("confined in the sandbox")
+    expect(output(page, "Overview")).to_contain_text("Codeconfined")
     check_accessibility(page)
 
     page.get_by_role("button", name="Cancel run").click()
