@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from engine.results.reading import RunFolder as RunFolder
     from engine.sizes import show_size as show_size
     from engine.storage import durable as durable
+    from engine.storage.cache import Cache as Cache
     from engine.storage.commits import SCRATCH as SCRATCH
     from engine.storage.files import StoredFile as StoredFile
     from engine.storage.listing import is_hidden as is_hidden

@@ -24,6 +24,8 @@ SHEET_ROWS, SHEET_COLUMNS, CELL_LENGTH = 1_048_575, 16_384, 32_767
 FOLDER_NAME_BYTES = 255
 #: Unless a run sets another limit.
 TASK_MEMORY = 512 << 20
+#: How often a run starts again because an input was replaced.
+RESTARTS = 8
 ATTEMPTS = 4
 TASK_LOG_BYTES = 100_000
 RUN_LOG_BYTES = 5_000_000

@@ -247,8 +247,9 @@ class Screen:
     #: SQL for null or, for a bad record, a JSON list: its text, why, and whether a type is why.
     bad: str
     dropped: str
-    #: Null, or the number of fields in a line that no job takes.
-    unclaimed: str | None
+    #: Null, or the number of fields in a line that no job takes. It follows from the other jobs,
+    #: and only gives a warning, so it is no part of a digest.
+    unclaimed: str | None = field(compare=False)
     record: str
     reads: Columns
     effects = Effects.NONE

@@ -17,6 +17,7 @@ Amounts = dict[str, int | float | str]
 class PartReport(TypedDict):
     path: str
     rows: int
+    checksum: NotRequired[str]
 
 
 class OutputReport(TypedDict):
@@ -54,6 +55,17 @@ class ErrorPlace(TypedDict):
     step: int | None
 
 
+class Reusable(TypedDict):
+    """What a later run must find unchanged to reuse a job, and what it then can't find out."""
+
+    outline: str
+    fingerprint: str
+    modules: dict[str, list[int] | None]
+    #: By input: the columns that turned out to have other types, and what was said of it.
+    widened: dict[str, dict[str, str]]
+    notes: dict[str, list[str]]
+
+
 class JobReport(TypedDict):
     status: str
     error: str | None
@@ -61,6 +73,9 @@ class JobReport(TypedDict):
     error_code: FailureCode | None
     error_setting: Setting | None
     reused: bool
+    #: The stored size of the input that it didn't have to parse, and why it ran if it ran before.
+    bytes_reused: int
+    why_run: str | None
     seconds: float
     rounds: int | None
     round_counters: list[Amounts] | None
@@ -69,9 +84,7 @@ class JobReport(TypedDict):
     outputs: dict[str, OutputReport]
     #: Empty until all the job's rows have been through them.
     checks: list[CheckReport]
-    #: What a later run must find unchanged to reuse the job.
-    fingerprint: NotRequired[str | None]
-    modules: NotRequired[dict[str, list[int] | None]]
+    reusable: NotRequired[Reusable]
 
 
 class InputReport(TypedDict):
@@ -90,6 +103,7 @@ class Report(TypedDict):
     sandbox: bool
     seconds: float
     bytes_read: int
+    bytes_reused: int
     bytes_unmerged: int
     warnings: list[str]
     inputs: dict[str, InputReport]

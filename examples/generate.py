@@ -44,6 +44,22 @@ def access_log(rng: random.Random) -> None:
     write("access_log/access.log", lines)
 
 
+def nightly_logs(rng: random.Random) -> None:
+    """Three days, as logrotate leaves them."""
+    paths = ["/", "/search", "/cart", "/checkout", "/account"]
+    for day, name in enumerate(["access.log.2", "access.log.1", "access.log"]):
+        lines = []
+        for number in range(120 + 20 * day):
+            time = START + datetime.timedelta(days=day, seconds=500 * number + rng.randint(0, 400))
+            path = rng.choices(paths, [40, 25, 15, 10, 10])[0]
+            fails = rng.random() < (0.3 if (day, path) == (2, "/checkout") else 0.02)
+            lines.append(
+                f'203.0.113.{rng.randint(1, 60)} - - [{time:%d/%b/%Y:%T} +0000] "GET {path} '
+                f'HTTP/1.1" {502 if fails else 200} {rng.randint(300, 9000)} "-" "Firefox/140.0"'
+            )
+        write(f"nightly_logs/logs/{name}", lines)
+
+
 def diamond(rng: random.Random) -> None:
     lines = ["order_id,product,amount,status"]
     for number in range(1, 301):
@@ -74,5 +90,5 @@ def kmeans(rng: random.Random) -> None:
 
 
 if __name__ == "__main__":
-    for make in (telecom, access_log, diamond, sessions, kmeans):
+    for make in (telecom, access_log, nightly_logs, diamond, sessions, kmeans):
         make(random.Random(1))

@@ -57,6 +57,9 @@ class Environment(BaseModel):
     MRWEB_RUN_MEMORY: ByteSize | None = Field(
         None, ge=32 * 10**6, description="a size from 32MB, such as 2GB"
     )
+    MRWEB_CACHE_SIZE: ByteSize = Field(
+        ByteSize(10 * 10**9), description="a size, such as 10GB, or 0 to keep nothing"
+    )
     MRWEB_TASK_SECONDS: float | None = Field(None, gt=0, description="a number of seconds")
     MRWEB_PREVIEW_SECONDS: float = Field(20, gt=0, description="a number of seconds")
     MRWEB_SANDBOX: bool = Field(True, description="on or off")

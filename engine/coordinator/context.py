@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from engine import limits
 from engine.coordinator.log import RunLog
+from engine.coordinator.reuse.memory import Memory
 from engine.events import Event, Warned
 from engine.executors.base import Executor
 from engine.ids import JobId
@@ -36,16 +37,24 @@ class RunContext:
     split_size: int | None
     emit: Callable[[Event], None]
     log: RunLog
+    memory: Memory
     warnings: list[str] = field(default_factory=list)
     #: For each stage that has begun, the bytes that are done and the bytes in all.
     progress: dict[int, tuple[int, int]] = field(default_factory=dict)
     #: The jobs whose answer depends on an ambiguity.
     stops: dict[JobId, Failure] = field(default_factory=dict)
+    #: By input, the warnings that came up while it was read.
+    notes: dict[str, list[str]] = field(default_factory=dict)
     bytes_read: int = 0
+    bytes_reused: int = 0
     bytes_unmerged: int = 0
 
     def __post_init__(self) -> None:
         self.slots = asyncio.Semaphore(self.executor.slots)
+
+    def note(self, input_: str, text: str) -> None:
+        self.notes.setdefault(input_, []).append(text)
+        self.warn(text)
 
     def warn(self, text: str) -> None:
         if text not in self.warnings and len(self.warnings) < limits.WARNINGS:

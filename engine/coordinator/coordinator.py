@@ -1,22 +1,27 @@
-"""Sees a run through: plans it, publishes each job, and plans again when a type widens."""
+"""Sees a run through: plans it, publishes each job, and plans again when it must."""
 
 import asyncio
 import datetime
+import functools
 import itertools
 import shutil
 import time
+import uuid
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from engine.coordinator import dependence, reuse
+from engine import limits
+from engine.coordinator import dependence
 from engine.coordinator.context import Reopened, Replan, RunContext
 from engine.coordinator.loops import run_loop
+from engine.coordinator.reuse.jobs import Channels, JobReuse
 from engine.coordinator.scheduler import Scheduler
 from engine.coordinator.state import JobState, grouped
+from engine.errors import WorkflowError
 from engine.events import JobChanged, Planned, Progress
 from engine.ids import InputId, JobId
-from engine.inputs import Source
+from engine.inputs import Changed, InputError, Source
 from engine.ops import only
 from engine.planner.explain import all_stages, summary
 from engine.planner.passes import plan
@@ -26,7 +31,9 @@ from engine.results import checks
 from engine.results.folder import EARLIER
 from engine.results.publisher import Publisher, assemble
 from engine.sql.types import Schema
-from engine.workflow.check import Request, examine
+from engine.storage.snapshot import Watch
+from engine.task.messages import ChannelFile, Failure
+from engine.workflow.check import Request, check, examine
 from engine.workflow.model import Checked
 
 _TICK_SECONDS = 0.2
@@ -45,57 +52,101 @@ class Coordinator:
     ) -> None:
         self._request, self._context, self._folder = request, context, folder
         self._passes, self._started = passes, started
-        self._fingerprints = reuse.fingerprints(context.checked, request.document["inputs"])
+        self._restarts: list[Path] = []
+        #: By input, why it can't be read: it changed too often, or no longer fits the workflow.
+        self._unreadable: dict[str, InputError] = {}
+        self._reset()
+
+    def _reset(self) -> None:
         #: The reports of the jobs that have ended.
         self._ended: dict[JobId, JobReport] = {}
         self._jobs: dict[JobId, JobState] = {}
-        self._channels: reuse.Channels = {}
+        self._channels: Channels = {}
         self._plan = Plan((), (), ())
         self._workbooks: dict[str, list[str]] = {}
         self._unwidened: dict[tuple[JobId, InputId], Schema] = {}
+        self._reuse: JobReuse | None = None
 
-    async def run(self, earlier: Path | None) -> None:
-        checked = self._context.checked
-        for warning in checked.warnings:
-            self._context.warn(warning)
-        if earlier:
-            staging = self._folder.new_staging()
-            self._ended = reuse.reuse(earlier, staging, checked, self._fingerprints)
-            self._folder.publish(staging, self.report("running"))
-            for job in self._ended:
-                self._warn_of_checks(self._ended[job])
-                self._channels |= reuse.load_rows(self._folder.target, checked.jobs[job])
+    async def run(self) -> None:
         ticker = asyncio.create_task(self._tick())
         try:
             for number in itertools.count(1):
                 try:
-                    await self._run_plan(self._folder.scratch / f"plan-{number}")
+                    self._reuse = self._reuse or await self._take_reusable_jobs()
+                    await self._run_plan(self._reuse, self._folder.scratch / f"plan-{number}")
                     return self._publish_workbooks()
                 except Replan as replan:
                     self._widen(replan)
                 except Reopened as reopened:
                     self._reopen(reopened)
+                except Changed as changed:
+                    self._start_again(changed)
         finally:
             ticker.cancel()
             self._context.emit(self._progress())
 
-    async def _run_plan(self, folder: Path) -> None:
+    async def _take_reusable_jobs(self) -> JobReuse:
+        context, checked = self._context, self._context.checked
+        for warning in checked.warnings:
+            context.warn(warning)
+        reuse = JobReuse(context.memory, checked)
+        if not (found := await asyncio.to_thread(reuse.choose, self._unreadable)):
+            return reuse
+        staging = self._folder.new_staging()
+        for job, reused in found.items():
+            reused.stage(staging)
+            self._ended[job] = reused.report
+            self._channels |= {c: self._moved(job, files) for c, files in reused.rows.items()}
+            self._warn_of_checks(reused.report)
+            for note in itertools.chain(*reused.report["reusable"]["notes"].values()):
+                context.warn(note)
+        context.bytes_reused += reuse.bytes_spared(found)
+        self._folder.publish(staging, self.report("running"))
+        return reuse
+
+    def _start_again(self, changed: Changed) -> None:
+        """All of a run's jobs see one snapshot, so those that have ended must run again too."""
+        context = self._context
+        # A file whose last line was taken to be whole, and grew, twice, is being written.
+        self._restarts.append(changed.path)
+        growing = {path for path in self._restarts if self._restarts.count(path) > 1}
+        try:
+            if len(self._restarts) > limits.RESTARTS:
+                raise changed
+            checked = check(replace(self._request, watch=Watch(growing)), self._passes.combine)
+        except (WorkflowError, Changed):
+            for name, source in context.checked.inputs.items():
+                if any(file.path == changed.path for file in source.files):
+                    self._unreadable[name] = changed
+            return
+        self._reset()
+        context.checked, context.bytes_reused = checked, 0
+        context.notes.clear()
+        context.warnings.clear()
+        context.memory.cache.start_again()
+        context.warn(f"{changed.file} changed during the run, which therefore started again.")
+        self._folder.retract(self.report("running"))
+
+    async def _run_plan(self, reuse: JobReuse, folder: Path) -> None:
         context = self._context
         checked = dependence.without_unused_late_columns(
             context.checked, self._passes, self._examine
         )
         context.checked, self._plan = checked, plan(checked, self._passes, self._ended)
         context.stops = dependence.stops(checked, self._plan, self._examine)
-        self._jobs = {job: JobState(checked.jobs[job], folder) for job in self._plan.jobs}
+        for name, error in self._unreadable.items():
+            for job, _ in dependence.readers(self._plan, name):
+                context.stops[job] = Failure.of(job, error.message, error.place)
+        self._jobs = {j: reuse.prepare(JobState(checked.jobs[j], folder)) for j in self._plan.jobs}
         context.progress.clear()
         context.emit(Planned(summary(self._plan, checked)))
-        for job, report in self._reports().items():
-            context.emit(JobChanged(job, report))
+        for name, report in self._reports().items():
+            context.emit(JobChanged(name, report))
         self._folder.write_report(self.report("running"))
         folder.mkdir()
         scheduler = Scheduler(
             context, self._plan, self._jobs, self._channels, folder, run_loop,
-            finish=self._publish, announce=self._announce,
+            finish=functools.partial(self._publish, reuse), announce=self._announce,
         )  # fmt: skip
         try:
             await scheduler.run()
@@ -110,14 +161,14 @@ class Coordinator:
             wider = replace(wider, ambiguities=(*wider.ambiguities[:-1], doubt))
         assert wider != old.inputs[replan.input]
         cause = f"{replan.place}: {replan.widen.message}"
-        context.warn(f"input {replan.input}: {cause}")
+        context.note(replan.input, f"input {replan.input}: {cause}")
         self._spare_other_jobs(replan)
         remedy = "Correct the value, or declare the column's type in the input's types."
         self._check_again(replan.input, wider, f"The type was widened by {cause}\n{remedy}")
 
     def _reopen(self, reopened: Reopened) -> None:
         for note in reopened.source.notes:
-            self._context.warn(f"input {reopened.input}: {note}")
+            self._context.note(reopened.input, f"input {reopened.input}: {note}")
         self._check_again(reopened.input, reopened.source, "The input's end changed its types.")
 
     def _examine(self, sources: Mapping[str, Source]) -> Checked:
@@ -146,33 +197,35 @@ class Coordinator:
             key = (job, InputId(replan.input))
             self._unwidened[key] = unread | self._unwidened.get(key, {})
 
-    def _publish(self, job: JobState) -> None:
-        if own := {c: self._channels[c] for c in job.stored if c.producer}:
-            self._channels |= reuse.keep_rows(self._folder.target, job.job, own)
+    def _publish(self, reuse: JobReuse, job: JobState) -> None:
+        job.reusable = None if job.error else reuse.reusable(job, self._context)
+        rows = {c: self._moved(c.job, self._channels[c]) for c in job.stored if c.producer}
+        self._channels |= reuse.keep_rows(job.job, rows) if rows else {}
         staging, report = self._folder.new_staging(), self.report("running")
         outputs = {
             name: assemble(output, staging / name)
             for name, output in (job.outputs | job.offenders).items()
         }
         # The job ends by this commit, so its report is written as it is about to be.
-        report["jobs"][job.job.name] = (job.report() if job.error else self._reusable(job)) | {
+        own = report["jobs"][job.job.name] = job.report() | {
             "status": "failed" if job.error else "succeeded",
             "seconds": round(time.monotonic() - (job.started or self._started), 3),
             "outputs": outputs,
         }
         self._folder.publish(staging, report)
         job.published = outputs
+        reuse.keep(job, own, self._folder.target)
 
-    def _reusable(self, job: JobState) -> JobReport:
-        """The job's report, with what a later run must find unchanged to reuse it."""
-        fingerprint = self._fingerprints[job.job.id]
-        modules = job.modules if fingerprint else {}
-        return job.report() | {"fingerprint": fingerprint, "modules": modules}
+    def _moved(self, job: JobId, files: list[ChannelFile]) -> list[ChannelFile]:
+        """Out of the plan's folder, as a job's rows outlast a new plan."""
+        (folder := self._rows_folder(job)).mkdir(parents=True, exist_ok=True)
+        return [replace(f, path=f.path.rename(folder / uuid.uuid4().hex)) for f in files]
+
+    def _rows_folder(self, job: JobId) -> Path:
+        return self._folder.scratch / "rows" / job.name
 
     def _announce(self, job: JobState) -> None:
         name, report = job.job.id, job.report()
-        if job.status == "succeeded":
-            report = self._reusable(job)
         if not job.is_live:
             self._ended[name] = report
             self._warn_of_checks(report)
@@ -209,7 +262,7 @@ class Coordinator:
             for ref in member.refs
         }
         for name in {job.job.id, *job.job.upstream} - waiting:
-            shutil.rmtree(reuse.rows_folder(self._folder.target, name), ignore_errors=True)
+            shutil.rmtree(self._rows_folder(name), ignore_errors=True)
 
     async def _tick(self) -> None:
         while True:
@@ -254,6 +307,7 @@ class Coordinator:
         self._folder.write_report(report := self.report(status))
         if status != "cancelled":
             self._folder.replace_earlier(report)
+        self._context.memory.close(self._context.checked, succeeded=status == "succeeded")
         return report
 
     def _reports(self) -> dict[str, JobReport]:
@@ -261,6 +315,10 @@ class Coordinator:
         reports |= self._ended
         listed = map(JobId, self._request.document["jobs"])
         return {job.name: reports[job] for job in listed if job in reports}
+
+    def _widened_before(self, name: str) -> Schema:
+        reused = (report["reusable"] for report in self._ended.values() if report["reused"])
+        return {c: type_ for each in reused for c, type_ in each["widened"].get(name, {}).items()}
 
     def report(self, status: str) -> Report:
         context = self._context
@@ -275,6 +333,7 @@ class Coordinator:
             "sandbox": context.resources.code.confined,
             "seconds": round(time.monotonic() - self._started, 3),
             "bytes_read": context.bytes_read,
+            "bytes_reused": context.bytes_reused,
             "bytes_unmerged": context.bytes_unmerged,
             "warnings": list(context.warnings),
             "inputs": {
@@ -282,7 +341,7 @@ class Coordinator:
                     "files": len(source.files),
                     "bytes": source.size,
                     "options": source.options,
-                    "columns": source.columns,
+                    "columns": source.columns | self._widened_before(name),
                 }
                 for name, source in context.checked.inputs.items()
             },

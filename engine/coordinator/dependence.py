@@ -24,9 +24,7 @@ def stops(checked: Checked, planned: Plan, examine: Examine) -> dict[JobId, Fail
     for name, source in checked.inputs.items():
         for each in source.ambiguities:
             jobs = [
-                j
-                for j, read in _readers(planned, name)
-                if each.bears_on(only(source.columns, read))
+                j for j, read in readers(planned, name) if each.bears_on(only(source.columns, read))
             ]
             if jobs and each.unless_numeric:
                 jobs = _that_take_text(jobs, each, checked, name, examine)
@@ -46,13 +44,13 @@ def without_unused_late_columns(checked: Checked, passes: Passes, examine: Exami
         return checked
     planned, inputs = plan(probed, passes), dict(checked.inputs)
     for name in names:
-        if not any(_PROBE in read for _, read in _readers(planned, name)):
+        if not any(_PROBE in read for _, read in readers(planned, name)):
             recipe = replace(inputs[name].recipe, late_columns=False)
             inputs[name] = replace(inputs[name], recipe=recipe)
     return replace(checked, inputs=inputs)
 
 
-def _readers(planned: Plan, name: str) -> Iterator[tuple[JobId, Columns]]:
+def readers(planned: Plan, name: str) -> Iterator[tuple[JobId, Columns]]:
     for stage, _ in all_stages(planned):
         if stage.source == Scan(name):
             yield from stage.program.columns.items()

@@ -1,4 +1,4 @@
-"""Divides stored rows between tasks. Only sizes decide, never the number of workers."""
+"""Divides rows between tasks. Only sizes decide, never the number of workers."""
 
 import bisect
 import itertools
@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from engine.ids import JobId
 from engine.planner.plan import ChannelRead, ShuffleRead
 from engine.sql.text import literal
-from engine.task.messages import ChannelFile, ChannelRange, ChannelRows
+from engine.task.messages import ChannelFile, ChannelRange, ChannelRows, ParsedRows
 
 if TYPE_CHECKING:
     from engine.inputs import Split
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 #: Every task builds a hash table of a broadcast side, so it must be quick to build.
 BROADCAST_BYTES = 4 << 20
 _LEAST_BYTES = 2 << 20
+#: For an input of up to so many bytes, once unpacked.
+_SPLIT_SIZES = ((8 << 20, _LEAST_BYTES), (128 << 20, 8 << 20), (math.inf, 32 << 20))
 
 Files = Sequence[ChannelFile]
 
@@ -31,6 +34,15 @@ class TaskInput:
     side: ChannelRows | None = None
     #: The files that no later task reads.
     spent: tuple[Path, ...] = ()
+    #: Unless it is for all the stage's jobs.
+    jobs: tuple[JobId, ...] = ()
+    parsed: ParsedRows | bool = False
+
+    @property
+    def unpacked_bytes(self) -> int:
+        if isinstance(self.rows, ChannelRows):
+            return self.bytes
+        return sum(fragment.unpacked_bytes for fragment in self.rows.fragments)
 
 
 @dataclass(frozen=True)
@@ -48,9 +60,11 @@ class Sizing:
         count = max(1, wanted, math.ceil(total / self.most_bytes))
         return count + count % 2 if count > 1 else 1  # cores come in pairs
 
-    def task_bytes(self, total: int) -> int:
-        """For an input, whose unpacked size may be only a guess."""
-        return max(math.ceil(total / self.tasks(total)), min(self.most_bytes, _LEAST_BYTES))
+
+def split_size(total: int, most: int, runs_code: bool) -> int:
+    """One of a few sizes, so that an input's splits stay where they are while it grows."""
+    size = next(size for up_to, size in _SPLIT_SIZES if total <= up_to)
+    return min(most, max(_LEAST_BYTES, size // 4) if runs_code else size)
 
 
 def size(files: Files) -> int:
@@ -131,7 +145,7 @@ def _range(file: ChannelFile, low: Any, high: Any) -> ChannelRange:
     start = 0 if low is None else max(0, bisect.bisect_left(file.keys, low) - 1)
     stop = count if high is None else bisect.bisect_left(file.keys, high, hi=count)
     held, offset = sum(file.sections[start:stop]), sum(file.sections[:start])
-    return ChannelRange(file.path, file.size, count, start, stop, held, offset)
+    return ChannelRange(file.path, file.size, file.token, start, stop, held, offset=offset)
 
 
 def _runs(sizes: Sequence[int], sizing: Sizing) -> Iterator[tuple[int, int, int]]:
@@ -151,7 +165,10 @@ def _runs(sizes: Sequence[int], sizing: Sizing) -> Iterator[tuple[int, int, int]
 
 def _slice(file: ChannelFile, start: int, stop: int) -> ChannelRange:
     held = sum(file.sections[start:stop])
-    return ChannelRange(file.path, file.size, len(file.sections), start, stop, held)
+    if file.starts is None or start == stop:
+        return ChannelRange(file.path, file.size, file.token, start, stop, held)
+    rows = tuple((starts[start], starts[stop]) for starts in file.starts)
+    return ChannelRange(file.path, file.size, file.token, 0, len(rows), held, rows)
 
 
 def _stored(

@@ -32,6 +32,8 @@ class Retries:
     async def run(
         self, number: int, work: TaskInput, jobs: Sequence[JobId], attempt: int = 1
     ) -> TaskResult:
+        if not jobs:
+            return TaskResult()
         async with self.context.slots:
             jobs = [job for job in jobs if self.jobs[job].is_live]
             if not jobs:
@@ -80,6 +82,7 @@ class Retries:
             alone=self.stage.alone,
             folder=self.folder / f"stage-{self.stage.id}-task-{number}-{next(_folders)}",
             resources=self.context.resources,
+            parsed=work.parsed,
         )
 
     async def _execute(self, task: Task) -> Outcome:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import errno
+import functools
 import os
 import queue
 import threading
@@ -19,6 +20,8 @@ from engine.coordinator.context import RunContext
 from engine.coordinator.coordinator import Coordinator
 from engine.coordinator.dividing import Sizing
 from engine.coordinator.log import RunLog
+from engine.coordinator.reuse import workbooks
+from engine.coordinator.reuse.memory import Memory, Reuse, cache_in
 from engine.errors import WorkflowError
 from engine.events import Event
 from engine.executors.base import Executor
@@ -30,7 +33,9 @@ from engine.report import Report
 from engine.results.folder import LOG
 from engine.results.publisher import Publisher, require_outside
 from engine.sizes import parse_size
-from engine.storage.commits import UnfinishedCommit
+from engine.storage.cache import Cache
+from engine.storage.commits import SCRATCH, UnfinishedCommit
+from engine.storage.snapshot import Watch
 from engine.task.messages import Resources
 from engine.workflow.check import Request, check
 from engine.workflow.model import Checked
@@ -48,6 +53,8 @@ class Options:
     task_seconds: float = TASK_SECONDS
     overwrite: bool = False
     resume: Path | None = None
+    cache: Cache | None = None
+    fresh: bool = False
     listener: Callable[[Event], None] | None = None
     cancel: threading.Event | None = None
 
@@ -65,6 +72,8 @@ def run(
     combine: bool = True,
     overwrite: bool = False,
     resume: str | Path | None = None,
+    cache: str | Path | Cache | None = None,
+    fresh: bool = False,
     task_seconds: float | None = None,
     cluster: str | None = None,
     sandbox: bool | CodePolicy = False,
@@ -89,6 +98,8 @@ def run(
         task_seconds=task_seconds or TASK_SECONDS,
         overwrite=overwrite,
         resume=None if resume is None else Path(resume).resolve(),
+        cache=cache if isinstance(cache, Cache | None) else cache_in(Path(cache)),
+        fresh=fresh,
         listener=listener,
         cancel=cancel,
     )
@@ -97,6 +108,8 @@ def run(
     if not isinstance(workflow, Mapping):
         what = f"The workflow {workflow}, which no run wrote,"
         require_outside(Path(out).resolve(), Path(workflow), what)
+    if isinstance(cache, str | Path):
+        require_outside(Path(out).resolve(), Path(cache), f"The cache {cache}")
     with contextlib.closing(_executor(workers, cluster)) as executor:
         return execute(request, Path(out), executor, options)
 
@@ -110,7 +123,9 @@ def execute(request: Request, out: Path, executor: Executor, options: Options) -
 
 def _execute(request: Request, out: Path, executor: Executor, options: Options) -> Report:
     started, policy = time.monotonic(), request.policy or CodePolicy()
-    request = replace(request, out=out, policy=policy)
+    request = replace(request, out=out, policy=policy, watch=Watch())
+    memory = Memory.of(request, out / SCRATCH, Reuse(options.resume, options.cache, options.fresh))
+    request = replace(request, workbooks=functools.partial(workbooks.opened, memory))
 
     def expect(size: int) -> None:
         executor.expect(Sizing(size + 1, runs_code=False).tasks(size))
@@ -130,11 +145,12 @@ def _execute(request: Request, out: Path, executor: Executor, options: Options) 
             options.split_size,
             events.put,
             RunLog(folder.target / LOG, events.put),
+            memory,
         )
         coordinator = Coordinator(request, context, folder, options.passes, started)
 
         def coordinate(stop: threading.Event) -> Report:
-            asyncio.run(_until_stopped(coordinator, options.resume, stop))
+            asyncio.run(_until_stopped(coordinator, stop))
             return coordinator.conclude()
 
         return _listen(coordinate, events, options.listener, options.cancel)
@@ -166,10 +182,8 @@ def _executor(workers: int | None, cluster: str | None) -> Executor:
     return LocalPool(workers or cores or 1)
 
 
-async def _until_stopped(
-    coordinator: Coordinator, earlier: Path | None, stop: threading.Event
-) -> None:
-    running = asyncio.create_task(coordinator.run(earlier))
+async def _until_stopped(coordinator: Coordinator, stop: threading.Event) -> None:
+    running = asyncio.create_task(coordinator.run())
     while not running.done():
         await asyncio.wait([running], timeout=_CANCEL_POLL_SECONDS)
         if stop.is_set() and not running.cancelling():

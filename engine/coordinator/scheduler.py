@@ -5,24 +5,23 @@ Each stage is a coroutine that waits for what it needs, so ready stages run side
 
 import asyncio
 import contextlib
-import functools
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from engine import inputs
 from engine.coordinator import dividing
-from engine.coordinator.context import Reopened, RunContext
+from engine.coordinator.context import RunContext
 from engine.coordinator.dividing import TaskInput
 from engine.coordinator.retries import Retries
+from engine.coordinator.reuse.tasks import TaskReuse
+from engine.coordinator.scans import InputScan
 from engine.coordinator.stage import StageTasks
 from engine.coordinator.state import JobState
 from engine.counters import add
 from engine.ids import Channel, JobId
-from engine.inputs.detect.opening import reopened
 from engine.ops import Code, Write
-from engine.planner.plan import ChannelRead, LoopStage, Plan, Scan, Stage
+from engine.planner.plan import ChannelRead, LoopStage, Plan, Scan, ShuffleRead, Stage
 from engine.results.publisher import PendingOutput
 from engine.task.messages import ChannelFile, Failure, TaskResult, Unclaimed
 
@@ -165,43 +164,42 @@ class Scheduler:
     async def _run_afresh(
         self, stage: Stage, folder: Path, kept: list[TaskResult] | None = None
     ) -> None:
-        context, done = self.context, 0
+        context, size = self.context, 0
         for job in filter(context.stops.__contains__, stage.jobs):
             if self.jobs[job].is_live:
                 self.fail(self.jobs[job], context.stops[job])
         if not self._live(stage):
             return
-        divided, total = self._inputs(stage)
-        header_again = None
+        source, scan = stage.source, None
+        if isinstance(source, Scan):
+            scan = InputScan(context, stage, source.input, self.jobs)
+            divided, total = scan.tasks(), context.checked.inputs[source.input].size
+        else:
+            divided, total = self._divided(stage, source)
+        reuse = TaskReuse(context.memory, stage, self.jobs, total, context.resources.task_bytes)
+        retries = Retries(context, stage, self.jobs, folder, self.round)
+        run = StageTasks(retries, reuse, divided, scan.unpacking if scan else None)
         unclaimed: list[Unclaimed] = []
-        run = StageTasks(Retries(context, stage, self.jobs, folder, self.round), divided)
         async with contextlib.aclosing(run.results()) as results:
-            async for size, result in results:
-                done += size
-                context.progress[stage.id] = (done, total)
-                header_again = header_again or result.header_again
-                self._take(stage, result)
-                unclaimed += (job.unclaimed for job in result.jobs.values() if job.unclaimed)
+            async for done in results:
+                size = min(total, size + done.work.bytes)
+                context.progress[stage.id] = (size, total)
+                self._take(stage, done.result)
+                unclaimed += (job.unclaimed for job in done.result.jobs.values() if job.unclaimed)
+                if scan:
+                    scan.account(done)
                 if kept is not None:
-                    kept.append(result)
+                    kept.append(done.result)
                 if not self._live(stage):
                     break
             else:
                 context.progress[stage.id] = (total, total)
-        if isinstance(stage.source, Scan):
-            context.bytes_read += done
-            context.bytes_unmerged += done * len(stage.jobs)
-        if header_again:
-            context.warn(
-                f"{header_again}: the header comes again, and is left out wherever it does. "
-                "To read such rows as data, set extra_rows: keep."
-            )
         if unclaimed and self._live(stage):
             context.warn(_unclaimed(unclaimed))
 
     def _take(self, stage: Stage, result: TaskResult, reused: bool = False) -> None:
         for name in stage.feeds:
-            if self.jobs[name].is_live:
+            if self.jobs[name].is_live and name in result.jobs:
                 add(self.jobs[name].counters, ("engine", "input_records"), result.records)
                 if result.left_out:
                     add(self.jobs[name].counters, ("engine", "left_out_records"), result.left_out)
@@ -209,20 +207,12 @@ class Scheduler:
             if self.jobs[name].is_live and (failure := self.jobs[name].absorb(own, reused)):
                 self.fail(self.jobs[name], failure)
 
-    def _inputs(self, stage: Stage) -> tuple[Iterator[TaskInput], int]:
-        context, source = self.context, stage.source
-        code = [node.op for node in stage.program.walk() if isinstance(node.op, Code)]
-        sizing = dividing.Sizing(context.resources.task_bytes, runs_code=bool(code))
-        if isinstance(source, Scan):
-            opened = context.checked.inputs[source.input]
-            size = context.split_size or sizing.task_bytes(opened.estimated_size)
-            on_end = functools.partial(_reopen_if_needed, source.input, opened)
-            splits: Iterator[inputs.Split] = inputs.plan_splits(
-                opened, size, context.resources.scratch, on_end
-            )
-            if any(op.file_by_file for op in code):
-                splits = (replace(s, fragments=(f,)) for s in splits for f in s.fragments)
-            return (TaskInput(split, split.stored_bytes) for split in splits), opened.size
+    def _divided(
+        self, stage: Stage, source: ChannelRead | ShuffleRead
+    ) -> tuple[Iterator[TaskInput], int]:
+        context = self.context
+        runs_code = any(isinstance(node.op, Code) for node in stage.program.walk())
+        sizing = dividing.Sizing(context.resources.task_bytes, runs_code)
         if isinstance(source, ChannelRead):
             files = self._files(source)
             sizing = replace(sizing, most_bytes=context.split_size or sizing.most_bytes)
@@ -241,11 +231,6 @@ class Scheduler:
             if channel in self.channels
             else self.jobs[channel.job].files(channel)
         )
-
-
-def _reopen_if_needed(name: str, source: inputs.Source, file: inputs.InputFile, end: bytes) -> None:
-    if again := reopened(source, file, end):
-        raise Reopened(name, again)
 
 
 def _unclaimed(found: list[Unclaimed]) -> str:

@@ -14,7 +14,7 @@ from engine.errors import REMEDIES, FailureCode, shorten, step_label
 from engine.ids import Channel, JobId
 from engine.inputs import Place
 from engine.planner.plan import Origin
-from engine.report import CheckReport, ErrorPlace, JobReport, OutputReport
+from engine.report import CheckReport, ErrorPlace, JobReport, OutputReport, Reusable
 from engine.results.checks import complaint, csv_field, offenders, verdict
 from engine.results.publisher import PendingOutput
 from engine.task.messages import BadRecord, ChannelFile, Failure, JobResult, Part, Tally
@@ -42,6 +42,12 @@ class JobState:
         self.shuffled = {"records": 0, "bytes": 0}
         self.started: float | None = None
         self.seconds = 0.0
+        #: What its results are filed under in the cache, and the entries that it used or made.
+        self.tags: list[str] = []
+        self.cache_keys: list[str] = []
+        self.bytes_reused = 0
+        self.why_run: str | None = None
+        self.reusable: Reusable | None = None
         self.checks: list[CheckReport] = []
         #: The checks' offending rows, which are published even if the job fails by them.
         self.offenders: dict[str, PendingOutput] = {}
@@ -172,13 +178,15 @@ class JobState:
         rounds = self.round_counters
         # What a job did before it was called off depends on what it was merged with.
         counted = self.status not in ("dependency_failed", "cancelled")
-        return {
+        report: JobReport = {
             "status": self.status,
             "error": self.error,
             "error_at": self.error_at,
             "error_code": self.error_code,
             "error_setting": next(iter(REMEDIES[self.error_code])) if self.error_code else None,
             "reused": False,
+            "bytes_reused": self.bytes_reused,
+            "why_run": self.why_run,
             "seconds": round(self.seconds, 3),
             "rounds": None if rounds is None else len(rounds),
             "round_counters": None if rounds is None else list(rounds),
@@ -187,6 +195,9 @@ class JobState:
             "outputs": self.published,
             "checks": list(self.checks),
         }
+        if self.reusable and not self.error:
+            report["reusable"] = self.reusable
+        return report
 
 
 def grouped(counters: Counters) -> dict[str, dict[str, Any]]:

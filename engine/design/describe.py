@@ -1,17 +1,20 @@
 """All that can be said of a draft without reading its rows."""
 
+import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from engine.code.policy import CodePolicy
+from engine.coordinator.reuse.jobs import JobReuse, unrepeatable
+from engine.coordinator.reuse.memory import Memory, Reuse, cache_in
 from engine.errors import WorkflowError
 from engine.inputs import Location
 from engine.ops import CELLS
 from engine.planner.explain import summary
 from engine.planner.passes import plan
-from engine.planner.plan import Passes
+from engine.planner.plan import Passes, Reason
 from engine.report import PlanSummary
 from engine.sql.types import Schema
 from engine.workflow.check import Request, check, examine
@@ -49,11 +52,32 @@ def describe(
 
 
 def explain(
-    workflow: Path, inputs: Mapping[str, str], params: Mapping[str, object], **passes: bool
+    workflow: Path,
+    inputs: Mapping[str, str],
+    params: Mapping[str, object],
+    out: Path | None = None,
+    cache: Path | None = None,
+    **passes: bool,
 ) -> tuple[PlanSummary, list[str]]:
-    """The plan of a workflow file, and its warnings. Raises WorkflowError if it is invalid."""
-    checked = check(Request.of(workflow, inputs, params), Passes(**passes).combine)
-    return summary(plan(checked, Passes(**passes)), checked), checked.warnings
+    """The plan of a workflow file, and its warnings. Raises WorkflowError if it is invalid.
+
+    It leaves out the jobs that a run with this `out` and `cache` would reuse.
+    """
+    request = replace(Request.of(workflow, inputs, params), out=out and out.resolve())
+    checked = check(request, Passes(**passes).combine)
+    with tempfile.TemporaryDirectory() as scratch:
+        wanted = Reuse(cache=cache_in(cache) if cache else None)
+        reuse = JobReuse(Memory.of(request, Path(scratch), wanted), checked)
+        reused = reuse.choose()
+    planned = plan(checked, Passes(**passes), reused)
+    reasons = [Reason("reuse", (job,), True, f"{job} is unchanged.") for job in reused]
+    reasons += [
+        Reason("reuse", (job,), False, f"{job} runs, because {why}.")
+        for job, why in reuse.reasons.items()
+        if out or cache or unrepeatable(checked.jobs[job])
+    ]
+    planned = replace(planned, reasons=(*planned.reasons, *reasons))
+    return summary(planned, checked), checked.warnings
 
 
 def _job(job: CheckedJob) -> dict[str, Any]:

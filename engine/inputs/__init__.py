@@ -6,12 +6,13 @@ This is all that a task process imports. Opening an input, which guesses, is in 
 from engine.inputs.errors import Ambiguity, BadRecord, CutInsideRecord, Widen
 from engine.inputs.read import Reading, read_split, sample
 from engine.inputs.source import InputFile, Source, Split
-from engine.inputs.splits import join_splits, plan_splits
+from engine.inputs.splits import fragments, join_splits, packed, plan_splits
 from engine.storage.errors import InputError, Place
+from engine.storage.files import Changed
 from engine.storage.listing import Location
 
 __all__ = [
-    "Ambiguity", "BadRecord", "CutInsideRecord", "InputError", "InputFile", "Location", "Place",
-    "Reading", "Source", "Split", "Widen", "join_splits", "plan_splits", "read_split",
-    "sample",
+    "Ambiguity", "BadRecord", "Changed", "CutInsideRecord", "InputError", "InputFile", "Location",
+    "Place", "Reading", "Source", "Split", "Widen", "fragments", "join_splits", "packed",
+    "plan_splits", "read_split", "sample",
 ]  # fmt: skip

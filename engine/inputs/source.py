@@ -3,6 +3,7 @@
 import itertools
 import re
 import unicodedata
+import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 from engine.inputs.errors import Ambiguity, Widen
 from engine.sql.types import Schema
+from engine.storage.cache import link
 from engine.storage.files import StoredFile
 
 #: The entry in a Parquet file's metadata that has the columns' types as mrweb had them.
@@ -169,15 +171,22 @@ class Source:
 
     @property
     def estimated_size(self) -> int:
-        compressed = self.format in ("parquet", "xlsx")
-        return sum(
-            file.size * (_EXPANSION if compressed or file.compression else 1) for file in self.files
-        )
+        return sum(map(self.estimated_size_of, self.files))
 
     @property
     def notes(self) -> list[str]:
         stops = (f"{each} Jobs that depend on it stop." for each in self.ambiguities)
         return [*self.warnings, *stops]
+
+    def is_streamed(self, file: InputFile) -> bool:
+        """Whether a file's text can only be decoded from its start."""
+        if self.format in ("parquet", "xlsx"):
+            return self.format == "xlsx"
+        return file.layout.document or not file.is_seekable or file.layout.encoding != "utf-8"
+
+    def estimated_size_of(self, file: InputFile) -> int:
+        is_compressed = self.format in ("parquet", "xlsx") or file.compression
+        return file.size * (_EXPANSION if is_compressed else 1)
 
     def widened(self, widen: Widen) -> "Source":
         columns = {column.name: column for column in self.recipe.columns}
@@ -222,8 +231,27 @@ class Fragment:
     stored_bytes: int
     first: bool
     last: bool
-    #: Scratch files that hold the range, where it can't be read from the file itself.
+    #: The range can't be read from the file itself, but from scratch files, `chunks`.
+    is_streamed: bool = False
     chunks: tuple[Path, ...] = ()
+
+    @property
+    def unpacked_bytes(self) -> int:
+        return sum(self.file.layout.groups[self.start : self.end]) or self.end - self.start
+
+    @property
+    def stored_range(self) -> tuple[int, int | None]:
+        """The file's bytes that it depends on. None is the file's end."""
+        return (0, None) if self.is_streamed or self.file.layout.groups else (self.start, self.end)
+
+    def linked(self) -> "Fragment":
+        """A copy with chunks of its own to release."""
+        chunks = (link(chunk, chunk.with_name(uuid.uuid4().hex)) for chunk in self.chunks)
+        return replace(self, chunks=tuple(chunks))
+
+    def release(self) -> None:
+        for chunk in self.chunks:
+            chunk.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
@@ -243,8 +271,7 @@ class Split:
 
     def release(self) -> None:
         for fragment in self.fragments:
-            for chunk in fragment.chunks:
-                chunk.unlink(missing_ok=True)
+            fragment.release()
 
 
 def distinct_names(texts: Iterable[str]) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ quotes raises CutInsideRecord, and is joined to the next. Text that can't be ent
 import os
 import re
 import tempfile
+import zlib
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -20,43 +21,79 @@ from engine.inputs.source import Fragment, InputFile, Source, Split
 from engine.storage.files import Blocks, opened
 
 _WINDOW = 32 * 1024
-_FILES_A_SPLIT = 500
+#: Up to so many files, each has tasks of its own.
+_FEW_FILES = 32
+#: In a pack of tiny files.
+_USUAL_FILES, _MOST_FILES = 128, 500
 # A carriage return at a window's end may be the first half of a line end.
 _LINE_END = re.compile(rb"\r?\n|\r(?=[^\n])")
 
+#: Is given the last text of each file whose end could not be seen when it was opened.
+OnEnd = Callable[[InputFile, bytes], None] | None
+
 
 def plan_splits(
-    source: Source,
-    size: int,
-    scratch: Path,
-    on_end: Callable[[InputFile, bytes], None] | None = None,
+    source: Source, size: int, scratch: Path, on_end: OnEnd = None
 ) -> Generator[Split, None, None]:
-    """Splits of about `size` decompressed bytes, in order, each made when it is asked for.
+    """Splits of about `size` decompressed bytes, in order, each made when it is asked for."""
+    return packed(source, size, lambda file: fragments(source, file, size, scratch, on_end))
 
-    `on_end` is given the last text of each file whose end could not be seen when it was opened.
+
+def packed(
+    source: Source, size: int, divide: Callable[[InputFile], Iterator[Fragment]]
+) -> Generator[Split, None, None]:
+    """Each fragment is a split, except that small files are put together if there are many.
+
+    A file's own bytes decide whether a pack ends with it. So a file that is added, removed or
+    renamed changes only its own pack, and the results of the others can be reused.
     """
     waiting: list[Fragment] = []
-    held, tail = 0, b""
+    held = count = 0
     for file in source.files:
-        for fragment in _fragments(source.format, file, size, scratch):
-            if on_end and file.layout.end_unseen:
-                with fragment.chunks[0].open("rb") as chunk:
-                    chunk.seek(max(0, fragment.end - fragment.start - limits.TAIL_BYTES))
-                    tail = ((b"" if fragment.first else tail) + chunk.read())[-limits.TAIL_BYTES :]
-                if fragment.last:
-                    on_end(file, tail)
+        for fragment in divide(file):
             whole = fragment.first and fragment.last
-            weight = sum(file.layout.groups) or fragment.end - fragment.start
-            if waiting and (not whole or held + weight > size or len(waiting) == _FILES_A_SPLIT):
+            if waiting and (not whole or held + fragment.unpacked_bytes > size):
                 yield Split(source.recipe, tuple(waiting))
                 waiting, held = [], 0
             if whole:
                 waiting.append(fragment)
-                held += weight
+                held += fragment.unpacked_bytes
             else:
                 yield Split(source.recipe, (fragment,))
+        count += 1
+        if _ends_a_pack(source, file, size, count):
+            if waiting:
+                yield Split(source.recipe, tuple(waiting))
+            waiting, held, count = [], 0, 0
     if waiting:
         yield Split(source.recipe, tuple(waiting))
+
+
+def _ends_a_pack(source: Source, file: InputFile, size: int, count: int) -> bool:
+    if len(source.files) <= _FEW_FILES or count == _MOST_FILES:
+        return True
+    chance = source.estimated_size_of(file) / size + (1 / _USUAL_FILES if count > 4 else 0)
+    return zlib.crc32((file.ends or str(file.size)).encode()) < chance * 2**32
+
+
+def fragments(
+    source: Source, file: InputFile, size: int, scratch: Path, on_end: OnEnd = None
+) -> Iterator[Fragment]:
+    """Each starts `size` bytes after the last, so those of a file stay the same as it grows."""
+    if source.format == "parquet":
+        yield from _row_groups(file, size)
+    elif not source.is_streamed(file):
+        yield from _ranges(file, size)
+    else:
+        tail = b""
+        for fragment in _chunks(file, _blocks(source.format, file), size, scratch):
+            if on_end and file.layout.end_unseen:
+                with fragment.chunks[0].open("rb") as chunk:
+                    chunk.seek(max(0, fragment.end - fragment.start - limits.TAIL_BYTES))
+                    tail = (tail + chunk.read())[-limits.TAIL_BYTES :]
+                if fragment.last:
+                    on_end(file, tail)
+            yield fragment
 
 
 def join_splits(first: Split, second: Split) -> Split:
@@ -74,16 +111,11 @@ def join_splits(first: Split, second: Split) -> Split:
     return replace(first, fragments=(*first.fragments[:-1], joined, *second.fragments[1:]))
 
 
-def _fragments(format_: str, file: InputFile, size: int, scratch: Path) -> Iterator[Fragment]:
-    if format_ == "parquet":
-        return _row_groups(file, size)
+def _blocks(format_: str, file: InputFile) -> Blocks:
     if format_ == "xlsx":
-        return _chunks(file, xlsx.blocks(file), size, scratch)
-    if file.layout.document:
-        return _chunks(file, document.blocks(file, file.layout.encoding), size, scratch)
-    if not file.is_seekable or file.layout.encoding != "utf-8":
-        return _chunks(file, streams.text_blocks(file, file.layout.encoding), size, scratch)
-    return _ranges(file, size)
+        return xlsx.blocks(file)
+    decode = document.blocks if file.layout.document else streams.text_blocks
+    return decode(file, file.layout.encoding)
 
 
 def _row_groups(file: InputFile, size: int) -> Iterator[Fragment]:
@@ -127,7 +159,9 @@ def _chunks(file: InputFile, blocks: Blocks, size: int, scratch: Path) -> Iterat
         with os.fdopen(handle, "wb") as chunk, memoryview(text) as view:
             chunk.write(view[:count])
         del text[:count]
-        fragment = Fragment(file, start, start + count, share, start == 0, last, (Path(name),))
+        fragment = Fragment(
+            file, start, start + count, share, start == 0, last, True, (Path(name),)
+        )
         start, stored = start + count, stored + share
         return fragment
 

@@ -5,6 +5,7 @@ partitioning. Where they are stored that way already, the next branch reads them
 otherwise the branch before ends by writing them so.
 """
 
+import math
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -30,11 +31,10 @@ from engine.sql.text import name
 from engine.sql.types import Schema
 from engine.workflow.model import CheckedJob, CheckedLoop, UnionByName
 
-#: A shuffle has a partition for each so many bytes of input, up to so many partitions: small ones
-#: until there are enough for every core. Those that prove too small are put together at run time.
-_PARTITIONS = ((4 << 20, 24), (32 << 20, 256))
-#: A few partitions are rounded up to one of these, which tasks can share evenly.
-_DIVISIBLE = (1, 2, 4, 12, 24)
+#: A shuffle's partitions, for an input of up to so many bytes. Small ones are put together at run
+#: time. The count seldom changes as an input grows, since that makes earlier results useless.
+_HASHED = ((8 << 20, 1), (math.inf, 256))
+_RANGES = ((8 << 20, 1), (2 << 30, 32), (math.inf, 256))
 
 
 @dataclass(eq=False)
@@ -166,7 +166,7 @@ class Brancher:
     ) -> tuple[list[Branch], Branch]:
         """The branches that write the shuffle's rows, and the one that reads them."""
         assert origin.step is not None
-        count = 1 if shuffle.partitioning.single else job.reducers or self._partitions(job)
+        count = 1 if shuffle.partitioning.single else job.reducers or self._partitions(job, shuffle)
         writers: list[Branch] = []
         skipped: list[Branch] = []
 
@@ -217,10 +217,10 @@ class Brancher:
             self._free[stored.channel] = required
         return self._free.get(stored.channel) == required
 
-    def _partitions(self, job: CheckedJob) -> int:
+    def _partitions(self, job: CheckedJob, shuffle: Shuffle) -> int:
         size = self.sizes[job.id.loop or job.id]
-        count = max(min(most, size // each) for each, most in _PARTITIONS)
-        return next((even for even in _DIVISIBLE if even >= count), count)
+        counts = _RANGES if shuffle.partitioning.by_range else _HASHED
+        return next(count for up_to, count in counts if size <= up_to)
 
 
 class _Labels:

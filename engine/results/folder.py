@@ -6,7 +6,7 @@ DIR/OUTPUT/part-00000.csv appears by one rename, in one commit with its job's re
 DIR/WORKBOOK.xlsx         made of outputs, once all jobs have ended
 DIR/_earlier/OUTPUT/      what a failed --overwrite had nothing to replace with
 DIR/.mrweb/work/          scratch: attempts, shuffle files, spills, and a commit's marker
-DIR/.mrweb/rows/JOB/      intermediate rows, until their readers have succeeded
+DIR/.mrweb/cache/         what the next run in this folder may reuse
 DIR/.mrweb/next/          with --overwrite, the new run's folder, moved up by one commit at the end
 
 Whatever run.json lists is in place and synced. Only what a run wrote is ever deleted.
@@ -18,10 +18,10 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from engine.storage.cache import CACHE
 from engine.storage.commits import HIDDEN, UnfinishedCommit, recover
 
 REPORT, LOG, EARLIER, SUCCESS = "run.json", "run.log", "_earlier", "_SUCCESS"
-ROWS = Path(HIDDEN, "rows")
 
 
 def read_report(folder: Path) -> dict[str, Any] | None:
@@ -36,11 +36,11 @@ def read_report(folder: Path) -> dict[str, Any] | None:
 
 
 def sweep(folder: Path) -> None:
-    """Deletes a run's scratch files, and keeps what resuming or an unfinished commit needs."""
+    """Deletes a run's scratch files, unless an unfinished commit needs them."""
     with contextlib.suppress(UnfinishedCommit):
         recover(folder)
-        for name in ("work", "next"):
-            shutil.rmtree(folder / HIDDEN / name, ignore_errors=True)
-        for empty in (ROWS, HIDDEN, EARLIER):
+        for scratch in set((folder / HIDDEN).glob("*")) - {folder / CACHE}:
+            shutil.rmtree(scratch, ignore_errors=True)
+        for empty in (CACHE, HIDDEN, EARLIER):
             with contextlib.suppress(OSError):
                 (folder / empty).rmdir()

@@ -17,9 +17,9 @@ from engine import faults
 from engine.errors import WorkflowError
 from engine.ops import Spelling, Write
 from engine.report import OutputReport, PartReport
-from engine.results.folder import EARLIER, LOG, REPORT, ROWS, SUCCESS, read_report, sweep
+from engine.results.folder import EARLIER, LOG, REPORT, SUCCESS, read_report, sweep
 from engine.sql.types import Schema
-from engine.storage import durable
+from engine.storage import checksums, durable
 from engine.storage.commits import HIDDEN, SCRATCH, Move, commit, recover
 from engine.task.messages import Part
 
@@ -54,8 +54,6 @@ class Publisher:
         try:
             self._replacing = self._claim(overwrite)
             sweep(path)
-            if not self._replacing:  # no report says what they are
-                shutil.rmtree(path / ROWS, ignore_errors=True)
             self.scratch = path / SCRATCH
             #: Where results are published.
             self.target = path / HIDDEN / "next" if self._replacing else path
@@ -112,7 +110,7 @@ class Publisher:
         return Path(tempfile.mkdtemp(prefix="staging-", dir=self.scratch))
 
     def publish(self, staging: Path, report: Mapping[str, Any]) -> None:
-        """Commits the staged outputs and rows together with the report that lists them."""
+        """Commits the staged outputs together with the report that lists them."""
         for output in staging.glob("[!.]*"):
             if os.path.lexists(taken := self.target / output.name):
                 raise FileExistsError(f"{taken} was made by someone else during the run")
@@ -120,6 +118,14 @@ class Publisher:
         _write_report(staging / REPORT, report)
         faults.reach("publishing")
         commit(self.path, _moves_in(staging, self.target))
+
+    def retract(self, report: Mapping[str, Any]) -> None:
+        """Takes back all that this run has published, for a `report` that lists nothing."""
+        trash, names = self.new_staging(), _published(read_report(self.target))
+        draft = _write_report(self.scratch / REPORT, report)
+        moves = [Move(self.target / name, trash / name) for name in names]
+        commit(self.path, [Move(draft, self.target / REPORT, replaces=True), *moves])
+        shutil.rmtree(trash)
 
     def write_report(self, report: Mapping[str, Any]) -> None:
         if (self.target / LOG).exists():
@@ -163,7 +169,7 @@ class Publisher:
                 taken.add(old.name)
             else:
                 yield Move(old, trash / EARLIER / old.name)
-        for name in sorted({LOG, str(ROWS), *new, *_published(read_report(self.path))}):
+        for name in sorted({LOG, *new, *_published(read_report(self.path))}):
             old = self.path / name
             if old in kept or old in unreplaced:
                 names = itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
@@ -202,8 +208,7 @@ def _write_report(path: Path, report: Mapping[str, Any]) -> Path:
 def _moves_in(source: Path, target: Path) -> list[Move]:
     """The report comes last, after all that it lists."""
     names = sorted({entry.name for entry in source.iterdir()} - {HIDDEN, REPORT})
-    rows = [str(ROWS)] if (source / ROWS).exists() else []
-    return [Move(source / name, target / name, replaces=True) for name in (*names, *rows, REPORT)]
+    return [Move(source / name, target / name, replaces=True) for name in (*names, REPORT)]
 
 
 @dataclass
@@ -247,7 +252,8 @@ def assemble(output: PendingOutput, folder: Path) -> OutputReport:
         numbers[part.within] += 1
         path.parent.mkdir(parents=True, exist_ok=True)
         size += part.path.rename(path).stat().st_size
-        listed.append({"path": str(path.relative_to(folder)), "rows": part.rows})
+        name, checksum = str(path.relative_to(folder)), checksums.of_new_file(path)
+        listed.append({"path": name, "rows": part.rows, "checksum": checksum})
     (folder / SUCCESS).touch()
     report: OutputReport = {
         "rows": sum(part.rows for part in parts),

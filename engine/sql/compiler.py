@@ -6,7 +6,7 @@ The SQL that comes out therefore says all that an expression depends on, besides
 import datetime
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from engine.errors import Invalid, choices
 from engine.sql import addresses, syntax
@@ -32,6 +32,8 @@ _SCHEMAS = ("main", "system", "pg_catalog", "memory")
 class Compiler:
     params: Mapping[str, object]
     now: datetime.datetime
+    #: The clock functions that it has given a value, once for each time.
+    clocks_read: list[str] = field(default_factory=list, compare=False)
 
     def parse(self, text: str, columns: Schema) -> Node:
         if text in columns:  # a column's name needs no quotes when it stands alone
@@ -122,6 +124,7 @@ class Compiler:
     def _clock(self, function: str) -> Node | None:
         if function not in CLOCKS:
             return None
+        self.clocks_read.append(function)
         moment = literal(self.now.replace(tzinfo=None))
         return syntax.parse(f"CAST({moment} AS {CLOCKS[function]})")
 

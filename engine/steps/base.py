@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -13,6 +13,7 @@ from engine.errors import Invalid, at
 from engine.ops import Prunable, Select, Spread, Write
 from engine.sql.compiler import Compiler
 from engine.sql.expressions import Expression, Term
+from engine.sql.syntax import Node
 from engine.sql.text import name
 from engine.sql.types import Schema, find_column, lookup, parse_type
 from engine.steps.settings import Number, setting, whole_number
@@ -178,6 +179,8 @@ class Link:
     spread: Spread | None = None
     #: A sentence for the plan on how its work is divided, and whether it is.
     division: tuple[bool, str] | None = None
+    #: The tree of a condition that each row which it passes on has met.
+    keeps: Node | None = field(default=None, compare=False)
 
 
 class Step(BaseModel):

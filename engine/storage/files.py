@@ -1,11 +1,12 @@
 """Opening and decompressing a listed file.
 
-A file must be as it was listed both before and after each read. Splits are byte ranges of it, so a
-file that changed would give rows of two versions.
+A file must hold the bytes that were listed both before and after each read. Splits are byte ranges
+of it, so one that changed would give rows of two versions. Text may grow, unseen by its readers.
 """
 
 import contextlib
 import functools
+import io
 import lzma
 import os
 import zipfile
@@ -14,11 +15,14 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, NamedTuple, cast
 
+from engine.storage import checksums
 from engine.storage.errors import InputError
 
 BLOCK = 2**20
+#: So much of each end of a text tells one that has grown from one that was replaced.
+END_BYTES = 4096
 #: Each ending of a compressed file's name, with the name of its codec if we have one.
 CODECS = {
     ".gz": "gzip", ".deflate": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz",
@@ -32,16 +36,39 @@ ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, V
 Blocks = Generator[tuple[bytes, int], None, None]
 
 
+class Stamp(NamedTuple):
+    """Any write changes it, even one that puts the size and the time of modification back."""
+
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+    inode: int
+
+    @staticmethod
+    def of(status: os.stat_result) -> "Stamp":
+        return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+
+
 @dataclass(frozen=True)
 class StoredFile:
     path: Path
     #: The path below the input's folder.
     name: str
     size: int
-    mtime_ns: int
+    stamp: Stamp
     #: Where this is one of several in a stored file (a zip's member, a sheet): that file's size.
     outer_size: int | None = None
     member: str | None = None
+    #: For text that may grow: a checksum of its first and last bytes.
+    ends: str = ""
+    #: Its last line has no end, and was taken to be whole. So it must not grow.
+    lacks_line_end: bool = False
+    #: It is still being written, and may end inside the quotes of a record.
+    unfinished: bool = False
+
+    @property
+    def mtime_ns(self) -> int:
+        return self.stamp.mtime_ns
 
     @property
     def stored_size(self) -> int:
@@ -62,37 +89,70 @@ class StoredFile:
         return name.rpartition(".")[2] if "." in name else ""
 
 
-@contextlib.contextmanager
-def opened(file: StoredFile) -> Iterator[BinaryIO]:
+class Changed(InputError):
+    """A file no longer has the bytes that were listed."""
+
+    def __init__(self, stored: StoredFile) -> None:
+        super().__init__(
+            "the file changed during the run. Run again once nothing replaces it, or on a copy.",
+            stored.name,
+        )
+        self.args, self.path = (stored,), stored.path
+
+
+class _FirstBytes(io.FileIO):
+    """A file that seems to end at `size`."""
+
+    size = 0
+
+    def readinto(self, buffer: Any) -> int:
+        return super().readinto(memoryview(buffer)[: max(0, self.size - self.tell())]) or 0
+
+    def readall(self) -> bytes:
+        return os.read(self.fileno(), max(0, self.size - self.tell()))
+
+
+def open_stored(file: StoredFile) -> BinaryIO:
+    """Whatever is at the file's path now, up to the file's size."""
     try:
-        stored = file.path.open("rb")
-    except FileNotFoundError:
-        raise _changed(file) from None
+        raw = _FirstBytes(file.path)
+    except (FileNotFoundError, NotADirectoryError):
+        raise Changed(file) from None
     except OSError as error:
         raise InputError(f"it can't be read: {error.strerror}.", file.name) from None
-    with stored:
-        _check_unchanged(stored, file)
+    raw.size = file.stored_size
+    return io.BufferedReader(raw)
+
+
+@contextlib.contextmanager
+def opened(file: StoredFile) -> Iterator[BinaryIO]:
+    with open_stored(file) as stored:
+        _require_listed_bytes(stored, file)
         try:
             yield stored
         finally:
-            _check_unchanged(stored, file)
+            _require_listed_bytes(stored, file)
 
 
-def _check_unchanged(stored: BinaryIO, file: StoredFile) -> None:
-    status = os.fstat(stored.fileno())
-    if (status.st_size, status.st_mtime_ns) != (file.stored_size, file.mtime_ns):
-        raise _changed(file)
+def stamp(stored: BinaryIO) -> Stamp:
+    return Stamp.of(os.fstat(stored.fileno()))
 
 
-def _changed(file: StoredFile) -> InputError:
-    return InputError(
-        "the file changed during the run. Run again once nothing writes to it, or on a copy.",
-        file.name,
-    )
+def ends(stored: BinaryIO, size: int) -> str:
+    count = min(size, END_BYTES)
+    first, last = (os.pread(stored.fileno(), count, start) for start in (0, size - count))
+    return checksums.of_bytes(first + last)
+
+
+def _require_listed_bytes(stored: BinaryIO, file: StoredFile) -> None:
+    now, then = stamp(stored), file.stamp
+    is_untouched = (now.size, now.mtime_ns) == (then.size, then.mtime_ns)
+    if not is_untouched and not (now.size > then.size and file.ends == ends(stored, file.size)):
+        raise Changed(file)
 
 
 def archive(file: StoredFile) -> zipfile.ZipFile:
-    return _archive(file.path, file.stored_size, file.mtime_ns, os.getpid())
+    return _archive(file.path, *file.stamp, os.getpid())
 
 
 @functools.lru_cache(maxsize=2)

@@ -12,7 +12,7 @@ from pathlib import Path
 from engine.errors import choices, nearest
 from engine.storage.commits import UnfinishedCommit, recover
 from engine.storage.errors import InputError
-from engine.storage.files import ZIP_ERRORS, StoredFile, archive
+from engine.storage.files import ZIP_ERRORS, Changed, Stamp, StoredFile, archive
 
 _WILDCARD = re.compile(r"[*?\[]")
 #: The last marks the lock file of a workbook that is open in Excel.
@@ -28,6 +28,8 @@ class Location:
 
     path: str
     within: Path | None = None
+    #: What the cache holds from these files is filed under it, and can be deleted by it.
+    tag: str | None = None
 
 
 def is_hidden(name: str, is_folder: bool) -> bool:
@@ -196,11 +198,16 @@ def _check_inside(path: Path, within: Path | None, name: str) -> Path:
 
 def _described(path: Path, name: str, within: Path | None) -> StoredFile:
     real = _check_inside(path, within, name)
-    status = real.stat()
+    try:
+        status = real.stat()
+    except FileNotFoundError:
+        if path.is_symlink():
+            raise
+        raise Changed(StoredFile(real, name, 0, Stamp(0, 0, 0, 0))) from None
     name = os.fsencode(name).decode(errors="replace")
     if not stat.S_ISREG(status.st_mode):
         raise InputError("it is a pipe or a device. Save its data as a file first.", name)
-    return StoredFile(real, name, status.st_size, status.st_mtime_ns)
+    return StoredFile(real, name, status.st_size, Stamp.of(status))
 
 
 def _nothing_at(path: Path, within: Path | None, out: Path | None) -> str:

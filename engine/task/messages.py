@@ -1,7 +1,8 @@
 """A task and its result: the values that pass between the coordinator and a task process."""
 
+import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ChannelFile:
-    """Rows in the scratch folder: an Arrow file, whose batch i is in section i % len(sections)."""
+    """Rows in the scratch folder, as an Arrow file."""
 
     path: Path
     size: int
@@ -31,6 +32,13 @@ class ChannelFile:
     keys: tuple[Any, ...] = ()
     #: For sorted rows, the sections in all the files that its task wrote of them.
     task_sections: int = 0
+    #: For hash-partitioned rows: in each batch, each partition's first row, and then the end.
+    starts: tuple[tuple[int, ...], ...] | None = None
+    #: Stands for these very rows in the keys of later tasks, once the cache has them.
+    token: str | None = None
+
+    def with_token(self) -> "ChannelFile":
+        return self if self.token else replace(self, token=uuid.uuid4().hex)
 
 
 @dataclass(frozen=True)
@@ -39,10 +47,13 @@ class ChannelRange:
 
     path: Path
     size: int
-    sections: int
+    token: str | None
+    #: Batches.
     start: int
     stop: int
     bytes: int
+    #: The rows of each batch, unless it is all of them.
+    rows: tuple[tuple[int, int], ...] = ()
     #: Where in the file they start, if they lie in one stretch and the first is not among them.
     offset: int = 0
 
@@ -58,6 +69,16 @@ class ChannelRows:
     @property
     def bytes(self) -> int:
         return sum(piece.bytes for piece in self.slices)
+
+
+@dataclass(frozen=True)
+class ParsedRows:
+    """Some columns of a split in a format that is slow to parse. It had no bad record."""
+
+    columns: Schema
+    file: ChannelFile
+    records: int
+    lines: int
 
 
 @dataclass(frozen=True)
@@ -85,6 +106,8 @@ class Task:
     #: This attempt's own folder.
     folder: Path
     resources: Resources
+    #: The split's rows from an earlier run; or True, to ask for them for a later one.
+    parsed: ParsedRows | bool = False
 
     @property
     def log(self) -> Path:
@@ -173,6 +196,11 @@ class JobResult:
     #: A stamp of each module that the job's Python imported, by its path.
     modules: dict[str, list[int] | None] = field(default_factory=dict)
 
+    @property
+    def size(self) -> int:
+        parts = sum(part.path.stat().st_size for _, _, part in self.parts)
+        return parts + sum(file.size for _, _, file in self.stored)
+
 
 @dataclass
 class TaskResult:
@@ -184,6 +212,7 @@ class TaskResult:
     header_again: "Place | None" = None
     #: Why the split could not be read, which only the coordinator can act on.
     unread: Exception | None = None
+    parsed: ParsedRows | None = None
 
     def include(self, other: "TaskResult") -> None:
         """Adds the result of the same task for other jobs."""
@@ -191,7 +220,7 @@ class TaskResult:
         self.records, self.lines = max(self.records, other.records), max(self.lines, other.lines)
         self.left_out = max(self.left_out, other.left_out)
         self.header_again = self.header_again or other.header_again
-        self.unread = self.unread or other.unread
+        self.unread, self.parsed = self.unread or other.unread, self.parsed or other.parsed
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,15 @@
 import functools
 import json
 import uuid
-from collections.abc import Callable, Collection
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from engine import faults, inputs
 from engine.code.hosts import Hosts
 from engine.ids import JobId
-from engine.ops import RECORD
+from engine.inputs import Place
+from engine.ops import RECORD, only
 from engine.planner.plan import Origin, Program
 from engine.sql.connection import Connection, connect, explain, hashing_right_sides
 from engine.task import shuffle
@@ -22,6 +23,7 @@ from engine.task.messages import (
     Failure,
     JobResult,
     Loss,
+    ParsedRows,
     Resources,
     Task,
     TaskResult,
@@ -124,13 +126,21 @@ def _perform(
             rows = Rows(shuffle.read(connection, task.rows, wanted))
             if task.side and task.side.bytes <= task.rows.bytes:
                 cleanup.enter_context(hashing_right_sides(connection))
+        elif isinstance(task.parsed, ParsedRows):
+            result.records, result.lines = task.parsed.records, task.parsed.lines
+            rows = Rows(shuffle.read_parsed(connection, task.parsed, wanted))
+            run.locate = functools.partial(_locate, connection, task.rows)
         else:
+            wanted |= {RECORD} if task.parsed else set()
             reading = _read(connection, task.rows, wanted, max(task.jobs.values()))
             cleanup.callback(reading.close)
             result.records, result.lines = reading.records, reading.lines
             result.left_out, result.header_again = reading.left_out, reading.header_again
             lines = reading.arrow_lines if task.rows.stored_bytes >= _ARROW_LEAST else None
             rows, run.locate = Rows(reading.rows(), lines=lines), reading.locate
+            if task.parsed and not reading.bad_records and not result.parsed:
+                result.parsed = _stored(connection, task, reading, wanted)
+                rows = Rows(shuffle.read_parsed(connection, result.parsed, wanted))
             fragment, *others = task.rows.fragments
             if not others:
                 code.file, code.span = str(fragment.file.path), (fragment.start, fragment.end)
@@ -147,6 +157,21 @@ def _perform(
         run.visit(program.nodes, rows)
     result.jobs |= results
     return [job for job in jobs if job in run.to_redo]
+
+
+def _stored(
+    connection: Connection, task: Task, reading: inputs.Reading, wanted: frozenset[str]
+) -> ParsedRows:
+    assert isinstance(task.rows, inputs.Split)
+    types = {column.name: column.type for column in task.rows.recipe.columns} | {RECORD: "BIGINT"}
+    columns = only(types, wanted)
+    file = shuffle.write_whole(connection, reading.rows(), columns, task.folder / "parsed")
+    return ParsedRows(columns, file, reading.records, reading.lines)
+
+
+def _locate(connection: Connection, split: inputs.Split, records: Sequence[int]) -> list[Place]:
+    with closing(_read(connection, split, frozenset(), 0)) as reading:
+        return reading.locate(records)
 
 
 def _read(

@@ -1,7 +1,8 @@
 """Writes and reads the rows that pass between stages.
 
 A task writes one Arrow file for each shuffle, or a few for a sort, however many partitions there
-are. The file's footer locates each batch, so a reader touches only its own partitions.
+are. Hash-partitioned rows are in a few large batches, each ordered by partition. A reader maps the
+file and slices them, so it touches only its own rows, and a partition costs next to nothing.
 """
 
 import itertools
@@ -15,8 +16,9 @@ from engine import faults
 from engine.ops import ChannelWrite
 from engine.sql.arrow import buffered
 from engine.sql.connection import Connection, scan
-from engine.sql.text import name
-from engine.task.messages import ChannelFile, ChannelRange, ChannelRows
+from engine.sql.text import name, names
+from engine.sql.types import Schema
+from engine.task.messages import ChannelFile, ChannelRange, ChannelRows, ParsedRows
 
 _BATCH_ROWS = 32_768
 #: Sorted rows are cut finer, as a reader takes whole batches from the edges of its range.
@@ -54,12 +56,13 @@ def write(
             return _write_sorted(connection, reader, op, path, task_bytes)
         if not key:
             return [_write(iter(reader), reader.schema, path)]
-        schema = reader.schema.remove(len(reader.schema) - 1)
-        file = _write(_hash_partitioned(iter(reader), op.partitioning.count, buckets), schema, path)
-    sizes = tuple(
-        sum(file.sections[p :: op.partitioning.count]) for p in range(op.partitioning.count)
-    )
-    return [replace(file, sections=sizes)]
+        return [_write_hashed(reader, op.partitioning.count, buckets, path)]
+
+
+def write_whole(connection: Connection, rows: str, columns: Schema, path: Path) -> ChannelFile:
+    query = connection.sql(f"SELECT {names(columns)} FROM {rows}")
+    with query.to_arrow_reader(_BATCH_ROWS) as reader:
+        return _write(iter(reader), reader.schema, path)
 
 
 def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> ChannelFile:
@@ -100,22 +103,32 @@ def _write_sorted(
     ]
 
 
-def _hash_partitioned(
-    batches: Iterator[pa.RecordBatch], partitions: int, buckets: int
-) -> Iterator[pa.RecordBatch]:
-    """Rounds of one batch for each partition. Rows keep their order within each of its buckets."""
+def _write_hashed(
+    reader: pa.RecordBatchReader, partitions: int, buckets: int, path: Path
+) -> ChannelFile:
+    """Rows keep their order within each of a partition's buckets."""
+    import numpy as np
     import pyarrow.compute as pc
 
-    for buffer in buffered(batches, _BUFFER_BYTES):
-        whole = pa.concat_batches(buffer)
-        buffer.clear()
-        numbers = whole[_BUCKET]
-        order = pc.sort_indices(numbers)
-        whole = pc.take(whole.drop_columns([_BUCKET]), order, boundscheck=False)
-        firsts = range(buckets, buckets * partitions + 1, buckets)
-        ends = numbers.to_numpy().searchsorted(firsts, sorter=order.view("int64"))
-        for start, end in itertools.pairwise([0, *ends.tolist()]):
-            yield whole.slice(start, end - start)
+    starts = []
+
+    def ordered() -> Iterator[pa.RecordBatch]:
+        for buffer in buffered(iter(reader), _BUFFER_BYTES):
+            whole = pa.concat_batches(buffer)
+            buffer.clear()
+            numbers = whole[_BUCKET]
+            order = pc.sort_indices(numbers)
+            firsts = range(0, buckets * partitions + 1, buckets)
+            starts.append(numbers.to_numpy().searchsorted(firsts, sorter=order.view("int64")))
+            yield pc.take(whole.drop_columns([_BUCKET]), order, boundscheck=False)
+
+    file = _write(ordered(), reader.schema.remove(len(reader.schema) - 1), path)
+    sizes = np.zeros(partitions, np.int64)
+    for rows, size in zip(starts, file.sections, strict=True):
+        sizes += -(-np.diff(rows) * size // max(1, rows[-1]))
+    return replace(
+        file, sections=tuple(sizes.tolist()), starts=tuple(tuple(s.tolist()) for s in starts)
+    )
 
 
 def _in_small_batches(
@@ -145,20 +158,26 @@ def read(connection: Connection, stored: ChannelRows, wanted: Collection[str]) -
 
     def batches() -> Iterator[pa.RecordBatch]:
         for piece in stored.slices:
-            with pa.OSFile(str(piece.path)) as file:
+            with (pa.memory_map if piece.rows else pa.OSFile)(str(piece.path)) as file:
                 if piece.offset and not has_dictionaries:
                     yield from (batch.select(fields) for batch in _stretch(file, piece, whole))
                     continue
                 reader = pa.ipc.open_file(file, options=options)
-                for section in range(piece.start, piece.stop):
-                    for index in range(section, reader.num_record_batches, piece.sections):
-                        if (batch := reader.get_batch(index)).num_rows:
-                            yield batch
+                for index in range(piece.start, piece.stop):
+                    batch = reader.get_batch(index)
+                    if len(batch := batch[slice(*piece.rows[index])] if piece.rows else batch):
+                        yield batch
 
     view = scan(connection, lambda: pa.RecordBatchReader.from_batches(schema, batches()))
     selected = ", ".join(_cast(column, type_) for column, type_ in columns.items())
     rows = f"(SELECT {selected or 'true AS __row'} FROM {view})"
     return f"(SELECT * FROM {rows} WHERE {stored.where})" if stored.where else rows
+
+
+def read_parsed(connection: Connection, parsed: ParsedRows, wanted: Collection[str]) -> str:
+    file = parsed.file
+    whole = ChannelRange(file.path, file.size, None, 0, len(file.sections), file.size)
+    return read(connection, ChannelRows(parsed.columns, (whole,)), wanted)
 
 
 def _stretch(file: pa.OSFile, piece: ChannelRange, schema: pa.Schema) -> Iterator[pa.RecordBatch]:

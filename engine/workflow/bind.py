@@ -54,7 +54,9 @@ class Binder:
         try:
             with noting(self.checked.problems, draft.path):
                 if draft.sound:
+                    clocks = len(self.compiler.clocks_read)
                     job = self._job(draft, visible, previous)
+                    job = replace(job, reads_clock=len(self.compiler.clocks_read) > clocks)
                     whole = len(job.steps) == len(draft.steps)
                     whole = whole and all(other in visible for other in draft.after)
                     (visible if whole else self.checked.unfinished)[draft.id] = job

@@ -12,14 +12,15 @@ from engine import limits
 from engine.code.policy import CodePolicy
 from engine.errors import DocumentPath, Invalid, Problem, WorkflowError, choices
 from engine.ids import InputId, JobId
-from engine.inputs import InputError, Location, Source
-from engine.inputs.detect.opening import open_input
+from engine.inputs import Changed, InputError, Location, Source
+from engine.inputs.detect.opening import WorkbookOpener, open_input
 from engine.inputs.spec import InputSpec
 from engine.sql.compiler import Compiler
 from engine.sql.expressions import Effects
 from engine.sql.types import lookup
 from engine.steps import registry
 from engine.steps.base import require_distinct
+from engine.storage.snapshot import Watch
 from engine.workflow import params
 from engine.workflow.bind import Binder, Unwidened, watchers
 from engine.workflow.late_columns import with_late_columns
@@ -47,6 +48,9 @@ class Request:
     out: Path | None = None
     #: What its code will be allowed, if it is to run and that is known.
     policy: CodePolicy | None = None
+    #: Set for a run, which waits for files that are being rotated.
+    watch: Watch | None = None
+    workbooks: WorkbookOpener | None = None
 
     @staticmethod
     def of(
@@ -177,10 +181,16 @@ def _open(name: str, definition: object, request: Request, values: Mapping[str, 
         if spec.dataset:
             raise Invalid("datasets belong to the web app.", "dataset", code="no_path")
         raise Invalid("this is missing. Give a file, a folder or a glob.", "path")
-    try:
-        source = open_input(spec, location, values, request.base, request.on_size, request.out)
-    except InputError as error:
-        raise Invalid(str(error)) from None
+    for tries_left in reversed(range(limits.RESTARTS)):
+        try:
+            source = open_input(
+                spec, location, values, request.base, request.on_size, request.out,
+                request.watch, request.workbooks,
+            )  # fmt: skip
+            break
+        except InputError as error:
+            if not (isinstance(error, Changed) and tries_left):
+                raise Invalid(str(error)) from None
     require_distinct(source.columns)
     return source
 

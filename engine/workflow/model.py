@@ -103,6 +103,7 @@ class CheckedJob:
     merge: bool = field(compare=False)
     bad_records: int
     keep: bool
+    reads_clock: bool = False
 
     @property
     def name(self) -> str:

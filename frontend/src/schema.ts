@@ -15,6 +15,7 @@ export interface LiveRun {
   done: number;
   total: number;
   bytes_read: number;
+  bytes_reused: number;
   bytes_unmerged: number;
   jobs: LiveJob[];
   outputs: OutputOut[];
@@ -74,6 +75,8 @@ export interface LiveJob {
   link: string | null;
   error: string | null;
   reused: boolean | null;
+  bytes_reused: number | null;
+  why_run: string | null;
   seconds: number | null;
   shuffled: {
     [k: string]: number;

@@ -91,6 +91,11 @@ def show_report(report: Mapping[str, Any], out: Path | None) -> None:
     read = f"read {show_size(report['bytes_read'])}"
     if report["bytes_unmerged"] > report["bytes_read"]:
         read += f" ({show_size(report['bytes_unmerged'])} without merging)"
+    if report["bytes_reused"]:
+        read += f", and reused the results for {show_size(report['bytes_reused'])}"
+    for name, job in report["jobs"].items():
+        if job["why_run"] and job["status"] == "succeeded":
+            print(f"{name} ran because {job['why_run']}.")
     print(f"{report['status'].capitalize()} in {report['seconds']:.1f} s; {read}.", flush=True)
     if out and report["status"] != "cancelled":
         log = f" What the code printed is in {out / LOG}." if (out / LOG).exists() else ""
@@ -114,11 +119,13 @@ def show_plan(plan: Mapping[str, Any]) -> None:
         ]
         for stage in plan["stages"]
     ]
-    _table(["Stage", "Work", "Jobs", "In a loop", "Reads"], rows, right={0, 4})
+    if rows:
+        _table(["Stage", "Work", "Jobs", "In a loop", "Reads"], rows, right={0, 4})
     for reason in plan["reasons"]:
         print(f"{reason['pass']}: {reason['text']}")
     merged, unmerged = show_size(plan["bytes_read"]), show_size(plan["bytes_unmerged"])
-    print(f"The run would read {merged}; without merging, {unmerged}.")
+    most = "up to " if any(reason["pass"] == "reuse" for reason in plan["reasons"]) else ""
+    print(f"The run would read {most}{merged}; without merging, {unmerged}.")
 
 
 def _table(header: list[str], rows: Sequence[list[str]], right: set[int]) -> None:

@@ -101,14 +101,15 @@ def _save(job: "Translation", path: Path) -> int:
 
 
 def _run_in(hidden: Path, job: "Translation", args: argparse.Namespace) -> "Report":
-    from engine import hadoop
+    from engine import Cache, hadoop
 
     workflow, out = hidden / "workflow.json", hidden / "run"
     document, inputs = hadoop.staged(job, hidden)
     workflow.write_text(json.dumps(document))
     args.split_size = args.split_size or job.split_size
     try:
-        report = workflows.run_watched(workflow, out, args, show_log=True, inputs=inputs)
+        options: dict[str, Any] = {"inputs": inputs, "cache": Cache(hidden / "cache", limit=0)}
+        report = workflows.run_watched(workflow, out, args, show_log=True, **options)
     except WorkflowError as error:
         raise WorkflowError("\n".join(map(job.blame, error.problems))) from None
     if report["status"] == "succeeded":

@@ -22,13 +22,15 @@ def add_commands(commands: Any) -> None:
     add("--out", metavar="DIR", type=Path, required=True, help="a new or empty folder")
     add_limits(run, split_size="from the input's size")
     add("--overwrite", action="store_true", help="replace an earlier run in DIR")
-    add("--resume", action="store_true", help="as --overwrite, but reuse its unchanged jobs")
+    add("--resume", action="store_true", help="the same, to go on after a failure")
+    add("--fresh", action="store_true", help="reuse nothing from earlier runs")
     add(
         "--cluster", metavar="ADDRESS", help="a Dask scheduler whose workers see DIR and the inputs"
     )
     add("--sandbox", action="store_true", help="confine its code, for a workflow from someone else")
     plan = _add_command(commands, "plan", "check a workflow, and show its stages and merges")
     plan.set_defaults(handler=_plan)
+    plan.add_argument("--out", metavar="DIR", type=Path, help="say what a run there would reuse")
 
 
 def _add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
@@ -38,6 +40,7 @@ def _add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentPar
     repeated: dict[str, Any] = {"action": "append", "default": [], "type": pair}
     add("--input", metavar="NAME=PATH", help="read an input from another place", **repeated)
     add("--param", metavar="NAME=VALUE", help="set a parameter", **repeated)
+    add("--cache", metavar="FOLDER", type=Path, help="share reusable results (default: in DIR)")
     add("--no-merge", action="store_true", help="give every job a scan of its own")
     add("--no-combine", action="store_true", help="shuffle rows without combining them first")
     return parser
@@ -74,6 +77,7 @@ def _run(args: argparse.Namespace) -> int:
             **_planning(args),
             overwrite=args.overwrite,
             resume=args.out if args.resume else None,
+            fresh=args.fresh,
             cluster=args.cluster,
             sandbox=args.sandbox,
         )
@@ -90,6 +94,7 @@ def _planning(args: argparse.Namespace) -> dict[str, Any]:
     return {
         "inputs": _once_each(args.input, "--input"),
         "params": _once_each(args.param, "--param"),
+        "cache": args.cache,
         "merge": not args.no_merge,
         "combine": not args.no_combine,
     }
@@ -115,7 +120,7 @@ def run_watched(
 def _plan(args: argparse.Namespace) -> int:
     from mrweb.cli import display
 
-    plan, warnings = engine.explain(args.workflow, **_planning(args))
+    plan, warnings = engine.explain(args.workflow, out=args.out, **_planning(args))
     for warning in warnings:
         display.warn(warning)
     display.show_plan(plan)

@@ -101,8 +101,8 @@ class Dataset(models.Model):
     def location(self) -> Location:
         """Raises ValidationError if the admin no longer allows the dataset's folder."""
         if not self.path:
-            return Location(str(self.folder), within=self.folder)
-        return Location(self.path, within=_allowed_folder(self.path))
+            return Location(str(self.folder), within=self.folder, tag=self.key.hex)
+        return Location(self.path, within=_allowed_folder(self.path), tag=self.key.hex)
 
     def files(self) -> tuple[StoredFile, ...]:
         return list_files(self.location())

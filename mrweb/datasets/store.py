@@ -18,6 +18,7 @@ from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
 from engine import InputError, StoredFile, durable
+from mrweb import cache
 from mrweb.accounts.models import User
 from mrweb.datasets.models import Dataset
 
@@ -123,6 +124,7 @@ def remove_file(dataset: Dataset, name: str) -> None:
 @receiver(post_delete, sender=Dataset)
 def _delete_folder(instance: Dataset, **_: object) -> None:
     transaction.on_commit(partial(shutil.rmtree, instance.folder, ignore_errors=True))
+    transaction.on_commit(partial(cache.shared().forget, instance.key.hex))
 
 
 def _require_upload(dataset: Dataset) -> None:

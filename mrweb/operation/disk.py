@@ -6,7 +6,7 @@ from typing import Any
 
 from django.conf import settings
 
-from mrweb import storage
+from mrweb import cache, storage
 from mrweb.datasets.models import Dataset
 from mrweb.runs.models import Run
 
@@ -14,6 +14,7 @@ LARGEST = 10
 PARTS = {
     "Uploaded datasets": "datasets",
     "Runs": "runs",
+    "Cache, besides what it shares with runs": cache.FOLDER,
     "SQLite database": f"{storage.DATABASE}*",
     "Copies made before upgrades": "backups",
     "Temporary files": storage.TEMPORARY,
@@ -30,6 +31,7 @@ def report() -> dict[str, Any]:
             part: sum(_size(path, seen) for path in data.glob(pattern))
             for part, pattern in PARTS.items()
         },
+        "cache": {"size": cache.shared().size(), "limit": settings.CACHE_SIZE},
         "datasets": Dataset.objects.filter(path="").order_by("-bytes")[:LARGEST],
         "runs": Run.objects.listed().filter(stored_bytes__gt=0).order_by("-stored_bytes")[:LARGEST],
     }

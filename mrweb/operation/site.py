@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
@@ -8,6 +8,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import URLPattern, URLResolver, path, reverse
 from django.utils.decorators import method_decorator
+
+from mrweb import cache
 
 
 class Site(admin.AdminSite):
@@ -29,5 +31,11 @@ class Site(admin.AdminSite):
     def disk_use(self, request: HttpRequest) -> HttpResponse:
         from mrweb.operation import disk  # the site is made before any model is loaded
 
+        if request.method == "POST":
+            if not request.user.is_superuser:
+                raise PermissionDenied("Only an admin can clear the cache.")
+            cache.shared().clear()
+            messages.success(request, "The cache is empty. Each workflow's next run starts afresh.")
+            return redirect("admin:disk")
         context = self.each_context(request) | {"title": "Disk use"} | disk.report()
         return render(request, "admin/disk.html", context)

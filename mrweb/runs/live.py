@@ -39,6 +39,9 @@ class Printed(TypedDict):
     text: str
 
 
+_AS_REPORTED = ("error", "reused", "bytes_reused", "why_run", "seconds", "shuffled")
+
+
 class Cause(TypedDict):
     text: str
     hint: str
@@ -54,6 +57,8 @@ class LiveJob(TypedDict):
     link: str | None
     error: str | None
     reused: bool | None
+    bytes_reused: int | None
+    why_run: str | None
     seconds: float | None
     shuffled: dict[str, int] | None
     checks: list[CheckReport]
@@ -74,6 +79,7 @@ class LiveRun(Schema):
     done: int
     total: int
     bytes_read: int
+    bytes_reused: int
     bytes_unmerged: int
     jobs: list[LiveJob]
     outputs: list[OutputOut]
@@ -101,6 +107,7 @@ def state(run: Run, after_task: int = 0, after_entry: int = 0) -> Json:
         "done": progress.get("done", 0),
         "total": progress.get("total", 0),
         "bytes_read": run.bytes_read,
+        "bytes_reused": run.bytes_reused,
         "bytes_unmerged": run.bytes_unmerged,
         "jobs": [_job(run, job, progress) for job in jobs],
         # A run read as active may have been published since; the next poll will have it whole.
@@ -135,7 +142,7 @@ def _job(run: Run, job: JobReport, progress: Json) -> Json:
         "rounds": [_texts(values) for values in rounds],
         "checks": report.get("checks", []),
         "link": _designer_link(run, report),
-        **{key: report.get(key) for key in ("error", "reused", "seconds", "shuffled")},
+        **{key: report.get(key) for key in _AS_REPORTED},
     }
 
 

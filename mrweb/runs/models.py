@@ -101,6 +101,7 @@ class Run(models.Model):
     schedule = models.ForeignKey(Schedule, models.SET_NULL, null=True, related_name="runs")
     slot = models.DateTimeField(null=True)
     resumes = models.ForeignKey("self", models.SET_NULL, null=True, related_name="resumed_by")
+    fresh = models.BooleanField(default=False, help_text="It reuses nothing.")
 
     status = models.CharField(max_length=9, choices=Status, default=Status.QUEUED)
     cancelling = models.BooleanField(default=False)
@@ -118,6 +119,7 @@ class Run(models.Model):
     progress = models.TextField(default="{}")
     warnings = models.TextField(default="[]")
     bytes_read = models.BigIntegerField(default=0)
+    bytes_reused = models.BigIntegerField(default=0)
     bytes_unmerged = models.BigIntegerField(default=0)
     stored_bytes = models.BigIntegerField(null=True, help_text="Known once the run is tidied.")
 

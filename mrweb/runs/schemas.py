@@ -58,7 +58,8 @@ class JobOut(Schema):
     error: str | None = Field(None, alias="report.error")
     error_code: FailureCode | None = Field(None, alias="report.error_code")
     error_setting: Setting | None = Field(None, alias="report.error_setting")
-    reused: bool = Field(False, alias="report.reused", description="Taken from the resumed run")
+    reused: bool = Field(False, alias="report.reused", description="Taken from an earlier run")
+    why_run: str | None = Field(None, alias="report.why_run", description="Why it was not reused")
     seconds: float | None = Field(None, alias="report.seconds")
     rounds: int | None = Field(None, alias="report.rounds")
     counters: Counters = Field({}, alias="report.counters")
@@ -83,6 +84,7 @@ class RunOut(Schema):
     ended_at: datetime | None
     seconds: float | None
     bytes_read: int
+    bytes_reused: int = Field(description="The input that earlier runs had parsed already")
     bytes_unmerged: int = Field(description="What would have been read without merging")
     sandbox: bool | None = Field(description="Whether its code was confined; null if it has none")
 

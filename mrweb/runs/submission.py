@@ -48,6 +48,7 @@ def rerun(user: User, run: Run, *, resume: bool = False) -> Run:
         name=str(run.workflow or run.name),
         created_by=user,
         resumes=run if resume else None,
+        fresh=not resume,
     )
 
 

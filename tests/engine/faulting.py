@@ -12,6 +12,8 @@ from unittest import mock
 
 import psutil
 
+from engine.storage.cache import CACHE
+
 
 def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
@@ -72,6 +74,7 @@ def strays(result):
     for name, output in result.outputs().items():
         listed |= {f"{name}/_SUCCESS", *(f"{name}/{part['path']}" for part in output["parts"])}
     files = (path for path in result.folder.rglob("*") if path.is_file())
+    files = (path for path in files if not path.is_relative_to(result.folder / CACHE))
     return {str(path.relative_to(result.folder)) for path in files} - listed
 
 
@@ -99,11 +102,13 @@ class Disk(contextlib.ExitStack):
         self.enter_context(mock.patch.object(os, "fsync", partial(self._sync, os.fsync)))
 
     def _rename(self, rename, source, target):
+        if CACHE.name in Path(target).parts:  # whatever is lost there is only computed again
+            return rename(source, target)
         self.calls.append(("rename", Path(target)))
         if len(self.renames()) - 1 in self._full:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         self._before(Path(source), Path(target))
-        rename(source, target)
+        return rename(source, target)
 
     def _sync(self, sync, descriptor):
         self.calls.append(("sync", Path(f"/proc/self/fd/{descriptor}").readlink()))

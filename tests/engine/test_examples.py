@@ -55,6 +55,14 @@ def test_access_log(example):
     assert {r[0].day: r[1] for r in result.rows("by_day")} == Counter(int(x[3][1:3]) for x in lines)
 
 
+def test_nightly_logs(example):
+    files = (EXAMPLES / "nightly_logs/logs").iterdir()
+    lines = [line.split() for file in files for line in file.read_text().splitlines()]
+    result = example("nightly_logs")
+    assert {r[0].day: r[1] for r in result.rows("by_day")} == Counter(int(x[3][1:3]) for x in lines)
+    assert dict(result.rows("failing_paths")) == Counter(x[6] for x in lines if x[8] == "502")
+
+
 def test_diamond(example):
     sold, returned = Counter(), Counter()
     for order in table("diamond/orders.csv"):

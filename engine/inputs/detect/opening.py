@@ -17,7 +17,9 @@ from engine.inputs.spec import InputSpec
 from engine.inputs.values import spelling
 from engine.sql.types import lookup, parse_type
 from engine.storage.errors import InputError
+from engine.storage.files import StoredFile
 from engine.storage.listing import Location, list_files
+from engine.storage.snapshot import Watch, snapshot
 
 _EXTENSIONS = {
     "csv": "csv", "tsv": "csv", "tab": "csv", "psv": "csv",
@@ -54,6 +56,10 @@ _DETECTORS = {
 }  # fmt: skip
 _WARNINGS_ALIKE = 3
 
+_Files = tuple[InputFile, ...]
+#: Is given a way to open workbooks, with their settings, files and tag, and may know the answer.
+WorkbookOpener = Callable[[Callable[[str, _Files], Source], str, _Files, str | None], Source]
+
 
 def open_input(
     spec: InputSpec,
@@ -62,6 +68,8 @@ def open_input(
     base: Path,
     on_size: Callable[[int], None] | None = None,
     out: Path | None = None,
+    watch: Watch | None = None,
+    workbooks: WorkbookOpener | None = None,
 ) -> Source:
     """`on_size` is told the files' size before they are looked into, which takes a while."""
     pattern = None
@@ -71,14 +79,19 @@ def open_input(
         location = Location(str(base / Path(_filled(spec.path, params, False)).expanduser()))
         pattern = Path(glob.escape(str(base)), Path(_filled(spec.path, params)).expanduser())
     only = spec.files and _filled(spec.files, params)
-    listed = list_files(location, only, out, pattern, unzip=spec.format not in ("bytes", "xlsx"))
+    unzip = spec.format not in ("bytes", "xlsx")
+    listing = functools.partial(list_files, location, only, out, pattern, unzip)
+    listed = snapshot(listing, lambda files: spec.format or _format_of(files, spec), watch)
     if spec.sheet:
         sheets = [spec.sheet] if isinstance(spec.sheet, str) else spec.sheet
         spec = spec.model_copy(update={"sheet": [_filled(s, params, False) for s in sheets]})
     files = tuple(InputFile(**vars(file)) for file in listed)
     if on_size:
         on_size(sum(file.size for file in files))
-    return _open(spec.model_dump_json(exclude={"path", "dataset", "files", "description"}), files)
+    settings = spec.model_dump_json(exclude={"path", "dataset", "files", "description"})
+    if workbooks and (spec.format or _format_of(files, spec)) == "xlsx":
+        return workbooks(_open, settings, files, location.tag)
+    return _open(settings, files)
 
 
 def reopened(source: Source, file: InputFile, tail: bytes) -> Source | None:
@@ -134,10 +147,15 @@ def _open(spec_json: str, files: tuple[InputFile, ...], thorough: bool = False) 
     }
     doubts = tuple(each for each in dict.fromkeys(found.ambiguities) if each in kinds.values())
     notes = _condensed(found.warnings)
+    notes += tuple(
+        f"{file.name}: its last line is still being written, and is left for a later run."
+        for file in files
+        if file.size < file.stamp.size and not file.outer_size
+    )
     return Source(recipe, tuple(found.files), options, notes, doubts, (spec_json, files))
 
 
-def _format_of(files: Sequence[InputFile], spec: InputSpec) -> str:
+def _format_of(files: Sequence[StoredFile], spec: InputSpec) -> str:
     separated = spec.separator or spec.columns or spec.header is not None
     other = "csv" if separated else "lines"
     kinds = {_EXTENSIONS.get(file.extension, other): file for file in reversed(files) if file.size}

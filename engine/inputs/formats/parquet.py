@@ -48,6 +48,25 @@ def open_file(file: InputFile) -> Iterator[Any]:
             ) from None
 
 
+def bounds(file: InputFile, column: str, groups: range) -> list[list[str | None]]:
+    """The least and the greatest value of a column in each row group, as text, where known."""
+    least: list[str | None] = []
+    most: list[str | None] = []
+    with open_file(file) as parquet:
+        field = parquet.schema_arrow.field(file.layout.names.index(column))
+        leaves = [n for n, leaf in enumerate(parquet.schema) if leaf.path == field.name]
+        for group in map(parquet.metadata.row_group, groups):
+            low = high = None
+            found = group.column(leaves[0]).statistics if len(leaves) == 1 else None
+            # Python has no date beyond the year 9999, and a cut text may not be UTF-8.
+            with contextlib.suppress(ValueError, OverflowError):
+                if found and found.has_min_max:
+                    low, high = str(found.min), str(found.max)
+            least.append(low)
+            most.append(high)
+    return [least, most]
+
+
 def written_types(parquet: Any) -> dict[str, str]:
     """The types that Arrow's schema doesn't show: Parquet's own interval, and an output's types."""
     types = dict.fromkeys(_intervals(parquet), "INTERVAL")

@@ -67,7 +67,7 @@ _kept: dict[tuple[InputFile, str | None, str | None], Sheet] = {}
 def blocks(file: InputFile) -> Blocks:
     layout = file.layout
     name = file.name.removesuffix(f"[{layout.sheet}]")
-    as_listed = InputFile(file.path, name, file.stored_size, file.mtime_ns)
+    as_listed = InputFile(file.path, name, file.stored_size, file.stamp)
     with opened(file):
         sheet = load_sheet(as_listed, layout.sheet or None, layout.merged_cells)
     yield from sheet.blocks(layout.decimal, file.size, BLOCK)

@@ -11,4 +11,5 @@ class Filter(Step):
     where: Sql = setting("expression", "Write a condition, such as status >= 500.")
 
     def bind(self, scope: Scope) -> Link:
-        return Link(scope.columns, [Select(where=scope.condition(self.where))])
+        ops = [Select(where=scope.condition(self.where))]
+        return Link(scope.columns, ops, keeps=scope.compiler.parse(self.where, scope.columns))

@@ -30,6 +30,13 @@ function JobCard({ job }: { job: Job }) {
         <Status status={job.status} label={job.reused && "Reused"} />
       </div>
       <div className="card-body stack tight">
+        {job.why_run && (
+          <p className="muted small">
+            It ran because {job.why_run}.
+            {!!job.bytes_reused &&
+              ` Its results for ${size(job.bytes_reused)} of input were reused.`}
+          </p>
+        )}
         {groups.length === 0 && <p className="muted small">Nothing counted.</p>}
         {groups.map(([group, counters]) => (
           <div key={group}>

@@ -63,7 +63,7 @@ function useSecondsLeft({ seconds, done, total }: Run) {
 }
 
 function Figures({ run }: { run: Run }) {
-  const planned = isActive(run) || !run.bytes_unmerged;
+  const planned = isActive(run) || !(run.bytes_unmerged || run.bytes_reused);
   const { bytes_read: read, bytes_unmerged: unmerged } = (planned && run.plan) || run;
   const count = (status: string) => run.jobs.filter((job) => job.status === status).length;
   const reused = run.jobs.filter((job) => job.reused).length;
@@ -84,6 +84,14 @@ function Figures({ run }: { run: Run }) {
         <dt>{planned ? "To read" : "Read"}</dt>
         <dd>{size(read)}</dd>
       </div>
+      {run.bytes_reused > 0 && (
+        <div>
+          <dt>Reused</dt>
+          <dd className="saved" title="Earlier runs had parsed this much of the input already">
+            {size(run.bytes_reused)}
+          </dd>
+        </div>
+      )}
       <div>
         <dt>Merging {planned ? "saves" : "saved"}</dt>
         {unmerged > read ? (

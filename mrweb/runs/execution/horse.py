@@ -16,7 +16,9 @@ from django.utils import timezone
 
 import engine
 from engine import Report, WorkflowError, durable, edit
+from mrweb import cache
 from mrweb.code_policy import code_policy
+from mrweb.datasets.models import Dataset
 from mrweb.datasets.resolving import resolve
 from mrweb.runs.execution import states
 from mrweb.runs.execution.recorder import Recorder
@@ -85,11 +87,16 @@ def run_engine(run: Run, cancel: threading.Event) -> Report:
             cluster=settings.CLUSTER,
             sandbox=policy,
             resume=next((each.out for each in _resumed(run) if each.results.report()), None),
+            cache=cache.shared(),
+            fresh=run.fresh,
             listener=recorder,
             cancel=cancel,
         )
     finally:
         recorder.flush()
+        for tag in {place.tag for place in locations.values() if place.tag}:
+            if not Dataset.objects.filter(key=tag).exists():  # it was deleted meanwhile
+                cache.shared().forget(tag)
 
 
 def _resumed(run: Run) -> list[Run]:

@@ -64,6 +64,7 @@ def publish(run: Run, report: Report) -> None:
         next(filter(None, errors), ""),
         warnings=json.dumps(report["warnings"]),
         bytes_read=report["bytes_read"],
+        bytes_reused=report["bytes_reused"],
         bytes_unmerged=report["bytes_unmerged"],
     ):
         return

@@ -87,9 +87,8 @@ def test_map_steps_around_shuffles_share_their_tasks(run):
 
 
 def test_intermediate_rows_go_as_soon_as_their_readers_have_succeeded(run, tmp_path):
-    look = (
-        f"import os\ndef mapper(row, ctx): print(sorted(os.listdir('{tmp_path}/out/.mrweb/rows')))"
-    )
+    rows = tmp_path / "out/.mrweb/work/rows"
+    look = f"import os\ndef mapper(row, ctx): print(sorted(os.listdir('{rows}')))"
     jobs = {
         "a": {"from": "t"},
         "b": {"from": "a"},
@@ -97,7 +96,7 @@ def test_intermediate_rows_go_as_soon_as_their_readers_have_succeeded(run, tmp_p
     }
     result = run({"inputs": {"t": {"path": "in.csv"}}, "jobs": jobs}, FILES, out=tmp_path / "out")
     assert (result.folder / "run.log").read_text() == "c: ['b']\n" * 2
-    assert not (result.folder / ".mrweb").exists()
+    assert not (result.folder / ".mrweb/work").exists()
 
 
 def test_a_widened_type_that_breaks_a_job_fails_only_that_job(run):

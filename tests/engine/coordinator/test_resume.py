@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from engine.coordinator import reuse
+from engine.coordinator.reuse import memory
 from engine.events import TaskEnded
 from engine.executors.local import LocalPool
 from tests.engine.faulting import strays
@@ -43,9 +43,8 @@ def test_only_what_did_not_succeed_runs_again(run, in_place):
 def test_changes_rerun_the_jobs_that_they_reach(run, tmp_path):
     first = run(WORKFLOW, FILES)
     assert ran(run(WORKFLOW, resume=first.folder, params={"unused": 1})) == ""
-    # a's rows were deleted once b had succeeded, so b can't run without a.
     changed = run(WORKFLOW, resume=first.folder, params={"divisor": 2})
-    assert (ran(changed), changed.rows("c")) == ("abc", [(3,), (6,)])
+    assert (ran(changed), changed.rows("c")) == ("bc", [(3,), (6,)])
     assert ran(run(WORKFLOW.replace("from: u,", "from: t,"), resume=first.folder)) == "d"
     run.write({"other.csv": "n\n7\n"})
     os.utime(tmp_path / "other.csv", ns=(1, 1))
@@ -55,8 +54,9 @@ def test_changes_rerun_the_jobs_that_they_reach(run, tmp_path):
 
 def test_damaged_results_are_not_reused(run):
     first = run(WORKFLOW, FILES, params={"divisor": 0})
-    os.truncate(first.folder / "d/part-00000.csv", 2)
-    os.truncate(next(first.folder.glob(".mrweb/rows/a/*.arrow")), 9)
+    (first.folder / "d/part-00000.csv").write_text("n\n6\n")
+    for file in first.folder.glob(".mrweb/cache/*/[0-9]"):
+        os.truncate(file, 3)
     assert ran(run(WORKFLOW, resume=first.folder)) == "abcd"
 
 
@@ -119,5 +119,8 @@ def test_nothing_is_reused_after_an_upgrade(run, monkeypatch):
     monkeypatch.setattr(
         importlib.metadata, "version", lambda n: installed(n) + "1" * (n == "duckdb")
     )
-    monkeypatch.setattr(reuse, "_versions", reuse._versions.__wrapped__)
-    assert ran(run(WORKFLOW, resume=first.folder)) == "abcd"
+    memory.versions.cache_clear()
+    try:
+        assert ran(run(WORKFLOW, resume=first.folder)) == "abcd"
+    finally:
+        memory.versions.cache_clear()

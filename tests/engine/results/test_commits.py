@@ -40,8 +40,8 @@ MODES = {
 KILLED_AT_A_RENAME = """
 import itertools, json, os, signal, sys, engine
 count = itertools.count()
-def kill(event, _):
-    if event == "os.rename" and next(count) == int(sys.argv[1]):
+def kill(event, paths):
+    if event == "os.rename" and "/cache/" not in str(paths[1]) and next(count) == int(sys.argv[1]):
         os.kill(os.getpid(), signal.SIGKILL)
 sys.dont_write_bytecode = True
 sys.addaudithook(kill)

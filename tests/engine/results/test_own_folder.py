@@ -121,4 +121,4 @@ def test_earlier_outputs_stay_until_a_run_succeeds(run, out):
         run(failing, out=out, overwrite=True)
         assert (out / "_earlier/copy/part-00000.csv").read_text() == "n\n1\n2\n"
     run(copying("own/in.csv"), out=out, overwrite=True)
-    assert sorted(os.listdir(out)) == ["copy", "run.json"]  # noqa: PTH208
+    assert sorted(os.listdir(out)) == [".mrweb", "copy", "run.json"]  # noqa: PTH208

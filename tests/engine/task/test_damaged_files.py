@@ -38,16 +38,6 @@ def test_a_damaged_shuffle_file_fails_the_job(faulty_run, faults, tmp_path, dama
     assert not strays(result)
 
 
-def test_an_input_that_changes_mid_run_fails_the_job(faulty_run, faults, tmp_path):
-    faults.set("task_start", "SIGSTOP")
-    result = while_stopped(
-        faults, lambda: faulty_run(TOTALS, FILES), lambda: os.truncate(tmp_path / "in.csv", 100)
-    )
-    assert "in.csv" in result.errors()["a"]
-    assert "changed" in result.errors()["a"]
-    assert not result.outputs()
-
-
 @pytest.fixture
 def small_disk(tmp_path):
     disk = tmp_path / "disk"

@@ -155,4 +155,4 @@ def test_a_signal_leaves_no_process_and_the_old_results(here, point, number):
         assert mrweb(*run).returncode == 0
     else:
         assert process.returncode == 130
-    assert not (here / "out/.mrweb").exists()
+    assert not (here / "out/.mrweb/work").exists()

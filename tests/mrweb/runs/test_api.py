@@ -1,5 +1,7 @@
 import pytest
 
+from mrweb import cache
+from mrweb.datasets.models import Dataset
 from mrweb.runs import live
 from mrweb.runs.models import Run
 from mrweb.runs.submission import submit
@@ -92,6 +94,28 @@ def test_resume_reruns_only_what_failed_or_changed(api, editor, sales):
     assert resumed.status == "succeeded"
     assert [job.name for job in resumed.jobs.all() if job.report["reused"]] == ["by_shop"]
     assert rows(resumed, "shops") == SHOPS
+
+
+def test_runs_share_a_cache_until_it_is_cleared_or_their_dataset_is_deleted(
+    api, editor, admin, staff_editor, client_for, workflow, django_capture_on_commit_callbacks
+):
+    def amounts(run):
+        shown = api("get", f"/{finish(run).pk}").json()
+        assert rows(run, "shops") == SHOPS
+        return shown["bytes_read"], shown["bytes_reused"]
+
+    first = submit(editor, workflow)
+    assert amounts(first) == (len(SALES), 0)
+    assert amounts(submit(editor, save(editor, TOTALS))) == (0, len(SALES))
+    again = Run.objects.get(pk=api("post", f"/{first.pk}/rerun").json()["id"])
+    assert amounts(again) == (len(SALES), 0)
+    assert client_for(staff_editor).post("/admin/disk/").status_code == 403
+    assert client_for(admin).post("/admin/disk/").status_code == 302
+    assert amounts(submit(editor, workflow)) == (len(SALES), 0)
+    assert cache.shared().size()
+    with django_capture_on_commit_callbacks(execute=True):
+        Dataset.objects.get().delete()
+    assert not cache.shared().size()
 
 
 def test_a_run_is_cancelled_once_and_deleted_only_when_ended(api, editor, workflow):

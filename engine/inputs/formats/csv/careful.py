@@ -184,6 +184,8 @@ def _stretches(fragment: Fragment, text: bytes, most: int, valid: bool) -> Itera
         may_close = not fragment.last and len(text) - record.start <= limits.LINE_BYTES
         if record.error == UNCLOSED and may_close:
             raise CutInsideRecord
+        if record.error == UNCLOSED and fragment.last and fragment.file.unfinished:
+            return
         if not record.error and _is_blank(record, layout):
             continue
         line = text[record.start : position]

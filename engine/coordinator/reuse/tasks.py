@@ -1,0 +1,162 @@
+"""Reuses one job's share of one task.
+
+The key is the job's own program, never the merged one, with what the task reads. A split is known
+by its bytes and by how they are read, not by its file's name. A channel's file is known by a random
+token that it gets when the cache takes it, so a stage is reused only after the stages before it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from engine.coordinator.dividing import TaskInput
+from engine.coordinator.reuse.memory import (
+    Memory,
+    are_unchanged,
+    settings_of,
+    stamps,
+    with_constants,
+)
+from engine.coordinator.state import JobState
+from engine.digest import digest
+from engine.ids import JobId
+from engine.inputs import Place, Split
+from engine.ops import Code, Screen
+from engine.planner.plan import Program, Stage
+from engine.sql.expressions import Effects
+from engine.storage.plain import Renaming
+from engine.task.messages import ChannelRows, JobResult, TaskResult
+
+#: Rows that a stage doesn't shrink are kept only if its input is below this share of the cache.
+_BULKY_SHARE = 1 / 16
+
+
+@dataclass
+class Lookup:
+    #: The key of each job that was not found, and can be kept.
+    missed: dict[JobId, str] = field(default_factory=dict)
+    found: TaskResult = field(default_factory=TaskResult)
+
+
+class TaskReuse:
+    def __init__(
+        self, memory: Memory, stage: Stage, jobs: Mapping[JobId, JobState], total: int, scale: int
+    ) -> None:
+        """`total` is the size of the stage's input, and `scale` that of a task's buffers."""
+        self._memory, self._stage, self._jobs = memory, stage, jobs
+        self._keeps_bulk = total <= memory.cache.limit * _BULKY_SHARE
+        self._programs = {
+            job: memory.key(_described(program, job), scale, jobs[job].tags)
+            for job, program in stage.alone.items()
+            if memory.cache.limit and _is_repeatable(program, jobs[job])
+        }
+
+    @property
+    def applies(self) -> bool:
+        return bool(self._programs)
+
+    def look_up(self, work: TaskInput, number: int) -> Lookup:
+        lookup, names = Lookup(), _file_names(work)
+        jobs = [job for job in work.jobs if job in self._programs and self._jobs[job].is_live]
+        if not jobs or (rows := self._identity(work)) is None:
+            return lookup
+        naming = _renaming(dict(zip(_numbers(names), names, strict=True)))
+        for job in jobs:
+            key = digest([self._programs[job], rows, self._reading(work, job, number)])
+            kept, claims = self._memory.get(key, naming) or (None, None)
+            if kept and are_unchanged(kept.jobs[job].modules):
+                if claims != _claims(self._stage.alone[job]):
+                    kept.jobs[job].unclaimed = None
+                lookup.found.include(kept)
+                self._jobs[job].cache_keys.append(key)
+            else:
+                lookup.missed[job] = key
+        return lookup
+
+    def keep(self, work: TaskInput, lookup: Lookup, result: TaskResult) -> None:
+        """Stores the jobs' new results, whose files then have tokens."""
+        if lookup.missed and isinstance(work.rows, Split):
+            for fragment in work.rows.fragments:
+                self._memory.contents.verify(fragment.file, *fragment.stored_range)
+        names = _file_names(work)
+        numbering = _renaming(dict(zip(names, _numbers(names), strict=True)))
+        for job, key in lookup.missed.items():
+            own, state = result.jobs.get(job), self._jobs[job]
+            if (
+                own
+                and _is_whole(own, state)
+                and (self._keeps_bulk or own.size < work.unpacked_bytes)
+            ):
+                stored = [(channel, n, file.with_token()) for channel, n, file in own.stored]
+                alone = replace(result, jobs={job: replace(own, stored=stored)}, parsed=None)
+                entry = alone, _claims(self._stage.alone[job])
+                if self._memory.cache.put(key, entry, state.tags, numbering):
+                    own.stored = stored
+                    state.cache_keys.append(key)
+
+    def _identity(self, work: TaskInput) -> str | None:
+        if isinstance(work.rows, Split):
+            return digest(list(map(self._memory.bytes_of, work.rows.fragments)))
+        read = [work.rows, *filter(None, [work.side])]
+        if not all(piece.token for rows in read for piece in rows.slices):
+            return None
+        return digest(list(map(_without_paths, read)))
+
+    def _reading(self, work: TaskInput, job: JobId, number: int) -> object:
+        """Only the job's own columns count, so that one which it doesn't use may come or change."""
+        if not isinstance(work.rows, Split):
+            return None
+        program, recipe = self._stage.alone[job], work.rows.recipe
+        used = program.columns[job]
+        columns = tuple(column for column in recipe.columns if column.name in used)
+        files = [
+            replace(
+                with_constants(settings_of(f.file), used), unfinished=f.file.unfinished and f.last
+            )
+            for f in work.rows.fragments
+        ]
+        sees_its_place = any(op.file_by_file for op in _code(program))
+        place = (number, work.rows.fragments[0].file.path) if sees_its_place else None
+        return replace(recipe, columns=columns), files, place
+
+
+def _code(program: Program) -> list[Code]:
+    return [node.op for node in program.walk() if isinstance(node.op, Code)]
+
+
+def _claims(program: Program) -> list[str | None]:
+    """Which lines no job takes. A warning of them is out of date once the other jobs change."""
+    return [node.op.unclaimed for node in program.walk() if isinstance(node.op, Screen)]
+
+
+def _is_repeatable(program: Program, job: JobState) -> bool:
+    """A loop is reused only as a whole."""
+    is_volatile = any(Effects.VOLATILE in node.op.effects for node in program.walk())
+    return not is_volatile and not job.job.id.loop
+
+
+def _described(program: Program, job: JobId) -> object:
+    files = stamps(path for op in _code(program) for path in op.files)
+    return job, program.nodes, program.columns[job], files
+
+
+def _is_whole(result: JobResult, job: JobState) -> bool:
+    """A task gives up on a job once it has met more bad records than the job allows."""
+    return not result.failure and len(result.bad_records) <= job.job.bad_records
+
+
+def _without_paths(rows: ChannelRows) -> ChannelRows:
+    return replace(rows, slices=tuple(replace(piece, path=Path()) for piece in rows.slices))
+
+
+def _file_names(work: TaskInput) -> list[str]:
+    return [f.file.name for f in work.rows.fragments] if isinstance(work.rows, Split) else []
+
+
+def _numbers(names: list[str]) -> list[str]:
+    return list(map(str, range(len(names))))
+
+
+def _renaming(names: Mapping[str, str]) -> Renaming:
+    """In the cache a place has its file's number within the split, as the file may be renamed."""
+    return lambda value: replace(value, file=names[value.file]) if type(value) is Place else value

@@ -1,0 +1,103 @@
+"""Divides an input between tasks, and says which of a stage's jobs each task is for."""
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from engine import inputs
+from engine.coordinator.context import Reopened, RunContext
+from engine.coordinator.dividing import TaskInput, split_size
+from engine.coordinator.reuse.unpacking import Unpacking
+from engine.coordinator.skipping import Skipping
+from engine.coordinator.stage import Done
+from engine.coordinator.state import JobState
+from engine.ids import JobId
+from engine.inputs import InputFile, Source, Split
+from engine.inputs.detect.opening import reopened
+from engine.inputs.source import Fragment
+from engine.ops import Code
+from engine.planner.plan import Stage
+
+
+class InputScan:
+    def __init__(
+        self, context: RunContext, stage: Stage, name: str, jobs: Mapping[JobId, JobState]
+    ) -> None:
+        self._context, self._name, self._jobs = context, name, jobs
+        self._header_came_again = False
+        source = self._source = context.checked.inputs[name]
+        code = [node.op for node in stage.program.walk() if isinstance(node.op, Code)]
+        self._file_by_file = any(op.file_by_file for op in code)
+        self._size = context.split_size or split_size(
+            source.estimated_size, context.resources.task_bytes, any(op.is_users for op in code)
+        )
+        self._skipping = {job: Skipping.of(jobs[job].job, name, source) for job in stage.jobs}
+        self._wanted = {job: {id(f) for f in s.files()} for job, s in self._skipping.items()}
+        divide = functools.partial(
+            inputs.fragments,
+            source,
+            size=self._size,
+            scratch=context.resources.scratch,
+            on_end=functools.partial(_reopen_if_needed, name, source),
+        )
+        tags = context.memory.tags_of([name])
+        self.unpacking = Unpacking(context.memory, source, tags, self._size, divide)
+
+    def tasks(self) -> Iterator[TaskInput]:
+        """A job's splits are the same whichever jobs it is merged with."""
+        idle = dict.fromkeys(self._wanted)
+        for split in inputs.packed(self._source, self._size, self._fragments):
+            for some in (
+                [(f,) for f in split.fragments] if self._file_by_file else [split.fragments]
+            ):
+                for fragments, jobs in self._shares(some):
+                    idle = {job: None for job in idle if job not in jobs}
+                    yield _task(replace(split, fragments=fragments), jobs)
+        if idle:  # even without rows, a task must make their empty outputs
+            nothing = Fragment(self._source.files[0], 0, 0, 0, first=True, last=True)
+            yield _task(Split(self._source.recipe, (nothing,)), list(idle))
+
+    def account(self, done: Done) -> None:
+        context = self._context
+        parsed = done.work.bytes - done.decoded_before if done.missed else 0
+        context.bytes_read += parsed
+        context.bytes_unmerged += parsed * len(done.missed)
+        context.bytes_reused += done.work.bytes - parsed if done.result.jobs else 0
+        for job in done.result.jobs:
+            self._jobs[job].bytes_reused += done.work.bytes - (parsed if job in done.missed else 0)
+            self._jobs[job].cache_keys += self.unpacking.keys
+        self.unpacking.keys.clear()
+        if done.result.header_again and not self._header_came_again:
+            self._header_came_again = True
+            context.note(
+                self._name,
+                f"{done.result.header_again}: the header comes again, and is left out wherever it "
+                "does. To read such rows as data, set extra_rows: keep.",
+            )
+
+    def _fragments(self, file: InputFile) -> Iterator[Fragment]:
+        is_wanted = any(id(file) in files for files in self._wanted.values())
+        return self.unpacking.fragments(file) if is_wanted else iter(())
+
+    def _shares(
+        self, fragments: Sequence[Fragment]
+    ) -> list[tuple[tuple[Fragment, ...], list[JobId]]]:
+        """The jobs that want the same fragments share a task, with its own links to their text."""
+        shares: list[tuple[tuple[Fragment, ...], list[JobId]]] = []
+        for job, skipping in self._skipping.items():
+            wanted = (f for f in fragments if id(f.file) in self._wanted[job])
+            if own := tuple(part for f in wanted for part in skipping.row_groups(f)):
+                if jobs := next((jobs for theirs, jobs in shares if theirs == own), None):
+                    jobs.append(job)
+                else:
+                    shares.append((own, [job]))
+        return shares[:1] + [(tuple(f.linked() for f in own), jobs) for own, jobs in shares[1:]]
+
+
+def _task(split: Split, jobs: Sequence[JobId]) -> TaskInput:
+    return TaskInput(split, split.stored_bytes, jobs=tuple(jobs))
+
+
+def _reopen_if_needed(name: str, source: Source, file: InputFile, end: bytes) -> None:
+    if again := reopened(source, file, end):
+        raise Reopened(name, again)

@@ -1,0 +1,269 @@
+"""What a rerun parses. That it gives the right rows is also held by test_any_history."""
+
+import gzip
+import os
+import shutil
+
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+import xlsxwriter
+
+import engine
+from engine.events import TaskEnded
+from engine.inputs.formats import xlsx
+from engine.storage import contents
+from engine.storage.cache import CACHE, Cache
+
+SUMS = {"aggregate": {"by": "k", "values": {"total": "sum(n)"}}}
+
+
+def table(first, count=50):
+    return "k,n\n" + "".join(f"{'ab'[n % 2]},{n}\n" for n in range(first, first + count))
+
+
+def workflow(path="logs", **jobs):
+    jobs = {name: {"from": "t", "steps": steps, "keep": True} for name, steps in jobs.items()}
+    source = path if isinstance(path, dict) else {"path": path, "format": "csv"}
+    return {"inputs": {"t": source}, "jobs": jobs or workflow(sums=[SUMS])["jobs"]}
+
+
+@pytest.fixture
+def rerun(run):
+    def again(document, files=None, **options):
+        result = run(document, files, out=run.folder / "out", overwrite=True, **options)
+        assert result.report["status"] == "succeeded", result.errors()
+        return result
+
+    return again
+
+
+def amounts(result):
+    return result.report["bytes_read"], result.report["bytes_reused"]
+
+
+def tasks(result):
+    return [event.jobs for event in result.events if isinstance(event, TaskEnded)]
+
+
+def test_only_new_files_and_appended_splits_are_parsed(rerun, tmp_path):
+    size = len(table(100))
+    first = rerun(workflow(), {"logs/1": table(100), "logs/2": table(200)}, split_size=100)
+    assert (amounts(first), first.job("sums")["why_run"]) == ((2 * size, 0), None)
+    same = rerun(workflow(), split_size=100)
+    assert (amounts(same), tasks(same), same.job("sums")["reused"]) == ((0, 2 * size), [], True)
+    added = rerun(workflow(), {"logs/0": table(300)}, split_size=100)
+    assert amounts(added) == (size, 2 * size)
+    assert added.job("sums")["why_run"] == "input t has changed"
+    grown = rerun(workflow(), {"logs/2": table(200) + "a,1000\n"}, split_size=100)
+    assert 0 < grown.report["bytes_read"] < 110
+    assert dict(grown.rows("sums")) == {"a": 17800, "b": 16875}
+    (tmp_path / "logs/1").unlink()
+    assert rerun(workflow(), split_size=100).report["bytes_read"] == 0
+    assert amounts(rerun(workflow(), split_size=100, fresh=True)) == (2 * size + 7, 0)
+
+
+def test_renamed_files_are_not_parsed_and_their_bad_records_get_the_new_names(rerun, tmp_path):
+    document = workflow()
+    document["jobs"]["sums"]["bad_records"] = 2
+    text = table(0) + "a,1,2\n" + table(50).removeprefix("k,n\n")
+    rerun(
+        document, {"logs/log": text, "logs/log.2.gz": gzip.compress(text.encode())}, split_size=99
+    )
+    (tmp_path / "logs/log").rename(tmp_path / "logs/old")
+    (tmp_path / "logs/log.2.gz").rename(tmp_path / "logs/old.3.gz")
+    renamed = rerun(document, split_size=99)
+    assert renamed.report["bytes_read"] == 0
+    assert [row[:2] for row in renamed.rows("sums_rejects")] == [("old", 52), ("old.3.gz", 52)]
+
+
+def test_among_many_small_files_a_new_one_costs_only_its_pack(rerun):
+    files = {f"logs/{n:04}": table(n, 2) for n in range(0, 2000, 2)}
+    first = rerun(workflow(), files)
+    assert len(tasks(first)) < 25
+    read, reused = amounts(rerun(workflow(), {"logs/0999": table(5, 2)}))
+    assert 0 < read < reused
+
+
+def test_a_new_job_costs_the_others_nothing(rerun):
+    rerun(workflow(), {"logs/1": table(0), "logs/2": table(50)})
+    more = rerun(workflow(sums=[SUMS], tops=[{"top": {"n": 1}}]), {"logs/3": table(99)})
+    scans = [jobs for jobs in tasks(more) if "tops" in jobs][:3]
+    assert sorted(scans) == [("sums", "tops"), ("tops",), ("tops",)]
+    assert more.job("sums")["bytes_reused"] == len(table(0) + table(50))
+
+
+def test_editing_the_last_step_reruns_only_from_the_shuffle_before_it(rerun):
+    def ending(condition):
+        return workflow(sums=[SUMS, {"sort": "total"}, {"filter": condition}])
+
+    rerun(ending("total > 0"), {"logs/1": table(0)})
+    edited = rerun(ending("total > 600"))
+    assert (len(tasks(edited)), edited.rows("sums")) == (1, [("b", 625)])
+    assert edited.job("sums")["why_run"].startswith("its steps")
+
+
+@pytest.mark.parametrize("name", ["1.csv.gz", "1.json"])
+def test_a_slow_format_is_not_decoded_again_for_a_changed_job(rerun, name):
+    content = (
+        gzip.compress(b"k,n\na,1\na,2\n") if "gz" in name else '[{"k":"a","n":1},\n{"k":"a","n":2}]'
+    )
+    source = {"path": name}
+    rerun(workflow(source, sums=[{"select": ["k"]}]), {name: content})
+    changed = rerun(workflow(source, sums=[SUMS]))
+    assert (amounts(changed), changed.rows("sums")) == ((0, len(content)), [("a", 3)])
+
+
+def test_json_is_not_parsed_again_for_a_changed_job_that_needs_no_other_column(rerun):
+    files, source = (
+        {"1.jsonl": '{"k":"a","n":1,"x":5}\n\n{"k":"b","n":2,"x":6}\n'},
+        {"path": "1.jsonl"},
+    )
+    rerun(workflow(source, sums=[SUMS]), files)
+    check = {"check": {"name": "low", "expect": "n < 2", "then": "warn"}}
+    changed = rerun(workflow(source, sums=[{"select": ["n"]}, check]))
+    assert (changed.report["bytes_read"], changed.rows("sums")) == (0, [(1,), (2,)])
+    assert changed.rows("sums_low_offenders")[0][:2] == ("1.jsonl", 3)
+    assert rerun(workflow(source, sums=[{"select": ["x"]}])).rows("sums") == [(5,), (6,)]
+
+
+def test_a_workbook_is_not_even_opened_for_a_changed_job(rerun, tmp_path, monkeypatch):
+    with xlsxwriter.Workbook(tmp_path / "1.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate([("k", "n"), ("a", 1), ("a", 5)]):
+            sheet.write_row(number, 0, row)
+    rerun(workflow({"path": "1.xlsx"}, sums=[{"select": ["k"]}]))
+    (tmp_path / "1.xlsx").touch()
+    monkeypatch.setattr(xlsx, "_loaded", None)
+    changed = rerun(workflow({"path": "1.xlsx"}, sums=[SUMS]))
+    assert (changed.report["bytes_read"], changed.rows("sums")) == (0, [("a", 6)])
+
+
+def test_a_type_narrows_again_once_the_file_that_widened_it_is_gone(rerun, tmp_path):
+    late = table(0, 60_000) + "a,0.5\n" + table(0, 60_000).removeprefix("k,n\n")
+    wide = rerun(workflow(), {"logs/1": table(0), "logs/2": late})
+    same = rerun(workflow())
+    assert same.job("sums")["reused"]
+    assert wide.report["inputs"]["t"]["columns"]["n"] == "DOUBLE"
+    assert [same.report[key] for key in ("inputs", "warnings")] == [
+        wide.report[key] for key in ("inputs", "warnings")
+    ]
+    (tmp_path / "logs/2").unlink()
+    assert rerun(workflow()).outputs()["sums"]["columns"]["total"] == "HUGEINT"
+
+
+def test_an_edit_that_keeps_size_and_time_is_seen_even_once_hashes_are_remembered(
+    rerun, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(contents, "_SETTLED_NS", 0)
+    rerun(workflow(), {"logs/1": "k,n\na,1\n"})
+    with monkeypatch.context() as unread:
+        unread.setattr(contents, "_hash", None)
+        assert rerun(workflow()).job("sums")["reused"]
+    before = (tmp_path / "logs/1").stat()
+    (tmp_path / "logs/1").write_text("k,n\na,2\n")
+    os.utime(tmp_path / "logs/1", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert rerun(workflow()).rows("sums") == [("a", 2)]
+
+
+def test_a_run_resumes_after_its_data_and_its_folder_were_restored_elsewhere(run, tmp_path):
+    first = run(workflow(), {"logs/1": table(0)})
+    shutil.copytree(tmp_path / "logs", tmp_path / "moved", copy_function=shutil.copyfile)
+    shutil.copytree(first.folder, tmp_path / "restored", ignore=shutil.ignore_patterns(".mrweb"))
+    assert run(workflow("moved"), resume=tmp_path / "restored").job("sums")["reused"]
+
+
+@pytest.mark.parametrize(
+    ("step", "why"),
+    [
+        ({"filter": "random() < 2"}, "step 1 (filter) draws random numbers"),
+        ({"filter": "current_date > date '2000-01-01'"}, "it reads the clock"),
+        ({"python": {"code": "def mapper(row, ctx): yield row"}}, "step 1 (python) runs code"),
+    ],
+)
+def test_what_may_differ_is_parsed_again_and_says_why(rerun, step, why):
+    rerun(workflow(sums=[step, SUMS]), {"logs/1": table(0)})
+    again = rerun(workflow(sums=[step, SUMS]))
+    assert again.report["bytes_reused"] == 0
+    assert again.job("sums")["why_run"].startswith(why)
+
+
+def test_a_shared_cache_serves_other_folders_within_its_limit_and_forgets_by_tag(run, tmp_path):
+    cache = Cache(tmp_path / "cache", 10**6)
+    inputs = {"t": engine.Location(str(tmp_path / "logs"), tag="mine")}
+    first = run(workflow(), {"logs/1": table(0)}, cache=cache, inputs=inputs)
+    shutil.rmtree(first.folder)
+    second = run(workflow(), cache=cache, inputs=inputs)
+    assert second.job("sums")["reused"]
+    assert not (second.folder / CACHE).exists()
+    cache.forget("another")
+    assert cache.size()
+    cache.forget("mine")
+    assert not cache.size()
+    for number in range(12):
+        run(workflow(), {"logs/1": table(number)}, cache=cache)
+        assert 0 < cache.size() <= cache.limit
+
+
+def test_a_folders_own_cache_keeps_only_what_its_last_run_used(rerun, tmp_path):
+    counts = []
+    for number in range(3):
+        rerun(workflow(), {"logs/1": table(number)})
+        counts.append(len(list((tmp_path / "out" / CACHE).glob("*/[0-9]"))))
+    assert counts == [2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("condition", "days"),
+    [
+        ("day = '2026-01-02'", [2]),
+        ("n >= 0 and day between '2026-01-02' and '2026-01-03'", [2, 3]),
+        ("file like '%-03/%'", [3]),
+        ("day > '2027-01-01'", []),
+        ("day = '2026-01-02' or n = 0", [1, 2, 3]),
+    ],
+)
+def test_a_filter_on_names_skips_files_for_its_job_only(run, condition, days):
+    files = {f"logs/day=2026-01-0{day}/a.csv": table(0, 4) for day in (1, 2, 3)}
+    source = {"path": "logs", "file_column": "file"}
+    some = [{"derive": {"twice": "2 * n"}}, {"filter": condition}]
+    alone, merged = (
+        run(workflow(source, some=some), files),
+        run(workflow(source, some=some, all=[])),
+    )
+    assert alone.report["bytes_read"] == len(days) * len(table(0, 4))
+    assert sorted({row[2].day for row in alone.rows("some")}) == days
+    assert (merged.rows("some"), merged.counters()["some"]) == (
+        alone.rows("some"),
+        alone.counters()["some"],
+    )
+    assert len(merged.rows("all")) == 12
+
+
+@pytest.mark.parametrize("before", [{"counter": "all"}, {"derive": {"day": "day + 1"}}])
+def test_no_file_is_skipped_that_an_earlier_step_must_see(run, before):
+    files = {f"logs/day={day}/a.csv": table(0, 4) for day in (1, 2)}
+    result = run(workflow({"path": "logs"}, some=[before, {"filter": "day = 2"}]), files)
+    assert result.counters()["some"]["engine"]["input_records"] == 8
+    assert len(result.rows("some")) == 4
+
+
+@pytest.mark.parametrize(
+    ("condition", "read", "kept"),
+    [
+        ("n between 15 and 24", 20, 10),
+        ("n in (3, 35) and word <> 'x'", 20, 2),
+        ("word >= '30'", 10, 10),
+        ("x < 5", 10, 4),
+        ("x > 100", 40, 1),  # NaN, which statistics leave out
+        ("word = 7", 40, 1),
+        ("n > 99", 0, 0),
+    ],
+)
+def test_row_groups_are_skipped_by_their_statistics(run, tmp_path, condition, read, kept):
+    numbers = range(40)
+    rows = {"n": numbers, "word": [f"{n:02}" for n in numbers], "x": [float("nan"), *numbers[1:]]}
+    pyarrow.parquet.write_table(pa.table(rows), tmp_path / "t.parquet", row_group_size=10)
+    result = run(workflow({"path": "t.parquet"}, some=[{"filter": condition}]))
+    assert result.counters()["some"]["engine"]["input_records"] == read
+    assert len(result.rows("some")) == kept
