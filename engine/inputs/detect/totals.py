@@ -223,6 +223,10 @@ class _Table:
             return Sum(row, _CERTAIN, True)
         if not shape.has_gap and len(exact) * 2 < sum(map(bool, own.values())):
             return None
+        # A number among zeros that comes again is no sum.
+        summed = slice(max(0, n - count, n - 200), n) if n else slice(1, 200)
+        if all(own[c] in self.values[c][summed] for c in exact + near):
+            return None
         # 10, 20, 30 is a series.
         telling = [c for c in exact + near if count > 2 or self.values[c][n - 2] * 3 != own[c]]
         weight = sum(_digits(own[column]) for column in telling) or 1

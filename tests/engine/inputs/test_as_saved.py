@@ -79,6 +79,7 @@ def test_a_setting_keeps_them(scan):
         "day,v\n2026-01-01,1234\n2026-01-02,4321\n2026-01-03,5555\n",
         "film,n\nAlien,1\nHeat,5\nTotal Recall,3\n",
         "k,v\na,1\nb,2\n\nc,\n",
+        "k,v\na,1234.56\nb,0\nc,1234.56\n",
         "k,v\na,unknown\nb,1\nc,2\n",
     ],
 )
