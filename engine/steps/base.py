@@ -1,5 +1,6 @@
 """What every step declares, and what it is told about its place in a chain."""
 
+import datetime
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -55,6 +56,8 @@ class Scope:
     #: The workflow file's folder. A document that came from no file can name no files.
     folder: Path | None = None
     policy: CodePolicy | None = None
+    #: The first and the last day on which a file that the rows come from was changed.
+    written: tuple[datetime.date, datetime.date] | None = None
 
     def column(self, wanted: str, *path: str | int) -> str:
         with at(*path):

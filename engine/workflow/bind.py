@@ -1,5 +1,6 @@
 """Binds each step to the columns that reach it, which checks it and gives its operations."""
 
+import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -91,7 +92,8 @@ class Binder:
                 loop = self._loop(draft, spec.loop, source.columns, visible)
             job = replace(job, loop=loop, columns=loop.columns, ordered=loop.next.ordered)
         scope = Scope(job.columns, self.compiler, job.ordered, not spec.loop, self.combine)
-        scope = replace(scope, folder=self.folder, policy=self.policy)
+        written = self._written(source, visible)
+        scope = replace(scope, folder=self.folder, policy=self.policy, written=written)
         steps: list[CheckedStep] = []
         for index, parsed in enumerate(draft.steps):
             if parsed is None or len(steps) < index:
@@ -126,6 +128,22 @@ class Binder:
         if scope.spread and spec.keep:
             raise Invalid(f"{_UNKNOWN_YET}, or use an output step.", "keep")
         return replace(job, steps=tuple(steps), columns=scope.columns, ordered=scope.ordered)
+
+    def _written(
+        self, source: UnionByName, visible: Mapping[JobId, CheckedJob]
+    ) -> tuple[datetime.date, datetime.date] | None:
+        refs, seen, times = source.refs, set(), []
+        while refs:
+            ref = refs.pop()
+            if isinstance(ref, InputId):
+                times += [file.mtime_ns // 10**9 for file in self.checked.inputs[ref.name].files]
+            elif ref.job in visible and ref.job not in seen:
+                seen.add(ref.job)
+                refs += visible[ref.job].source.refs
+        days = [
+            datetime.datetime.fromtimestamp(f(times), datetime.UTC) for f in (min, max) if times
+        ]
+        return (days[0].date(), days[1].date()) if days else None
 
     def _number(self, key: str, value: Number, least: int, most: int) -> int:
         with at(key):

@@ -17,12 +17,14 @@ from engine.sdk import (
     require_distinct,
     setting,
 )
-from engine.steps.lowering.log_formats import PRESETS, Field, Format
+from engine.steps.lowering.log_formats import PRESETS, Field, Format, syslog
 from engine.steps.lowering.parsing import PIECES, ParsedColumn, Parser, blank
 from engine.steps.lowering.patterns import capturing, check_pattern, group_names, up_to_next_group
 
 #: RE2 has a matcher for one-pass patterns that is several times as fast, but captures no more.
 _ONE_PASS_GROUPS = 4
+#: Files this far apart, with a few weeks of lines each, still have each day once.
+_DAYS_OF_ONE_YEAR = 330
 
 
 @dataclass(frozen=True)
@@ -61,10 +63,15 @@ class _Matching:
     log: Format
 
     def pruned(self, needed: Columns) -> list[Op]:
-        groups = [f.group for new, f in self.log.columns.items() if new in needed]
+        groups = [g for new, f in self.log.columns.items() if new in needed for g in f.groups]
         groups = groups or group_names(self.log.pattern)[:1]
         captures = _Captures.of(self.parse.column, self.log, frozenset(groups))
         return replace(self.parse, pieces=captures).pruned(needed)
+
+
+def _group(of: Field) -> str:
+    texts = [f"{PIECES}.{name(group)}" for group in of.groups]
+    return f"({' || '.join(texts)})" if texts[1:] else texts[0]
 
 
 class Regex(Step):
@@ -78,7 +85,7 @@ class Regex(Step):
     pattern: str | None = setting(
         "text", r"An RE2 pattern with named groups, such as (?P<user>\w+).", None
     )
-    preset: Literal["apache_common", "apache_combined", "syslog"] | None = setting(
+    preset: Literal["apache_common", "apache_combined", "nginx", "syslog"] | None = setting(
         "choice", "A log format, in place of a pattern.", None
     )
     types: dict[str, str] = setting("types", "Types for some of the new columns.", {})
@@ -88,7 +95,7 @@ class Regex(Step):
 
     def bind(self, scope: Scope) -> Link:
         column = scope.text_column(self.column)
-        log = self._format()
+        log = self._format(scope)
         fields = dict(log.columns)
         for wanted, type_ in declared(self.types, "types").items():
             with at("types", wanted):
@@ -96,7 +103,7 @@ class Regex(Step):
             if type_ != fields[new].type:
                 fields[new] = replace(fields[new], type=type_, reading=None)
         pieces = {
-            new: ParsedColumn(new, f.text.format(f"{PIECES}.{name(f.group)}"), f.type, f.reading)
+            new: ParsedColumn(new, f.text.format(_group(f)), f.type, f.reading)
             for new, f in fields.items()
         }
         columns = scope.replacing(column, {new: piece.type for new, piece in pieces.items()})
@@ -126,9 +133,22 @@ class Regex(Step):
         )
         return Link(columns, [_Matching(parse, log)])
 
-    def _format(self) -> Format:
+    def _format(self, scope: Scope) -> Format:
         if self.preset and self.pattern:
             raise Invalid("give a pattern or a preset, not both.", "pattern")
+        if self.preset == "syslog":
+            oldest, newest = scope.written or (scope.compiler.now.date(),) * 2
+            is_text = any(
+                c.lower() == "time" and t.lower() == "varchar" for c, t in self.types.items()
+            )
+            if (newest - oldest).days > _DAYS_OF_ONE_YEAR and not is_text:
+                raise Invalid(
+                    f"syslog's classic lines have no year, and these files are from {oldest} to "
+                    f"{newest}. Read each year as an input of its own, or set types: "
+                    "{time: varchar}.",
+                    "preset",
+                )
+            return syslog(newest)
         if self.preset:
             return PRESETS[self.preset]
         if not self.pattern:
@@ -139,4 +159,4 @@ class Regex(Step):
             if not groups:
                 raise Invalid(r"the pattern has no named group. Write one as (?P<name>\w+).")
             require_distinct(groups)
-        return Format(self.pattern, {group: Field(group) for group in groups})
+        return Format(self.pattern, {group: Field((group,)) for group in groups})

@@ -51,14 +51,16 @@ def test_apache_lines_as_servers_write_them(chain):
         {"select": ["user", "time", "method", "path", "protocol", "bytes", "agent"]},
     ]
     assert chain(steps, lines, "in.log").rows("o") == [
-        ("ann", datetime.datetime(2026, 3, 1, 3, 40), "GET", "/a b", "HTTP/1.1", None, 'x \\"y\\"'),
+        ("ann", datetime.datetime(2026, 3, 1, 3, 40), "GET", "/a b", "HTTP/1.1", None, 'x "y"'),
         ("-", datetime.datetime(2026, 2, 28, 18, 40), None, None, None, 0, "-"),
     ]
 
 
 def test_syslog(chain):
     lines = "Mar  1 10:00:00 web sshd[42]: Accepted key\n<6>2026-03-01T10:00:00Z db kernel: up\n"
-    assert chain("[{regex: {preset: syslog}}]", lines, "in.log").rows("o") == [
+    assert chain("[{regex: {preset: syslog, types: {time: varchar}}}]", lines, "in.log").rows(
+        "o"
+    ) == [
         ("Mar  1 10:00:00", "web", "sshd", 42, "Accepted key"),
         ("2026-03-01T10:00:00Z", "db", "kernel", None, "up"),
     ]

@@ -65,7 +65,7 @@ def refusal(tmp_path):
         ("regex: {column: name, pattern: abc}", "no named group"),
         (
             "regex: {column: name, preset: apache}",
-            "is not one of apache_common, apache_combined or syslog",
+            "is not one of apache_common, apache_combined, nginx or syslog",
         ),
         ("top: {order: name}", "n: this is missing"),
         ("top: {n: $floor, order: name}", "$floor is 0.5, and this takes a whole number"),

@@ -37,6 +37,21 @@ def test_dropped_files_become_a_dataset_whose_types_can_be_corrected(page_as, se
     expect(page.locator(".preview td").last).to_have_text("Riga")
 
 
+def test_a_question_shows_both_readings_and_one_click_settles_it(page, server, check_accessibility):
+    dataset = server.upload("asked", {"a.csv": "item;amount\na;1.234\nb;2.500\nc;900\n"})
+    page.goto(dataset["url"])
+    expect(page.locator(".reading").first).to_contain_text("2500")
+    expect(page.locator(".reading").last).to_contain_text("2.5")
+    check_accessibility(page)
+    page.get_by_role("button", name="It is the whole number 1234").click()
+    expect(page.locator(".preview td").nth(1)).to_have_text("1234")
+    expect(page.locator(".question")).to_have_count(0)
+
+    line = '192.0.2.1 - - [05/Mar/2025:10:00:03 +0100] "GET / HTTP/1.1" 200 6 "-" "-"\n'
+    page.goto(server.upload("served", {"a.log": line})["url"])
+    expect(page.get_by_text("apache_combined")).to_be_visible()
+
+
 def test_a_refused_upload_keeps_the_files_for_another_try(page, server):
     server.upload("twice", {"a.csv": "n\n1\n"})
     page.goto("/datasets/")
@@ -71,7 +86,7 @@ def test_pages_are_accessible_and_fit_a_small_window(page_as, server, check_acce
 
 def test_the_page_leaves_out_just_the_files_that_are_never_read(page_as, server):
     kept = ["_day=1/.k=x/a.csv", "b_/c.d.csv", "~$x=1/e.csv"]
-    hidden = ["_day=1/_SUCCESS", "_a=1.csv", "_tmp/day=1/a.csv", "x=1/.git/a.csv", "~$book.xlsx"]
+    hidden = ["_day=1/_SUCCESS", "_a=1", "_tmp/day=1/a.csv", "x=1/.git/a.csv", "~$book.xlsx"]
     page = page_as("editor")
     page.goto("/datasets/")
     page.evaluate(DROP, dict.fromkeys(kept + hidden, "n\n1\n"))
