@@ -392,6 +392,8 @@ class Partitioning:
     count: int = 1
     #: Within a partition, rows with one key are put near each other.
     clustered: bool = False
+    #: `key` is a hash already, and its remainder is the partition's number.
+    key_is_hash: bool = False
 
     @property
     def hashed_by(self) -> str | None:

@@ -45,7 +45,8 @@ def write(
     buckets = max(1, _MOST_BUCKETS // op.partitioning.count) if op.partitioning.clustered else 1
     if key:
         # Hashed twice, or a partition's keys would share the low bits that DuckDB's tables use.
-        bucket = f"hash(hash({key})) % {op.partitioning.count}"
+        hashed = key if op.partitioning.key_is_hash else f"hash(hash({key}))"
+        bucket = f"{hashed} % {op.partitioning.count}"
         if buckets > 1:
             bucket += f" * {buckets} + hash({key}) % {buckets}"
         selected.append(f"CAST({bucket} AS SMALLINT) AS {_BUCKET}")

@@ -130,7 +130,7 @@ def _shuffled(
     ops: list[Prunable] = [_code(step, replace(mapping, keys=keys), {column: lines[LINE]}, keyed)]
     if combining:
         ops += [sort, _code(step, replace(combining, keys=keys), lines, keyed)]
-    ops += [Shuffle(keyed, by_hash([HASH])), sort]
+    ops += [Shuffle(keyed, replace(by_hash([HASH]), key_is_hash=True)), sort]
     if reducing:
         ops.append(_code(step, reducing, lines, lines))
     return ops

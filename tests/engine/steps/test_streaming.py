@@ -105,7 +105,7 @@ def test_without_input_only_a_mapper_is_heard(run):
         "c": job({"reducer": "false"}, output="never"),
     }
     result = run(workflow(jobs=jobs), {"data/a": ""})
-    assert (lines(result), lines(result, "counted")) == ([], ["1"])
+    assert (lines(result), parts(result, "counted")) == ([], [b"", b"1\n", b""])
     assert result.job("b")["counters"]["g"] == {"reducers": 1}
     assert list(result.errors()) == ["c"]
 

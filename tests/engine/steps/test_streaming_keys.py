@@ -27,7 +27,7 @@ def test_a_secondary_sort(run):
         "reducer": "awk '$1 != year {print; year = $1}'",
         "jobconf": {FIELDS: 2, PARTITION: "-k1,1", SORT: "-k1,1 -k2,2nr"},
     }
-    result = run(workflow(step, reducers=2), text(f"{y}\t{t}" for y, t in readings), split_size=900)
+    result = run(workflow(step, reducers=3), text(f"{y}\t{t}" for y, t in readings), split_size=900)
     assert sorted(lines(result)) == [f"{y}\t{t}\t" for y, t in dict(sorted(readings)).items()]
     assert all(parts(result))
 

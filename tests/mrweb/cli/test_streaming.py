@@ -56,7 +56,7 @@ def call(monkeypatch):
     return lambda flags, *more: main(["streaming", "--workers", "1", *shlex.split(flags), *more])
 
 
-@pytest.mark.parametrize("name", [name for name, case in cases.CASES.items() if case[1] < 2])
+@pytest.mark.parametrize("name", cases.CASES)
 def test_each_part_file_is_the_one_that_hadoop_writes(name, call):
     text, reducers, properties = cases.CASES[name]
     Path("input").write_bytes(text)
