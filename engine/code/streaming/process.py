@@ -36,6 +36,8 @@ class Script:
     env: Mapping[str, str]
     #: Any exit status but 0 is a failure.
     strict: bool
+    #: Of the files that the command names, so that no task is reused after one has changed.
+    stamps: tuple[list[int] | None, ...] = ()
 
     def run(self, blocks: Iterator[memoryview], task: CodeContext) -> Generator[bytes, None, None]:
         """Writes the blocks to the script, and gives what it prints, in chunks of any size."""

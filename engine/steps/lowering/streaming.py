@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from engine.code.python.modules import stamp
 from engine.code.streaming import aggregate
 from engine.code.streaming.files import Files, resolve_files
 from engine.code.streaming.jobconf import JobConf
@@ -164,16 +165,20 @@ def _scripts(
             raise Invalid(f"{message} Give a command, or use a built-in step.", role)
         with at(role):
             words = tuple(split_command(command))
-        yield role, Script(role, command, words, files, jobconf, env, strict)
+        stamps = tuple(map(stamp, _named(words)))
+        yield role, Script(role, command, words, files, jobconf, env, strict, stamps)
 
 
 def _paths(files: Files, scripts: Mapping[str, Script]) -> Iterator[Path]:
     """The files outside the document that a result is known to depend on."""
     yield from (path for path in files.values() if isinstance(path, Path))
     for script in scripts.values():
-        # Unlike Path.is_file, this takes a word of any length.
-        named = (word for word in script.words if word.startswith("/") and os.path.isfile(word))  # noqa: PTH113
-        yield from map(Path, named)
+        yield from map(Path, _named(script.words))
+
+
+def _named(words: tuple[str, ...]) -> list[str]:
+    # Unlike Path.is_file, this takes a word of any length.
+    return [word for word in words if word.startswith("/") and os.path.isfile(word)]  # noqa: PTH113
 
 
 def _counter(declared: str) -> tuple[str, str]:
