@@ -78,7 +78,8 @@ def _measure(peer: str, call: Call) -> Sample:
 
 def _expected(call: Call, data: Path) -> answers.Answer:
     """DuckDB's answer, kept for as long as the data, its queries and the digest stay the same."""
-    recipe = DUCKDB.read_text() + Path(answers.__file__).read_text() + str(call.workload.params)
+    recipe = DUCKDB.read_text() + Path(answers.__file__).read_text()
+    recipe += f"{call.workload.work} {call.workload.params}"
     path = data / "answers" / f"{call.input.name}-{zlib.crc32(recipe.encode()):08x}.json"
     if not path.exists():
         _measure("duckdb", call)
