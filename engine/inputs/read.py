@@ -6,15 +6,16 @@ import importlib
 import itertools
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import duckdb
 
-from engine.inputs import limits
+from engine.inputs import limits, streams
 from engine.inputs.convert import typed_rows
 from engine.inputs.errors import BadRecord, CutInsideRecord, Widen, shown, two_way_number
-from engine.inputs.formats.base import Found, Parsed, ReadContext
+from engine.inputs.formats.base import Batch, Cell, Found, Parsed, ReadContext
 from engine.inputs.source import Column, Fragment, Source, Split
 from engine.inputs.splits import join_splits, plan_splits
 from engine.inputs.values import spelling, sql
@@ -28,7 +29,8 @@ PARSERS = {
     format_: f"engine.inputs.formats.{module}"
     for format_, module in {
         "lines": "lines", "bytes": "lines", "csv": "csv.careful", "xlsx": "csv.careful",
-        "jsonl": "json.parse", "json": "json.parse", "parquet": "parquet",
+        "jsonl": "json.parse", "json": "json.parse", "parquet": "parquet", "rows": "literal",
+        "multiline": "multiline",
     }.items()
 }  # fmt: skip
 #: How many values that don't fit are looked at to choose a wider type.
@@ -217,12 +219,35 @@ def read_split(
 
 
 def _read(context: ReadContext, numbered: bool) -> Reading:
-    parser = importlib.import_module(PARSERS[context.recipe.format])
+    layout = context.fragments[0].file.layout
+    parser = importlib.import_module(
+        PARSERS["multiline" if layout.record_start else context.recipe.format]
+    )
     try:
-        return Reading(context, parser.parse(context), numbered)
+        parsed: Parsed = parser.parse(context)
+        for column in (c.name for c in context.columns if c.name == layout.line_column):
+            parsed.batches = [_with_line_numbers(b, column, context) for b in parsed.batches]
+        return Reading(context, parsed, numbered)
     except BaseException:
         context.cleanup.close()
         raise
+
+
+def _with_line_numbers(batch: Batch, column: str, context: ReadContext) -> Batch:
+    import numpy as np
+    import pyarrow as pa
+
+    numbers = []
+    for n, (fragment, count) in enumerate(zip(batch.fragments, batch.counts, strict=True)):
+        if batch.passed:
+            within = np.asarray(batch.passed[n], np.int64) + streams.lines_above(fragment) + 1
+        else:
+            found = batch.find(n, list(range(count))) if count else []
+            within = np.array([each.place.line for each in found], np.int64)
+        numbers.append(within + fragment.lines_before)
+    view = context.view(pa.table({"__line": pa.chunked_array(numbers, pa.int64())}))
+    relation = f"(FROM {batch.relation} POSITIONAL JOIN {view})"
+    return replace(batch, relation=relation, cells=batch.cells | {column: Cell("__line")})
 
 
 def sample(connection: Connection, source: Source, rows: int, scratch: Path) -> Reading:

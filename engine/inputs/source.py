@@ -90,6 +90,10 @@ class Layout:
     #: In a workbook, the sheet's name, and the setting for cells that are merged over rows.
     sheet: str | None = None
     merged_cells: str | None = None
+    #: For records of several lines, a pattern that finds the first.
+    record_start: str | None = None
+    #: The column for each record's line number.
+    line_column: str | None = None
     #: JSON whose records don't keep to a line each.
     document: bool = False
     #: The decompressed bytes of each Parquet row group, and the type of each field.
@@ -142,6 +146,8 @@ class Recipe:
     all_text: bool = False
     #: Whether a column that turns up late is added. It needn't be if no job would pass it on.
     late_columns: bool = True
+    #: Where the rows are written in the workflow: each one's values, as text.
+    rows: tuple[tuple[str | None, ...], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -234,6 +240,8 @@ class Fragment:
     #: The range can't be read from the file itself, but from scratch files, `chunks`.
     is_streamed: bool = False
     chunks: tuple[Path, ...] = ()
+    #: The file's lines that come before it, which are counted only for a `line_column`.
+    lines_before: int = 0
 
     @property
     def unpacked_bytes(self) -> int:

@@ -1,13 +1,13 @@
 """An input as the workflow document declares it."""
 
 import codecs
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import duckdb
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from engine.errors import Invalid
-from engine.sql.connection import binder
+from engine.sql.connection import binder, explain
 from engine.sql.text import literal
 from engine.sql.types import parse_type
 
@@ -19,6 +19,12 @@ class InputSpec(BaseModel):
 
     path: str | None = Field(None, description="A file, folder or glob, relative to the workflow.")
     dataset: str | None = Field(None, description="The name of a dataset, in the web app.")
+    rows: list[dict[str, Any]] | None = Field(
+        None,
+        min_length=1,
+        description="A few rows in place of files, such as [{node: 1}].",
+        json_schema_extra={"x-widget": "value"},
+    )
     files: str | None = Field(None, description="A glob that picks files below the input's folder.")
     format: FormatName | None = Field(None, description="By default from the files' extension.")
     separator: str | None = Field(None, description="The character between fields, or tab.")
@@ -62,6 +68,14 @@ class InputSpec(BaseModel):
     file_column: str | None = Field(
         None, min_length=1, description="Adds a column of this name that holds the file's path."
     )
+    line_column: str | None = Field(
+        None, min_length=1, description="Adds a column of this name with each record's first line."
+    )
+    record_start: str | None = Field(
+        None,
+        min_length=1,
+        description="For lines: a pattern that finds the first line of a record of several.",
+    )
     description: str | None = Field(None, description="A note for people who read the workflow.")
 
     @field_validator("separator", "quote", "escape")
@@ -87,6 +101,15 @@ class InputSpec(BaseModel):
         except (LookupError, ValueError):
             raise ValueError(f'"{text}" is not an encoding. Use one such as utf-8') from None
         return codecs.lookup(text).name.removesuffix("-sig")
+
+    @field_validator("record_start")
+    @classmethod
+    def _valid_pattern(cls, text: str | None) -> str | None:
+        try:
+            binder().execute(f"SELECT regexp_matches('', {literal(text)})")
+        except duckdb.Error as error:
+            raise ValueError(f"this is not an RE2 pattern: {explain(error)}") from None
+        return text
 
     @field_validator("date_format")
     @classmethod

@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.inputs import limits, streams
-from engine.inputs.formats import xlsx
+from engine.inputs.formats import multiline, xlsx
 from engine.inputs.formats.csv.records import likely_start
 from engine.inputs.formats.json import document
 from engine.inputs.source import Fragment, InputFile, Source, Split
@@ -83,10 +83,10 @@ def fragments(
     if source.format == "parquet":
         yield from _row_groups(file, size)
     elif not source.is_streamed(file):
-        yield from _ranges(file, size)
+        yield from _counted(_ranges(file, size))
     else:
         tail = b""
-        for fragment in _chunks(file, _blocks(source.format, file), size, scratch):
+        for fragment in _counted(_chunks(file, _blocks(source.format, file), size, scratch)):
             if on_end and file.layout.end_unseen:
                 with fragment.chunks[0].open("rb") as chunk:
                     chunk.seek(max(0, fragment.end - fragment.start - limits.TAIL_BYTES))
@@ -94,6 +94,16 @@ def fragments(
                 if fragment.last:
                     on_end(file, tail)
             yield fragment
+
+
+def _counted(of_a_file: Iterator[Fragment]) -> Iterator[Fragment]:
+    """A task can't know its lines' numbers unless the text before it has been read."""
+    lines = 0
+    for fragment in of_a_file:
+        counted = replace(fragment, lines_before=lines)
+        if fragment.file.layout.line_column and not fragment.last:
+            lines += streams.lines_above(fragment) + streams.count_lines(streams.text_of(fragment))
+        yield counted
 
 
 def join_splits(first: Split, second: Split) -> Split:
@@ -184,6 +194,8 @@ def _boundary(read: Callable[[int, int], bytes], target: int, total: int, file: 
         window = read(position, _WINDOW)
         if line_end := _LINE_END.search(window):
             start = position + line_end.end()
+            if pattern := file.layout.record_start:
+                return multiline.next_start(read, start, total, pattern)
             if not file.layout.names:
                 return start
             ahead = read(start, _WINDOW)

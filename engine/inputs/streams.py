@@ -68,7 +68,7 @@ def elsewhere(files: Sequence[InputFile]) -> Iterator[bytes]:
         yield from windows(file, max(1, 32 // len(chosen)), 2**16)
 
 
-def load(fragment: Fragment) -> bytes:
+def text_of(fragment: Fragment) -> bytes:
     if fragment.chunks:
         data = b"".join(chunk.read_bytes() for chunk in fragment.chunks if chunk.exists())
     else:
@@ -77,6 +77,11 @@ def load(fragment: Fragment) -> bytes:
             data = stored.read(fragment.end - fragment.start)
     if len(data) != fragment.end - fragment.start:
         raise InputError("part of it was lost while it was read. Run again.", fragment.file.name)
+    return data
+
+
+def load(fragment: Fragment) -> bytes:
+    data = text_of(fragment)
     check_lengths(data, fragment.file.name, lines_above(fragment), relative=not fragment.first)
     return _without_left_out(data, fragment)
 

@@ -97,6 +97,20 @@ def _network() -> str:
     return _let("__pair", pair, f"{_text(first)} || '/' || __pair.bits")
 
 
+def _within() -> str:
+    """One BETWEEN, so that a join on it is one by ranges.
+
+    What it compares is text that starts with the version, which keeps IPv4 out of ::/0.
+    """
+
+    def key(number: str, version_of: str) -> str:
+        return f"if({_is_v4(version_of)}, '4', '6') || lpad(hex({number}), 32, '0')"
+
+    address = _let("__address", "ip_number($a)", key("__address", "__address"))
+    first, last = (key(f"{end}($b)", "ip_first($b)") for end in ("ip_first", "ip_last"))
+    return f"{address} BETWEEN {first} AND {last}"
+
+
 #: By name: the arguments, and the SQL with $a and $b for them.
 FUNCTIONS = {
     "ip_number": (("address",), _number("$a")),
@@ -105,8 +119,7 @@ FUNCTIONS = {
     "ip_first": (("network",), _end("$a", "& ~")),
     "ip_last": (("network",), _end("$a", "| ")),
     "ip_network": (("address", "bits"), _network()),
-    # As two comparisons, a join on it is one by ranges.
-    "ip_in": (("address", "network"), "ip_number($a) BETWEEN ip_first($b) AND ip_last($b)"),
+    "ip_in": (("address", "network"), _within()),
 }
 
 

@@ -121,6 +121,20 @@ def once(template: str, x: Node, **others: Node) -> Node:
     return syntax.fill("list_transform([$x], lambda __value: $body)[1]", x=x, body=body)
 
 
+def as_comparisons(condition: Node) -> Node:
+    """Without BETWEEN, on which DuckDB may join by trying every pair."""
+
+    def spelled(node: Node) -> Node | None:
+        if node["class"] != "BETWEEN" or effects_of(node):
+            return None
+        return syntax.fill(
+            "$x >= $a AND $x <= $b", x=node["input"], a=node["lower"], b=node["upper"]
+        )
+
+    rewritten: Node = syntax.rewrite(condition, spelled)
+    return rewritten
+
+
 def of_no_rows(aggregate: Node, columns: Schema, type_: str) -> Expression:
     """What an aggregate gives for a group without rows: 0 for a count, and for most null."""
     query = f"SELECT CAST({syntax.render(aggregate)} AS VARCHAR) FROM {empty_relation(columns)}"

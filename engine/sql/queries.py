@@ -14,7 +14,7 @@ from engine.errors import Invalid, choices
 from engine.sql import syntax
 from engine.sql.compiler import Compiler, refuse_anywhere
 from engine.sql.connection import binder, explain
-from engine.sql.expressions import ARROW, type_of
+from engine.sql.expressions import ARROW, as_comparisons, type_of
 from engine.sql.sums import AVERAGES, SUMS, exact_in_place
 from engine.sql.syntax import Node
 from engine.sql.text import literal
@@ -96,6 +96,8 @@ def compiled(query: Node, given: Mapping[str, Schema], compiler: Compiler) -> tu
     known = _unambiguous(query, given)
     query = compiler.prepared(_with_names(query), known)
     query = syntax.rewrite_upwards(query, lambda node: _exact(node, known))
+    for join in [part for part in syntax.parts(query) if part.get("type") == "JOIN"]:
+        join["condition"] = join.get("condition") and as_comparisons(join["condition"])
     # As in an expression, a function may take an integer but not a bigint.
     narrow = syntax.rewrite(
         query, lambda n: syntax.parse(literal(n["whole_number"])) if "whole_number" in n else None

@@ -43,6 +43,8 @@ class Contents:
 
     def verify(self, file: StoredFile, start: int = 0, end: int | None = None) -> None:
         """Raises Changed unless a range that was hashed, and then read, still has those bytes."""
+        if not file.stored_size:
+            return
         with opened(file) as stored:
             now = stamp(stored)
         trusted = None if _key(file) in self._unsettled else file.stamp

@@ -177,7 +177,7 @@ def _outline(document: Mapping[str, Any]) -> WorkflowSpec:
 def _open(name: str, definition: object, request: Request, values: Mapping[str, object]) -> Source:
     spec = validate(InputSpec, {"path": definition} if isinstance(definition, str) else definition)
     location = request.locations.get(lookup(name, request.locations) or name)
-    if location is None and spec.path is None:
+    if location is None and spec.path is None and not spec.rows:
         if spec.dataset:
             raise Invalid("datasets belong to the web app.", "dataset", code="no_path")
         raise Invalid("this is missing. Give a file, a folder or a glob.", "path")

@@ -88,6 +88,19 @@ def show_report(report: Mapping[str, Any], out: Path | None) -> None:
     _table(["Job", "Status", "Records in", "Output", "Rows", "Size"], rows, right={2, 4, 5})
     if counters:
         _table(["Job", "Counter", "Value"], counters, right={2})
+    checks = [
+        [
+            check["job"],
+            check["name"],
+            check["status"],
+            f"{check['rows']:,}",
+            f"{check['offending']:,}",
+        ]
+        for job in report["jobs"].values()
+        for check in job["checks"]
+    ]
+    if checks:
+        _table(["Job", "Check", "Result", "Rows", "Offending"], checks, right={3, 4})
     read = f"read {show_size(report['bytes_read'])}"
     if report["bytes_unmerged"] > report["bytes_read"]:
         read += f" ({show_size(report['bytes_unmerged'])} without merging)"

@@ -54,6 +54,8 @@ class OptionsForm(forms.Form):
     sheet_column = forms.CharField()
     escape = forms.CharField()
     file_column = forms.CharField()
+    line_column = forms.CharField()
+    record_start = forms.CharField(strip=False)
     columns = forms.CharField(
         label="Columns, without a header",
         widget=forms.Textarea({"rows": 2, "placeholder": "A line each, such as\ncity: varchar"}),

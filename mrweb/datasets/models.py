@@ -15,7 +15,9 @@ from engine import InputSpec, Location, Source, StoredFile, list_files, nearest,
 
 # The other keys of an input say where its files are, or belong to one workflow.
 OPTIONS = [
-    key for key in InputSpec.model_fields if key not in ("path", "dataset", "files", "description")
+    key
+    for key in InputSpec.model_fields
+    if key not in ("path", "dataset", "rows", "files", "description")
 ]
 
 validate_name = RegexValidator(

@@ -29,6 +29,8 @@ def resolve_draft(
     locations, problems = {}, []
     for name, spec in inputs.items():
         resolved[name] = {key: value for key, value in spec.items() if key != "path"}
+        if "rows" in spec and "dataset" not in spec:
+            continue
         try:
             dataset = _dataset_of(spec)
             locations[name] = dataset.location()

@@ -83,7 +83,8 @@ class Memory:
 
     def bytes_of(self, fragment: Fragment) -> object:
         contents = self.contents.of(fragment.file, *fragment.stored_range)
-        return contents, fragment.start, fragment.end, fragment.first, fragment.last
+        place = fragment.start, fragment.end, fragment.first, fragment.last, fragment.lines_before
+        return contents, *place
 
     def tags_of(self, inputs: Iterable[str]) -> list[str]:
         return sorted({tag for name in inputs if (tag := self.tags.get(name.lower()))})

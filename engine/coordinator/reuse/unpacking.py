@@ -42,7 +42,9 @@ class Unpacking:
         else:
             division = []
             for f in self._decoded(file):
-                division.append((f.start, f.end, f.stored_bytes, f.first, f.last, True))
+                division.append(
+                    (f.start, f.end, f.stored_bytes, f.first, f.last, True, (), f.lines_before)
+                )
                 yield f
             self.memory.cache.put(self._key(file), division, self.tags)
 

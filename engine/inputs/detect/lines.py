@@ -17,6 +17,13 @@ def infer(files: Sequence[InputFile], spec: InputSpec) -> Inferred:
         encoding = "utf-8" if raw else found.encoding(file, spec)
         text, _ = streams.head(streams.text_blocks(file, encoding, 4096), file, 4096, skip)
         start = 0 if raw and not skip else streams.after_lines(text, skip)
-        found.files.append(replace(file, layout=Layout(encoding, start, skip)))
+        found.files.append(
+            replace(
+                file,
+                layout=Layout(
+                    encoding, start, skip, record_start=None if raw else spec.record_start
+                ),
+            )
+        )
         found.options.append({} if raw else {"encoding": encoding})
     return found

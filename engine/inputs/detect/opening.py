@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from engine.errors import choices
-from engine.inputs.detect import json, lines, non_data, parquet, tables, xlsx
+from engine.inputs.detect import json, lines, literal, non_data, parquet, tables, xlsx
 from engine.inputs.detect.inferred import Inferred
 from engine.inputs.source import Column, InputFile, Recipe, Source
 from engine.inputs.spec import InputSpec
@@ -42,7 +42,7 @@ _TABLE = {
 }
 _JSON = {"encoding", "date_format", "nulls", "columns", "types"}
 OPTIONS_BY_FORMAT = {
-    "lines": {"encoding", "skip"},
+    "lines": {"encoding", "skip", "record_start"},
     "bytes": {"skip"},
     "csv": _TABLE | {"separator", "quote", "escape", "encoding"},
     "xlsx": _TABLE | {"sheet", "sheet_column", "merged_cells"},
@@ -72,6 +72,8 @@ def open_input(
     workbooks: WorkbookOpener | None = None,
 ) -> Source:
     """`on_size` is told the files' size before they are looked into, which takes a while."""
+    if spec.rows and not location:
+        return literal.source(spec)
     pattern = None
     if not location:
         if not spec.path:
@@ -88,7 +90,7 @@ def open_input(
     files = tuple(InputFile(**vars(file)) for file in listed)
     if on_size:
         on_size(sum(file.size for file in files))
-    settings = spec.model_dump_json(exclude={"path", "dataset", "files", "description"})
+    settings = spec.model_dump_json(exclude={"path", "dataset", "rows", "files", "description"})
     if workbooks and (spec.format or _format_of(files, spec)) == "xlsx":
         return workbooks(_open, settings, files, location.tag)
     return _open(settings, files)
@@ -126,6 +128,8 @@ def _open(spec_json: str, files: tuple[InputFile, ...], thorough: bool = False) 
     _add_constant(found, "file_column", spec.file_column, xlsx.file_name)
     if format_ == "xlsx":
         _add_constant(found, "sheet_column", spec.sheet_column, lambda file: file.layout.sheet)
+    if spec.line_column:
+        _add_line_column(found, spec.line_column, format_)
     if not found.columns:
         raise InputError(
             "there is no data to learn the columns from. Declare them with columns.", files[0].name
@@ -229,6 +233,15 @@ def _add_constant(
         raise InputError(f"the files already have a column {name}. Give {key} another name.")
     found.columns.append(Column(name, "VARCHAR", declared=True))
     found.files = [replace(f, constants=(*f.constants, (name, value(f)))) for f in found.files]
+
+
+def _add_line_column(found: Inferred, name: str, format_: str) -> None:
+    if format_ in ("parquet", "xlsx") or any(file.layout.document for file in found.files):
+        raise InputError("these files' records are not lines of text. Remove line_column.")
+    if lookup(name, (column.name for column in found.columns)):
+        raise InputError(f"the files already have a column {name}. Give line_column another name.")
+    found.columns.append(Column(name, "BIGINT", declared=True))
+    found.files = [replace(f, layout=replace(f.layout, line_column=name)) for f in found.files]
 
 
 def _warn_of_missing_columns(found: Inferred) -> None:

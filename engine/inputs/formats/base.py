@@ -70,6 +70,8 @@ class Batch:
     find: Callable[[int, list[int]], list[Found]]
     #: Whether the relation is cheap to read again.
     stored: bool = True
+    #: Quicker than `find` for all the records: for each fragment, the lines passed before each.
+    passed: Sequence[Any] | None = None
 
 
 @dataclass

@@ -42,7 +42,9 @@ def parse(context: ReadContext) -> Parsed:
     if table["line"].type == "string":
         parsed.arrow_lines = table["line"]
     view = context.view(table)
-    parsed.batches.append(Batch(context.fragments, view, {"line": Cell("line")}, counts, find))
+    passed = None if any(bad) else list(map(range, counts))
+    cells = {"line": Cell("line")}
+    parsed.batches.append(Batch(context.fragments, view, cells, counts, find, passed=passed))
     unended = texts[-1][-1:] not in (b"\n", b"\r", b"")
     parsed.lines = streams.lines_above(context.fragments[-1]) + counts[-1] + len(bad[-1]) - unended
     return parsed

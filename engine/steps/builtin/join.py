@@ -19,6 +19,7 @@ from engine.sdk import (
     Sql,
     Step,
     aliased,
+    as_comparisons,
     at,
     is_nested,
     lookup,
@@ -180,6 +181,8 @@ class JoinStep(Step):
             )
         if where and where.effects:
             raise Invalid("a match can't be drawn at random, or fail. Use a filter after.", "where")
+        if where:
+            where = replace(where, sql=syntax.render(as_comparisons(syntax.parse(where.sql))))
         if self.how == "full":
             columns |= {key.ours: key.type for key in keys}
         how = "inner" if self.how == "cross" and where else self.how

@@ -194,16 +194,17 @@ def test_ip_functions_agree_with_python(chain):
         "last": "ip_text(ip_last(net))",
         "network": "ip_network(short, try_cast(split_part(net, '/', 2) as int))",
         "ten": "ip_in(long, '10.0.0.0/8')",
+        "six": "ip_in(long, '::/0')",
     }
     content = "long,short,net\n" + "\n".join(lines) + "\n"
     ten = ipaddress.ip_network("10.0.0.0/8")
     assert chain([{"select": selected}], content).rows("o") == [
         *(
-            (str(a), True, a.version, True, str(n[-1]), str(n), a in ten)
+            (str(a), True, a.version, True, str(n[-1]), str(n), a in ten, a.version == 6)
             for a, n in zip(addresses, networks, strict=True)
         ),
-        ("10.1.2.3", True, 4, None, None, None, True),
-        *[(None,) * 7] * len(bad),
+        ("10.1.2.3", True, 4, None, None, None, True, False),
+        *[(None,) * 8] * len(bad),
     ]
 
 

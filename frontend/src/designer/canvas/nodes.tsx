@@ -57,6 +57,7 @@ function Ports({ ports }: { ports: Port[] }) {
 export const SourceNode = memo(({ data }: NodeProps<BoxNode>) => {
   const { kind, id } = data.box.shape.source;
   const dataset = useDesigner(({ doc }) => asText(getIn(doc, ["inputs", id, "dataset"])));
+  const hasRows = useDesigner(({ doc }) => getIn(doc, ["inputs", id, "rows"]) !== undefined);
   const { attributes, mark, problem } = useChoice({ kind: "input", name: id }, "node input");
   return (
     <>
@@ -69,7 +70,9 @@ export const SourceNode = memo(({ data }: NodeProps<BoxNode>) => {
           <Database />
           <span>
             <strong>{id}</strong>
-            <small>{dataset === id ? "dataset" : dataset || "no dataset"}</small>
+            <small>
+              {dataset === id ? "dataset" : dataset || (hasRows ? "rows" : "no dataset")}
+            </small>
           </span>
           {mark}
         </button>

@@ -12,7 +12,7 @@ import { below } from "./Problems";
 import { Select } from "./simple";
 
 const LOCATION = ["path", "dataset"];
-const COMMON = ["files", "file_column", "description"];
+const COMMON = ["rows", "files", "file_column", "line_column", "description"];
 
 export function InputForm({ name }: { name: string }) {
   const doc = useDesigner((state) => state.doc);
@@ -22,16 +22,18 @@ export function InputForm({ name }: { name: string }) {
   const chosen = asText(values.get("dataset"));
   const url = datasets.find((dataset) => dataset.name === chosen)?.url;
   const declared = Object.entries(catalog.input.properties ?? {});
-  const common = declared.filter(([key]) => COMMON.includes(key));
+  const common = declared.filter(
+    ([key]) => COMMON.includes(key) && (key !== "rows" || !chosen || values.has(key)),
+  );
   const reading = declared.filter(([key]) => ![...LOCATION, ...COMMON].includes(key));
   const ofDataset = problems.filter(({ path }) => LOCATION.includes(`${path[0]}`));
 
   const onChange = (key: string, value: Json | undefined) =>
     edit(setIn(doc, ["inputs", name, key], value), key);
-  const choose = (dataset: string) =>
-    edit(
-      setIn(setIn(doc, ["inputs", name, "path"], undefined), ["inputs", name, "dataset"], dataset),
-    );
+  function choose(dataset: string) {
+    const kept = [...values].filter(([key]) => key !== "path" && key !== "rows");
+    edit(setIn(doc, ["inputs", name], new Map(kept).set("dataset", dataset)));
+  }
   const rename = (to: string) =>
     edit(renameInput(doc, name, to), "name", { kind: "input", name: to });
   const shared = { values, problems, onChange };
