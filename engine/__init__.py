@@ -6,16 +6,21 @@ the command line and the web app, which import nothing else of the engine, and m
 
 from typing import TYPE_CHECKING
 
-from engine.errors import WorkflowError
+from engine.errors import OutputError, WorkflowError
 
 if TYPE_CHECKING:
     from engine.code.policy import CodePolicy as CodePolicy
     from engine.code.sandbox.confine import obstacle as obstacle
     from engine.coordinator.preload import preload as preload
     from engine.coordinator.run import run
+    from engine.design.cases import Outcome as Outcome
+    from engine.design.cases import cases_file as cases_file
+    from engine.design.cases import run_cases as run_cases
     from engine.design.describe import explain as explain
+    from engine.design.linting import chain_problems as chain_problems
+    from engine.design.linting import lint as lint
+    from engine.design.schema import document_schema as document_schema
     from engine.errors import FailureCode as FailureCode
-    from engine.errors import OutputError as OutputError
     from engine.errors import Problem as Problem
     from engine.errors import Setting as Setting
     from engine.errors import nearest as nearest
@@ -41,15 +46,23 @@ if TYPE_CHECKING:
     from engine.results.folder import LOG as LOG
     from engine.results.reading import Output as Output
     from engine.results.reading import RunFolder as RunFolder
+    from engine.results.tables import output_in as output_in
+    from engine.results.tables import outputs_in as outputs_in
+    from engine.results.tables import read as read
+    from engine.results.tables import texts_of as texts_of
     from engine.sizes import show_size as show_size
+    from engine.sql.types import is_numeric as is_numeric
     from engine.storage import durable as durable
     from engine.storage.cache import Cache as Cache
     from engine.storage.commits import SCRATCH as SCRATCH
     from engine.storage.files import StoredFile as StoredFile
     from engine.storage.listing import is_hidden as is_hidden
     from engine.storage.listing import list_files as list_files
+    from engine.workflow import bundling as bundling
     from engine.workflow import edit as edit
+    from engine.workflow import patching as patching
     from engine.workflow import text as text
+    from engine.workflow.chains import expand as expand
     from engine.workflow.params import resolve_params as resolve_params
 else:
 
@@ -63,4 +76,4 @@ else:
         raise AttributeError(f"module 'engine' has no attribute {name!r}")
 
 
-__all__ = ["WorkflowError", "run"]
+__all__ = ["OutputError", "WorkflowError", "read", "run"]

@@ -39,6 +39,8 @@ class Problem:
     lacks_column: bool = False
     #: An input that may hold what is lacking was searched only in part.
     provisional: bool = False
+    #: For a fault inside a chain, where `path` leads to its use: the path into its definition.
+    defined_at: DocumentPath = ()
 
     @property
     def where(self) -> str:
@@ -46,7 +48,7 @@ class Problem:
         rest = self.path
         while len(rest) > 1:
             key, name = rest[:2]
-            if key in ("jobs", "inputs", "params"):
+            if key in _SINGULAR:
                 parts.append(f"{_SINGULAR[str(key)]} {name}")
             elif key == "steps" and isinstance(name, int):
                 parts.append(step_label(name + 1, self.step_kind))
@@ -69,7 +71,7 @@ class Problem:
         return f"{self.where}: {self.message}" if self.path else self.message
 
 
-_SINGULAR = {"jobs": "job", "inputs": "input", "params": "parameter"}
+_SINGULAR = {"jobs": "job", "inputs": "input", "params": "parameter", "chains": "chain"}
 
 
 class WorkflowError(Exception):

@@ -8,6 +8,10 @@ DOCUMENT_DEPTH = 40
 NAME_LENGTH = 100
 JOBS = 500
 STEPS_A_JOB = 200
+#: Of chains that use chains, and of files that include files.
+CHAIN_DEPTH = 20
+#: All the steps that a workflow's chains stand for, with their code.
+EXPANDED_BYTES = 10_000_000
 #: A value that an expression makes of constants alone, as text.
 CONSTANT_BYTES = 32 << 20
 ROUNDS = 100_000

@@ -8,7 +8,7 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -30,7 +30,7 @@ from engine.inputs import Location
 from engine.ops import Code
 from engine.planner.plan import Passes
 from engine.report import Report
-from engine.results.folder import LOG
+from engine.results.folder import LOG, read_report
 from engine.results.publisher import Publisher, require_outside
 from engine.sizes import parse_size
 from engine.storage.cache import Cache
@@ -65,6 +65,7 @@ def run(
     *,
     inputs: Mapping[str, str | Path | Location] | None = None,
     params: Mapping[str, object] | None = None,
+    jobs: Sequence[str] = (),
     workers: int | None = None,
     memory: int | str | None = None,
     split_size: int | str | None = None,
@@ -105,6 +106,12 @@ def run(
     )
     policy = sandbox if isinstance(sandbox, CodePolicy) else CodePolicy.from_environment(sandbox)
     request = replace(Request.of(workflow, inputs, params), policy=policy)
+    if jobs:
+        from engine.workflow.selection import narrowed
+
+        request = narrowed(request, [jobs] if isinstance(jobs, str) else jobs)
+        if overwrite or options.resume == Path(out).resolve():
+            _require_no_other_outputs(Path(out), request.document["jobs"])
     if not isinstance(workflow, Mapping):
         what = f"The workflow {workflow}, which no run wrote,"
         require_outside(Path(out).resolve(), Path(workflow), what)
@@ -161,6 +168,17 @@ def _needed(policy: CodePolicy, checked: Checked) -> CodePolicy:
     ops = (op for job in checked.every_job().values() for step in job.steps for op in step.link.ops)
     named = {name.lower() for op in ops if isinstance(op, Code) for name in op.secrets}
     return replace(policy, secrets={name: policy.secrets[name] for name in named})
+
+
+def _require_no_other_outputs(out: Path, jobs: Mapping[str, object]) -> None:
+    """A run replaces its whole folder, and a run of some jobs wouldn't write the others' again."""
+    earlier = (read_report(out) or {}).get("jobs", {})
+    running = {name.lower() for name in jobs}
+    if lost := [n for n, job in earlier.items() if job["outputs"] and n.lower() not in running]:
+        raise WorkflowError(
+            f"{out} holds the outputs of {', '.join(lost)}, which this run would remove. Choose "
+            "another --out, or leave out --job: the jobs that are unchanged are then reused."
+        )
 
 
 def _require_step_files_outside(out: Path, checked: Checked) -> None:

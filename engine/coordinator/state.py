@@ -10,7 +10,7 @@ from typing import Any
 
 from engine import limits
 from engine.counters import Amount, Counters, add
-from engine.errors import REMEDIES, FailureCode, shorten, step_label
+from engine.errors import REMEDIES, FailureCode, shorten
 from engine.ids import Channel, JobId
 from engine.inputs import Place
 from engine.planner.plan import Origin
@@ -114,7 +114,7 @@ class JobState:
             check = CheckReport(
                 name=rule.name,
                 job=str(self.job.id),
-                step=step.number,
+                step=self.job.place(step.number).index + 1,
                 status="passed" if passed else "warned" if rule.warns else "failed",
                 rows=tally.rows,
                 offending=tally.offending,
@@ -168,10 +168,12 @@ class JobState:
         loop, name = self.job.id.loop, self.job.name
         origin = failure.origin
         where = f"job {name}"
-        where += f", {step_label(origin.step, origin.kind)}" if origin.step else ""
+        written = self.job.place(origin.step) if origin.step else None
+        where += f", {written.label(origin.kind)}" if written else ""
         place = f"{failure.place}: " if failure.place else ""
         self.error = f"{where}: {place}{failure.message}"
-        self.error_at = ErrorPlace(job=name, loop=loop.name if loop else None, step=origin.step)
+        step = written.index + 1 if written else origin.step
+        self.error_at = ErrorPlace(job=name, loop=loop.name if loop else None, step=step)
         self.error_code = failure.code
 
     def report(self) -> JobReport:

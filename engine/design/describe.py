@@ -83,8 +83,12 @@ def explain(
 def _job(job: CheckedJob) -> dict[str, Any]:
     schemas = [(job.loop or job.source).columns, *(step.link.columns for step in job.steps)]
     unchecked = len(job.definition.get("steps") or ()) - len(job.steps)
+    columns = [*map(listed, schemas), *[None] * unchecked]
+    written = job.places[-1].index + 1 if job.places else len(columns) - 1
+    steps = zip(job.places, job.definition.get("steps") or (), strict=False)
     return {
-        "columns": [*map(listed, schemas), *[None] * unchecked],
+        "columns": [columns[job.position(index)] for index in range(written + 1)],
+        "chained": [{"index": p.index, "step": step} for p, step in steps if p.through],
         "outputs": {name: listed(write.schema) for name, write in job.outputs.items()},
     }
 

@@ -26,6 +26,7 @@ from engine.task.code import CodeRunner
 from engine.task.outputs import Unwritable, spread_out
 from engine.workflow import edit
 from engine.workflow.model import Checked, CheckedJob
+from engine.workflow.selection import leading_to
 
 _SHOWN_ROWS = 100
 _SHOWN_CHARACTERS = 10_000
@@ -68,13 +69,15 @@ def preview(
     params: Mapping[str, object] | None = None,
     policy: CodePolicy | None = None,
     memory: int | None = None,
+    inner: int | None = None,
 ) -> dict[str, Any]:
     """`step` counts from 0. Without it, the rows are those of the job's source, or of an input.
 
+    Of a `use` step they are the whole chain's, or those of its expanded step `inner`.
     Users' code runs only if there is a `policy` for it.
     """
     # Checking the other jobs would take most of the time.
-    checked = examine_draft(edit.leading_to(job, document), inputs, params, False, policy)
+    checked = examine_draft(leading_to(job, document), inputs, params, False, policy)
     answer: dict[str, Any] = {"in": None, "out": None, "notes": [], "error": None}
     answer["needs_code"] = False
     with _sampling(checked, policy, memory, answer) as sampler:
@@ -87,7 +90,10 @@ def preview(
             rows = _shown(sampler, sampler.union(source), source.columns)
             answer |= {"in": rows, "out": rows}
         else:
-            _through_step(sampler, sampler.job(_job_id(job)), step, answer)
+            found = sampler.job(_job_id(job))
+            first = found.position(step) + (inner or 0)
+            end = found.position(step + 1) if inner is None else first + 1
+            _through_steps(sampler, found, first, max(first, end - 1), answer)
     return answer
 
 
@@ -97,14 +103,17 @@ def _job_id(text: str) -> JobId:
     return JobId(name, JobId(loop) if loop else None)
 
 
-def _through_step(sampler: Sampler, job: CheckedJob, index: int, answer: dict[str, Any]) -> None:
+def _through_steps(
+    sampler: Sampler, job: CheckedJob, index: int, last: int, answer: dict[str, Any]
+) -> None:
     if not 0 <= index <= len(job.steps):
-        raise Stopped(f"Rows show here once step {len(job.steps) + 1} has no problems.")
+        number = job.place(len(job.steps) + 1).index + 1
+        raise Stopped(f"Rows show here once step {number} has no problems.")
     columns = job.steps[index - 1].link.columns if index else (job.loop or job.source).columns
     spread = next((step.link.spread for step in job.steps if step.link.spread), None)
     answer["in"] = _shown(sampler, sampler.before(job, index), columns, spread)
-    if index < len(job.steps):
-        link, rows = job.steps[index].link, sampler.before(job, index + 1)
+    if last < len(job.steps):
+        link, rows = job.steps[last].link, sampler.before(job, last + 1)
         if link.output:
             written = Select(link.output.columns, link.output.where).query().over(rows)
             answer["out"] = _shown(sampler, written, link.output.schema, spread)
@@ -144,6 +153,7 @@ def trial(
     checked = examine_draft(draft, inputs, params, False, policy)
     with _sampling(checked, policy, memory, answer) as sampler:
         found = sampler.job(_job_id(job))
+        step = found.position(step)
         if not 0 <= step < len(found.steps):
             problems = (p for p in checked.problems if p.path[: len(found.path)] == found.path)
             raise Stopped(str(next(problems, "There is no such step.")))

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 
 from engine.design.samples import SAMPLE_ROWS, samples
 from engine.digest import digest
-from engine.errors import step_label
 from engine.ids import InputId, JobId, Ref
 from engine.ops import RECORD, Count, Fork, Join, Keep, Select, Shuffle, Write, cast_columns, prune
 from engine.planner import share
@@ -135,7 +134,7 @@ class Sampler:
             [(op, origin) for op in chain if not isinstance(op, Shuffle | Fork | Write | Count)]
             for chain in ((*ops, keep), *(fork.ops for fork in forks if step.link.rule))
         ]
-        result, where = JobResult(), f"job {job.name}, {step_label(step.number, step.kind)}"
+        result, where = JobResult(), f"job {job.name}, {job.place(step.number).label(step.kind)}"
         budgets, results = {job.id: 2**62}, {job.id: result}
         task = Evaluation(
             self.connection, samples().scratch, budgets, results, 0, self.code, side=side

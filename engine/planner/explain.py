@@ -45,9 +45,10 @@ def _stage(stage: Stage, loop: LoopStage | None, checked: Checked) -> StageSumma
         )
     else:
         kind, name = "reduce", str(stage.jobs[0])
-        step = checked.every_job()[stage.jobs[0]].steps[source.step - 1]
+        job = checked.every_job()[stage.jobs[0]]
+        step = job.steps[source.step - 1]
         verb = "prepare" if step.side and not source.side else "reduce"
-        text = f"{verb} step {step.number} ({step.kind})"
+        text = f"{verb} {job.place(step.number).label(step.kind)}"
     return {
         "id": stage.id,
         "kind": kind,

@@ -124,10 +124,12 @@ def _shuffle_reasons(stage: Stage) -> Iterator[Reason]:
 
 def _step_reasons(outer: CheckedJob) -> Iterator[Reason]:
     for job, step in ((member, step) for member in outer.family() for step in member.steps):
+        place = job.place(step.number)
+        where = f"{job.id}, {place.label(step.kind if place.through else None)}"
         if step.link.division:
             applied, how = step.link.division
-            yield Reason("divide", (job.id,), applied, f"{job.id}, step {step.number}, {how}.")
+            yield Reason("divide", (job.id,), applied, f"{where}, {how}.")
         if step.link.combiner:
             applied, why = step.link.combiner
-            text = f"{job.id}, step {step.number}, has {'a' if applied else 'no'} combiner: {why}."
+            text = f"{where}, has {'a' if applied else 'no'} combiner: {why}."
             yield Reason("combine", (job.id,), applied, text)

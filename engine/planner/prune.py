@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from engine.errors import step_label
 from engine.ids import Ref
 from engine.ops import RECORD, ChannelWrite, Columns, Op, Select, prune
 from engine.planner.plan import Origin, Reason
@@ -39,5 +38,7 @@ def reasons(job: CheckedJob, chain: Chain) -> Iterator[Reason]:
     kept = {origin.step for _, origin in evaluated}
     for step in job.steps:
         if step.number not in kept:
-            text = f"{job.id}, {step_label(step.number, step.kind)}, is dropped: nothing uses it."
+            text = (
+                f"{job.id}, {job.place(step.number).label(step.kind)}, is dropped: nothing uses it."
+            )
             yield Reason("prune", (job.id,), True, text)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from engine import limits
 from engine.code.policy import CodePolicy
-from engine.errors import Invalid, at, choices
+from engine.errors import DocumentPath, Invalid, at, choices
 from engine.ids import InputId, JobId, Ref
 from engine.ops import CELLS
 from engine.sql import syntax
@@ -21,6 +21,7 @@ from engine.workflow.model import (
     CheckedJob,
     CheckedLoop,
     CheckedStep,
+    Place,
     UnionByName,
     counter_name,
 )
@@ -49,6 +50,7 @@ class Binder:
     folder: Path | None
     policy: CodePolicy | None
     unwidened: Unwidened
+    places: Mapping[DocumentPath, Sequence[Place]]
 
     def check(self, draft: Draft, visible: dict[JobId, CheckedJob], previous: Schema) -> None:
         """Adds the job to `visible` if it is valid."""
@@ -85,6 +87,7 @@ class Binder:
             merge=spec.merge,
             bad_records=self._number("bad_records", spec.bad_records, 0, 2**62),
             keep=spec.keep,
+            places=tuple(self.places.get(draft.path, ())),
         )
         if spec.loop:
             self.checked.seeds[draft.id] = source

@@ -3,8 +3,8 @@
 import datetime
 import functools
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from engine.storage.snapshot import Watch
 from engine.workflow import params
 from engine.workflow.bind import Binder, Unwidened, watchers
 from engine.workflow.late_columns import with_late_columns
-from engine.workflow.model import Checked, offenders_name
+from engine.workflow.model import Checked, Place, offenders_name
 from engine.workflow.names import Draft, Names, drafts, noting
 from engine.workflow.spec import FORMAT, WorkflowSpec, validate
 from engine.workflow.text import normalize, read
@@ -65,7 +65,22 @@ class Request:
         if isinstance(workflow, Mapping):
             return Request(normalize(workflow), Path.cwd(), locations, params or {})
         path = Path(workflow).absolute()
-        return Request(read(path), path.parent, locations, params or {}, folder=path.parent)
+        document = read(path)
+        if _refers_elsewhere(document):
+            from engine.workflow.bundling import bundle, from_folder
+
+            # Once, so that an edit during the run changes nothing. `examine` reports the faults.
+            made = bundle(document, from_folder(path.parent), scripts=False)
+            document = document if made.problems else made.document
+        return Request(document, path.parent, locations, params or {}, folder=path.parent)
+
+
+def _refers_elsewhere(part: object) -> bool:
+    """Whether a document may have chains or code files. If not, their modules aren't loaded."""
+    if isinstance(part, dict):
+        has_key = not {"include", "chains", "file"}.isdisjoint(part)
+        return has_key or any(map(_refers_elsewhere, part.values()))
+    return isinstance(part, list) and any(map(_refers_elsewhere, part))
 
 
 def check(request: Request, combine: bool = True) -> Checked:
@@ -92,18 +107,35 @@ def examine(
 
     An input that is opened here is searched for so long for a column that its sample lacks.
     """
-    checked = _examine(request, combine, sources, unwidened)
-    if sources is not None or not checked.problems:
-        return checked
-    again = functools.partial(_examine, request, combine, unwidened=None)
-    return with_late_columns(checked, request.document, again, search_seconds)
+    written, expansion, unread = request.document, None, []
+    if _refers_elsewhere(written):
+        from engine.workflow import bundling, chains, edit
+
+        reader = bundling.from_folder(request.folder) if request.folder else lambda _: None
+        made = bundling.bundle(written, reader, scripts=False)
+        values, _ = params.examine(edit.section(dict(written), "params"), request.params)
+        expansion, unread = chains.expand(made.document, values), made.problems
+        request = replace(request, document=expansion.document)
+    once = functools.partial(_examine, request, combine, expansion.places if expansion else {})
+    checked = once(sources, unwidened)
+    if sources is None and checked.problems:
+        checked = with_late_columns(checked, request.document, once, search_seconds)
+    if expansion:
+        causes = {problem.path for problem in unread}
+        found = expansion.as_written(checked.problems)
+        checked.problems = unread + [p for p in found if causes.isdisjoint((p.path, p.defined_at))]
+    checked.problems = sorted(
+        dict.fromkeys(checked.problems), key=lambda p: _position(p.path, written)
+    )
+    return checked
 
 
 def _examine(
     request: Request,
     combine: bool,
+    places: Mapping[DocumentPath, Sequence[Place]],
     sources: Mapping[str, Source] | None,
-    unwidened: Unwidened | None,
+    unwidened: Unwidened | None = None,
 ) -> Checked:
     checked = Checked()
     with noting(checked.problems, ()):
@@ -132,15 +164,13 @@ def _examine(
             request.folder,
             request.policy,
             unwidened or {},
+            places,
         )
         for draft in found.values():
             binder.check(draft, checked.jobs, previous={})
         checked.warnings = list(_warnings(checked))
         if not spec.jobs:
             raise Invalid("the workflow has no jobs. Add one.", "jobs")
-    checked.problems = sorted(
-        dict.fromkeys(checked.problems), key=lambda p: _position(p.path, request.document)
-    )
     return checked
 
 

@@ -7,12 +7,13 @@ report. What a step's setting means comes from its declaration, so a new step ne
 import itertools
 import re
 import typing
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import duckdb
 
+from engine.errors import DocumentPath
 from engine.steps.registry import KINDS, is_code
 from engine.steps.settings import Group
 
@@ -38,6 +39,7 @@ class Entry:
     holder: dict[str, Any]
     key: str
     role: Role
+    widget: str = ""
 
     def rewrite(self, change: Callable[[str], str]) -> None:
         """Changes each text in the value, but not the keys of a mapping."""
@@ -45,7 +47,7 @@ class Entry:
 
     @property
     def texts(self) -> list[str]:
-        return [text for text in _listed(self.holder[self.key]) if isinstance(text, str)]
+        return [text for text in listed(self.holder[self.key]) if isinstance(text, str)]
 
 
 def section(part: object, *keys: str) -> dict[str, Any]:
@@ -53,6 +55,12 @@ def section(part: object, *keys: str) -> dict[str, Any]:
     for key in keys:
         part = part.get(key) if isinstance(part, dict) else None
     return part if isinstance(part, dict) else {}
+
+
+def is_library(document: Mapping[str, Any]) -> bool:
+    """Whether it is a file of chains, for workflows to include."""
+    keys = set(document)
+    return bool(keys & {"chains", "include"}) and not keys & {"jobs", "inputs"}
 
 
 def inputs(document: object) -> dict[str, dict[str, Any]]:
@@ -71,12 +79,33 @@ def jobs(document: object) -> Iterator[tuple[str, dict[str, Any]]]:
         yield from ((f"{name}/{inner}", own) for inner, own in jobs(section(job, "loop")))
 
 
+def placed_jobs(document: object) -> Iterator[tuple[DocumentPath, dict[str, Any]]]:
+    for name, job in section(document, "jobs").items():
+        yield ("jobs", name), section(job)
+        for path, inner in placed_jobs(section(job, "loop")):
+            yield ("jobs", name, "loop", *path), inner
+
+
+def placed_steps(document: object) -> Iterator[tuple[DocumentPath, Any]]:
+    """The steps of the jobs, and of the chains that the document defines."""
+    chains = ((("chains", name), section(c)) for name, c in section(document, "chains").items())
+    for path, holder in (*placed_jobs(document), *chains):
+        for index, step in enumerate(listed(holder.get("steps"))):
+            yield (*path, "steps", index), step
+
+
+def chain_of(step: object) -> str | None:
+    """The chain that a step uses."""
+    use = section(step).get("use")
+    name = use.get("chain") if isinstance(use, dict) else use
+    return name if isinstance(name, str) else None
+
+
 def steps(document: object) -> Iterator[tuple[str, object]]:
     """The kind and settings of every step. A malformed one counts once for each kind it names."""
-    for _, job in jobs(document):
-        for step in _listed(job.get("steps")):
-            given = {step: None} if isinstance(step, str) else section(step)
-            yield from ((kind, settings) for kind, settings in given.items() if kind in KINDS)
+    for _, step in placed_steps(document):
+        given = {step: None} if isinstance(step, str) else section(step)
+        yield from ((kind, settings) for kind, settings in given.items() if kind in KINDS)
 
 
 def code_steps(document: object) -> list[tuple[str, object]]:
@@ -97,9 +126,9 @@ def step_entries(step: object) -> Iterator[Entry]:
             role = _BY_WIDGET.get(widget, "sql" if key == "frame" else "other")
             role = "output" if (model.phase, widget) == ("output", "name") else role
             if key == model.shorthand and (model.bare or not isinstance(settings, dict)):
-                yield Entry(section(step), kind, role)
+                yield Entry(section(step), kind, role, widget)
             elif key in section(settings) and not model.bare:
-                yield Entry(settings, key, role)
+                yield Entry(settings, key, role, widget)
                 yield from _group_entries(field.annotation, section(settings, key))
 
 
@@ -110,54 +139,59 @@ def _group_entries(annotation: object, settings: dict[str, Any]) -> Iterator[Ent
             for name, field in model.model_fields.items():
                 if (key := field.alias or name) in settings:
                     widget = section(field.json_schema_extra)["x-widget"]
-                    yield Entry(settings, key, _BY_WIDGET.get(widget, "other"))
+                    yield Entry(settings, key, _BY_WIDGET.get(widget, "other"), widget)
 
 
 def job_entries(job: object) -> Iterator[Entry]:
     """Those of a job and its steps, but not of the jobs in its loop."""
     for holder, roles in ((section(job), _OF_A_JOB), (section(job, "loop"), _OF_A_LOOP)):
         yield from (Entry(holder, key, role) for key, role in roles.items() if key in holder)
-    for step in _listed(section(job).get("steps")):
+    for step in listed(section(job).get("steps")):
         yield from step_entries(step)
 
 
-def leading_to(job: str, document: Mapping[str, Any]) -> dict[str, Any]:
-    """The document with only this job and those that it depends on."""
+def needed_by(wanted: Iterable[str], expanded: Mapping[str, Any]) -> set[str]:
+    """These jobs, and the jobs and inputs that they depend on, in lower case."""
     reads: dict[str, set[str]] = {}
-    for id_, each in jobs(dict(document)):
+    for id_, each in jobs(dict(expanded)):
         sources = (text for e in job_entries(each) if e.role == "source" for text in e.texts)
         own = reads.setdefault(id_.partition("/")[0].lower(), set())
         own.update(source.partition(".")[0].lower() for source in sources)
-    kept, found = set[str](), {job.partition("/")[0].lower()}
+    kept, found = set[str](), {job.partition("/")[0].lower() for job in wanted}
     while found:
         kept |= found
         found = {source for name in found for source in reads.get(name, ())} - kept
-    every = section(document.get("jobs"))
-    return {**document, "jobs": {name: every[name] for name in every if name.lower() in kept}}
+    return kept
 
 
 def take_columns(document: object, job: str, step: int) -> list[str]:
     """Removes the columns that a step declares, and gives their names."""
-    chain = _listed(dict(jobs(document)).get(job, {}).get("steps"))
+    chain = listed(dict(jobs(document)).get(job, {}).get("steps"))
     for entry in step_entries(chain[step] if 0 <= step < len(chain) else None):
         if entry.role == "types":
             return list(section(entry.holder.pop(entry.key)))
     return []
 
 
-def rename_params(sql: str, names: Mapping[str, str]) -> str:
-    """Replaces each $name that DuckDB reads as a parameter. `names` is keyed in lower case."""
+def replace_params(sql: str, replacement: Callable[[str], str | None]) -> str:
+    """Replaces each $name that DuckDB reads as a parameter, unless `replacement` gives None."""
     text = sql.encode()
     starts = [0, *(start for start, _ in duckdb.tokenize(sql)), len(text)]
     tokens = [text[start:end].decode() for start, end in itertools.pairwise(starts)]
-    for index, (before, token) in enumerate(itertools.pairwise(tokens), 1):
-        word = token.rstrip().strip('"')
-        if before.rstrip() == "$" and word.lower() in names:
-            tokens[index] = token.replace(word, names[word.lower()], 1)
+    for index, (before, token) in enumerate(itertools.pairwise(tokens[:]), 1):
+        word = re.match(r'"(\w+)"|\w+', token) if before.rstrip() == "$" else None
+        if word and (new := replacement(word[1] or word[0])) is not None:
+            tokens[index - 1 : index + 1] = "", new + token[word.end() :]
     return "".join(tokens)
 
 
-def _listed(value: object) -> list[Any]:
+def rename_params(sql: str, names: Mapping[str, str]) -> str:
+    """`names` is keyed in lower case."""
+    spelled = {old: f"${new}" for old, new in names.items()}
+    return replace_params(sql, lambda name: spelled.get(name.lower()))
+
+
+def listed(value: object) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from engine.errors import DocumentPath, Problem
+from engine.errors import DocumentPath, Problem, step_label
 from engine.ids import Channel, JobId, Ref
 from engine.inputs import Source
 from engine.ops import SOURCE, Write, cast_columns, prune, source_column
@@ -60,7 +60,31 @@ class UnionByName:
 
 
 @dataclass(frozen=True)
+class Place:
+    """Where a step was written: in its job or, through a `use` step there, in a chain."""
+
+    #: Among the job's own steps, from 0.
+    index: int
+    #: Each chain on the way, with the index of the step in it.
+    through: tuple[tuple[str, int], ...] = ()
+
+    def inside(self, kind: str | None) -> str:
+        """Such as "chain words, step 2 (stem)"."""
+        kinds = [*["use"] * (len(self.through) - 1), kind]
+        return ", ".join(
+            f"chain {chain}, {step_label(index + 1, own)}"
+            for (chain, index), own in zip(self.through, kinds, strict=False)
+        )
+
+    def label(self, kind: str | None) -> str:
+        if not self.through:
+            return step_label(self.index + 1, kind)
+        return f"{step_label(self.index + 1, 'use')}: {self.inside(kind)}"
+
+
+@dataclass(frozen=True)
 class CheckedStep:
+    #: From 1, among the steps that the job has once its chains are expanded.
     number: int
     kind: str
     link: Link
@@ -104,6 +128,15 @@ class CheckedJob:
     bad_records: int
     keep: bool
     reads_clock: bool = False
+    #: One for each step, checked or not.
+    places: tuple[Place, ...] = field(default=(), compare=False)
+
+    def place(self, number: int) -> Place:
+        return self.places[number - 1] if number <= len(self.places) else Place(number - 1)
+
+    def position(self, written: int) -> int:
+        """How many steps come before the one that was written at this index."""
+        return sum(place.index < written for place in self.places) if self.places else written
 
     @property
     def name(self) -> str:

@@ -41,6 +41,8 @@ class WorkflowSpec(_Part):
     format: int = FORMAT
     name: str | None = None
     description: str | None = None
+    include: Names | None = None
+    chains: dict[str, Any] | None = None
     params: dict[str, Any] | None = None
     inputs: dict[str, Any] | None = None
     jobs: dict[str, Any] | None = None
@@ -97,6 +99,8 @@ def parse_step(step: object) -> Step:
         raise Invalid("a step is a mapping of one key, such as filter: a > 1.")
     kind, settings = next(iter(step.items()))
     if kind not in registry.KINDS:
+        if broken := registry.KINDS.plugins().faults.get(kind):
+            raise Invalid(broken)
         meant = _MEANT.get(str(kind).lower().replace(" ", "_"))
         hint = f" Use {meant}." if meant else choices(kind, sorted(registry.KINDS), "kinds")
         raise Invalid(f"{kind} is not a kind of step.{hint}")
@@ -131,7 +135,7 @@ def _cut_at_commas(value: object, path: DocumentPath) -> Iterator[Invalid]:
     else:
         return
     for (key, item), follower in zip(entries, [*followers, None], strict=False):
-        if key in ("config", "words", "files", "env", "rows"):
+        if key in ("config", "words", "files", "env", "rows", "modules"):
             continue
         if isinstance(item, str) and follower is not None and _is_open(item):
             yield Invalid(

@@ -33,6 +33,18 @@ for _tag in ("timestamp", "value"):
     _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
 
 
+class _AsTyped(_Constructor):
+    """For a test's rows, where the column gives the type: 01234 and 1.10 stay as they are typed."""
+
+    def number(self, node: Any) -> object:
+        value = _Constructor.yaml_constructors[node.tag](self, node)
+        return value if str(value) == node.value else node.value
+
+
+for _tag in ("int", "float"):
+    _AsTyped.add_constructor(f"tag:yaml.org,2002:{_tag}", _AsTyped.number)
+
+
 class _Composer(Composer):
     aliases = 0
 
@@ -45,20 +57,20 @@ class _Composer(Composer):
         return super().compose_node(parent, index)
 
 
-def read(path: Path) -> dict[str, Any]:
+def read(path: Path, as_typed: bool = False) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             content = file.read(limits.WORKFLOW_BYTES + 1)
         if len(content) > limits.WORKFLOW_BYTES:
             raise WorkflowError(_TOO_LARGE)
-        return parse(content.decode(json.detect_encoding(content)))
+        return parse(content.decode(json.detect_encoding(content)), as_typed)
     except OSError as error:
         raise WorkflowError(f"Can't read the workflow {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise WorkflowError(f"The workflow {path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def parse(text: str) -> dict[str, Any]:
+def parse(text: str, as_typed: bool = False) -> dict[str, Any]:
     if len(text) > limits.WORKFLOW_BYTES:
         raise WorkflowError(_TOO_LARGE)
     text = text.removeprefix("\ufeff")
@@ -67,7 +79,7 @@ def parse(text: str) -> dict[str, Any]:
             # JSON is YAML too, but for tabs and surrogate pairs, and this is far faster.
             loaded = json.loads(text, object_pairs_hook=_without_repeats)
         except ValueError:
-            loaded = _load_yaml(text)
+            loaded = _load_yaml(text, as_typed)
     except RecursionError:
         raise WorkflowError(_TOO_DEEP) from None
     if not isinstance(loaded, dict):
@@ -84,9 +96,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-def _load_yaml(text: str) -> object:
+def _load_yaml(text: str, as_typed: bool) -> object:
     yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor, yaml.Composer = _Constructor, _Composer
+    yaml.Constructor, yaml.Composer = _AsTyped if as_typed else _Constructor, _Composer
     try:
         return yaml.load(text)
     except MarkedYAMLError as error:

@@ -9,7 +9,7 @@ from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 
-from engine import edit
+from engine import edit, expand
 from mrweb.accounts.models import Role as Role
 from mrweb.accounts.models import User
 
@@ -58,17 +58,22 @@ def check_code(user: Anyone, before: Document | Sequence[Document] | None, after
     """Refuses code steps of `after` that aren't in `before`, unless the user may write code.
 
     Moving, copying and removing a saved code step adds no code, and is open to any editor.
+    A chain's arguments can change its code steps, so those count as each use expands them.
     """
     if allows(user, Role.CODER):
         return
     saved_documents = [before] if isinstance(before, Mapping) else before or []
-    saved = {_spelling(*step) for document in saved_documents for step in edit.code_steps(document)}
-    for kind, settings in edit.code_steps(after):
+    saved = {_spelling(*step) for document in saved_documents for step in _code_steps(document)}
+    for kind, settings in _code_steps(after):
         if _spelling(kind, settings) not in saved:
             raise PermissionDenied(
                 f"A {kind} step is code that runs on the server, and you may not add or change "
                 "one. Ask an admin for the permission to write code."
             )
+
+
+def _code_steps(document: Document) -> list[tuple[str, object]]:
+    return edit.code_steps(expand(document).document)
 
 
 def _spelling(kind: str, settings: object) -> str:

@@ -64,15 +64,19 @@ def warn(text: str) -> None:
 
 
 def complain(text: str) -> None:
-    # Messages quote users' data, whose control characters must not reach the terminal.
-    print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text), file=sys.stderr)
+    print(harmless(text), file=sys.stderr)
+
+
+def harmless(text: str) -> str:
+    """Messages quote users' data, whose control characters must not reach the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
 def show_report(report: Mapping[str, Any], out: Path | None) -> None:
     rows, counters = [], []
     for name, job in report["jobs"].items():
         status = "reused" if job["reused"] else job["status"]
-        status += f", {_counted(job['rounds'], 'round')}" if job["rounds"] else ""
+        status += f", {counted(job['rounds'], 'round')}" if job["rounds"] else ""
         lead = [name, status, f"{job['counters']['engine']['input_records']:,}"]
         for output, written in job["outputs"].items() or [("", None)]:
             figures = [f"{written['rows']:,}", show_size(written["bytes"])] if written else ["", ""]
@@ -85,9 +89,9 @@ def show_report(report: Mapping[str, Any], out: Path | None) -> None:
                     counters.append(
                         [name, label, value if isinstance(value, str) else f"{value:,}"]
                     )
-    _table(["Job", "Status", "Records in", "Output", "Rows", "Size"], rows, right={2, 4, 5})
+    table(["Job", "Status", "Records in", "Output", "Rows", "Size"], rows, right={2, 4, 5})
     if counters:
-        _table(["Job", "Counter", "Value"], counters, right={2})
+        table(["Job", "Counter", "Value"], counters, right={2})
     checks = [
         [
             check["job"],
@@ -100,7 +104,7 @@ def show_report(report: Mapping[str, Any], out: Path | None) -> None:
         for check in job["checks"]
     ]
     if checks:
-        _table(["Job", "Check", "Result", "Rows", "Offending"], checks, right={3, 4})
+        table(["Job", "Check", "Result", "Rows", "Offending"], checks, right={3, 4})
     read = f"read {show_size(report['bytes_read'])}"
     if report["bytes_unmerged"] > report["bytes_read"]:
         read += f" ({show_size(report['bytes_unmerged'])} without merging)"
@@ -133,7 +137,7 @@ def show_plan(plan: Mapping[str, Any]) -> None:
         for stage in plan["stages"]
     ]
     if rows:
-        _table(["Stage", "Work", "Jobs", "In a loop", "Reads"], rows, right={0, 4})
+        table(["Stage", "Work", "Jobs", "In a loop", "Reads"], rows, right={0, 4})
     for reason in plan["reasons"]:
         print(f"{reason['pass']}: {reason['text']}")
     merged, unmerged = show_size(plan["bytes_read"]), show_size(plan["bytes_unmerged"])
@@ -141,9 +145,11 @@ def show_plan(plan: Mapping[str, Any]) -> None:
     print(f"The run would read {most}{merged}; without merging, {unmerged}.")
 
 
-def _table(header: list[str], rows: Sequence[list[str]], right: set[int]) -> None:
+def table(
+    header: list[str], rows: Sequence[list[str]], right: set[int], every: bool = False
+) -> None:
     """Plain text, which reads as well in a log file. Columns with nothing in them are left out."""
-    shown = [index for index in range(len(header)) if any(row[index] for row in rows)]
+    shown = [index for index in range(len(header)) if every or any(row[index] for row in rows)]
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     for row in (header, ["-" * width for width in widths], *rows):
         cells = (row[i].rjust(widths[i]) if i in right else row[i].ljust(widths[i]) for i in shown)
@@ -151,5 +157,5 @@ def _table(header: list[str], rows: Sequence[list[str]], right: set[int]) -> Non
     print()
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -21,6 +21,7 @@ def add_commands(commands: Any) -> None:
     add = run.add_argument
     add("--out", metavar="DIR", type=Path, required=True, help="a new or empty folder")
     add_limits(run, split_size="from the input's size")
+    add("--job", metavar="NAME", action="append", default=[], help="run only it and what it needs")
     add("--overwrite", action="store_true", help="replace an earlier run in DIR")
     add("--resume", action="store_true", help="the same, to go on after a failure")
     add("--fresh", action="store_true", help="reuse nothing from earlier runs")
@@ -61,7 +62,7 @@ def pair(text: str) -> tuple[str, str]:
     return name, value
 
 
-def _once_each(pairs: list[tuple[str, str]], flag: str) -> dict[str, str]:
+def once_each(pairs: list[tuple[str, str]], flag: str) -> dict[str, str]:
     names = [name.lower() for name, _ in pairs]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise WorkflowError(f"{flag} {repeated[0]} is given twice. Give it once.")
@@ -75,6 +76,7 @@ def _run(args: argparse.Namespace) -> int:
             args.out,
             args,
             **_planning(args),
+            jobs=args.job,
             overwrite=args.overwrite,
             resume=args.out if args.resume else None,
             fresh=args.fresh,
@@ -92,8 +94,8 @@ def _run(args: argparse.Namespace) -> int:
 
 def _planning(args: argparse.Namespace) -> dict[str, Any]:
     return {
-        "inputs": _once_each(args.input, "--input"),
-        "params": _once_each(args.param, "--param"),
+        "inputs": once_each(args.input, "--input"),
+        "params": once_each(args.param, "--param"),
         "cache": args.cache,
         "merge": not args.no_merge,
         "combine": not args.no_combine,

@@ -8,8 +8,8 @@ import time
 import traceback
 import types
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from engine.code.python.modules import imported
@@ -28,15 +28,15 @@ _NOT_IN_PYTHON = re.compile(r"TIME WITH TIME ZONE|\bBIT\b|UNION\(|.ENUM\(|^ENUM.
 _modules = itertools.count()
 
 
-def defined_names(code: str) -> set[str]:
+def defined_names(code: str, name: str = "the code", setting: str = "code") -> set[str]:
     """The global names in some code, found without running it."""
     try:
         return set(compile(code, "<step>", "exec", dont_inherit=True).co_names)
     except SyntaxError as error:
-        place = f"line {error.lineno} of the code" if error.lineno else "the code"
-        raise Invalid(f"{place} is not Python: {error.msg}.", "code") from None
+        place = f"line {error.lineno} of {name}" if error.lineno else name
+        raise Invalid(f"{place} is not Python: {error.msg}.", setting) from None
     except (ValueError, RecursionError, MemoryError) as error:
-        raise Invalid(f"the code is not Python: {error}.", "code") from None
+        raise Invalid(f"{name} is not Python: {error}.", setting) from None
 
 
 def check_types(*schemas: Schema) -> None:
@@ -53,6 +53,13 @@ class UserCode:
     code: str
     config: Mapping[str, Any]
     params: Mapping[str, Any]
+    #: The file that the code came from, and the text of each module that comes with it.
+    file: str | None = None
+    modules: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def setting(self) -> str:
+        return "file" if self.file else "code"
 
 
 class UserContext:
@@ -72,7 +79,7 @@ class _Session:
     """A program that is loaded for one task."""
 
     def __init__(self, program: UserCode, task: CodeContext, collector: "Collector") -> None:
-        self.code = program.code
+        self.code, self._program = program.code, program
         self.ctx = UserContext(program, task)
         self.collector = collector
         self._task = task
@@ -86,7 +93,12 @@ class _Session:
         # Libraries such as dataclasses look a class's module up by name.
         sys.modules[self.module.__name__] = self.module
         started = time.time_ns()
+        modules = ExitStack()
         try:
+            if self._program.modules:
+                from engine.code.python.beside import importable
+
+                modules.enter_context(importable(self._program.modules))
             with self.guarded():
                 exec(compile(self.code, self.file, "exec", dont_inherit=True), vars(self.module))
                 if setup := vars(self.module).get("setup"):
@@ -94,6 +106,7 @@ class _Session:
             yield vars(self.module)
             self._task.modules.update(imported(started))
         finally:
+            modules.close()
             del sys.modules[self.module.__name__]
 
     @contextmanager
@@ -106,11 +119,14 @@ class _Session:
             raise CodeError(f"{error}{self.subject()}") from None
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
-            numbers = [frame.lineno for frame in frames if frame.filename == self.file]
+            texts = {**self._program.modules, self.file: self.code}
+            own = [(frame.filename, frame.lineno) for frame in frames if frame.filename in texts]
             text = f"{type(error).__name__}: {shorten(str(error), 500)}".removesuffix(": ")
-            if numbers and numbers[-1]:
-                line = self.code.split("\n")[numbers[-1] - 1].strip()
-                text += f"\nAt line {numbers[-1]} of the code: {shorten(line)}"
+            if own and (number := own[-1][1]):
+                file = own[-1][0]
+                line = texts[file].split("\n")[number - 1].strip()
+                name = (self._program.file or "the code") if file == self.file else file
+                text += f"\nAt line {number} of {name}: {shorten(line)}"
             raise CodeError(text + self.subject()) from None
 
     def finish(self, with_rows: bool = True) -> "Iterator[pa.RecordBatch]":

@@ -15,7 +15,6 @@ from engine.coordinator.reuse.memory import Memory, are_unchanged, settings_of, 
 from engine.coordinator.skipping import Skipping
 from engine.coordinator.state import JobState
 from engine.digest import digest
-from engine.errors import step_label
 from engine.ids import Channel, InputId, JobId
 from engine.inputs import InputFile, Source
 from engine.report import JobReport, Reusable
@@ -255,7 +254,7 @@ def unrepeatable(job: CheckedJob) -> str | None:
     for member in job.family():
         for step in member.steps:
             if Effects.VOLATILE in step.effects:
-                where = step_label(step.number, step.kind)
+                where = member.place(step.number).label(step.kind)
                 where += f" of {member.name}" if member is not job else ""
                 if registry.is_code(step.kind):
                     return f"{where} runs code that isn't marked pure"

@@ -61,13 +61,38 @@ class CodeStep(Step):
         return Code(run, incoming, outgoing, pure, secrets=tuple(self.secrets))
 
 
-def mapping(step: CodeStep, scope: Scope, code: str, types: Mapping[str, str], config: Any) -> Link:
+def code_file() -> Any:
+    return setting(
+        "code_file", "A Python file, in place of code. It can import modules beside it.", None
+    )
+
+
+def code_modules() -> Any:
+    return setting("files", "Modules that the code can import: each file's name and text.", {})
+
+
+def source_of(code: str | None, file: str | None, modules: Mapping[str, str]) -> UserCode:
+    """Bundling has put a `file`, and what it imports, among the `modules`."""
+    if code is not None and file is not None:
+        raise Invalid("give either code or file.", "file")
+    if file is not None and file not in modules:
+        raise Invalid(f"there is no file {file}.", "file")
+    if (text := code if file is None else modules[file]) is None:
+        raise Invalid("this is missing. Give the code, or name a file.", "code")
+    for name, module in modules.items():
+        defined_names(module, name, "modules" if file is None else "file")
+    return UserCode(text, {}, {}, file, modules)
+
+
+def mapping(
+    step: CodeStep, scope: Scope, source: UserCode, types: Mapping[str, str], config: Any
+) -> Link:
     step.require_runnable(scope)
-    if not defined_names(code) & {"mapper", "batch"}:
-        raise Invalid("define mapper(row, ctx) or batch(table, ctx).", "code")
+    if not defined_names(source.code) & {"mapper", "batch"}:
+        raise Invalid("define mapper(row, ctx) or batch(table, ctx).", source.setting)
     columns = declared(types) or scope.columns
     check_types(scope.columns, columns)
-    user_code = UserCode(code, config, dict(scope.compiler.params))
+    user_code = replace(source, config=config, params=dict(scope.compiler.params))
     mapper = Mapper(user_code, scope.columns, columns, bool(types))
     counters = tuple(("user", name) for name in step.counters)
     return Link(columns, [step.operation(mapper, scope.columns, columns)], counters=counters)
@@ -76,19 +101,19 @@ def mapping(step: CodeStep, scope: Scope, code: str, types: Mapping[str, str], c
 def reducing(
     step: CodeStep,
     scope: Scope,
-    code: str,
+    source: UserCode,
     types: Mapping[str, str],
     config: Any,
     keys: Sequence[str],
     terms: Sequence[Term],
 ) -> Link:
     step.require_runnable(scope)
-    defined = defined_names(code)
+    defined = defined_names(source.code)
     if "reducer" not in defined:
-        raise Invalid("define reducer(key, rows, ctx).", "code")
+        raise Invalid("define reducer(key, rows, ctx).", source.setting)
     incoming, columns = scope.columns, declared(types) or scope.columns
     check_types(incoming, columns)
-    user_code = UserCode(code, config, dict(scope.compiler.params))
+    user_code = replace(source, config=config, params=dict(scope.compiler.params))
     order = Ordering.of(terms, scope, keys)
     # Python's == would take two NaN keys for different groups.
     group = sort_key(ascending(keys), incoming) if keys else "''::BLOB"

@@ -137,4 +137,4 @@ def test_a_resumed_run_is_a_fresh_one_after_any_edit(run, workflow, draw):
 @pytest.mark.parametrize("known", [MEANINGS, Steps.WEIGHTS], ids=["interpreted", "generated"])
 def test_no_kind_of_step_is_left_out(known):
     # A streaming step's rows are whatever its programs print.
-    assert set(known) == set(registry.KINDS) - {"streaming"}
+    assert set(known) == set(registry.KINDS) - {"streaming", "use"}

@@ -17,6 +17,8 @@ type Widget = ComponentType<WidgetProps & { name: string }>;
 /** By the `x-widget` of a setting's declaration. */
 const WIDGETS: Record<string, Widget> = {
   text: simple.Text,
+  chain: simple.Text,
+  code_file: simple.Text,
   paragraph: simple.Paragraph,
   name: simple.Name,
   number: simple.NumberOrParameter,
