@@ -2,15 +2,22 @@
 
 A Parse is a Select whose helper columns split a text at a separator of one byte. That SQL defines
 its result. It also says which fields the SQL takes, so that where the rows are an input's lines,
-`task/scanner.py` can find just those, and leave only the rest of the query to DuckDB.
+`task/parsing.py` can find just those, and leave only the rest of the query to DuckDB.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from engine.ops import Query, Select
 from engine.sql.expressions import Expression
+
+
+def is_scanned(type_: str) -> bool:
+    """Whether the scanner reads plainly spelled values of this type."""
+    numbers = r"(TINY|SMALL|BIG)INT|INTEGER|DOUBLE|DECIMAL\((1[0-8]|\d),\d+\)"
+    return type_ in ("DATE", "TIMESTAMP", "BOOLEAN") or bool(re.fullmatch(numbers, type_))
 
 
 class Field(NamedTuple):
@@ -31,8 +38,8 @@ class Fields:
     #: The number of fields that each job takes; None for any.
     taken: frozenset[int | None]
     texts: Mapping[str, Field]
-    #: For each helper that reads one of `texts` as an integer: that text, and the type.
-    integers: Mapping[str, tuple[str, str]]
+    #: For each helper that reads one of `texts` as a scanned type: that text, and the type.
+    values: Mapping[str, tuple[str, str]]
 
     @property
     def counts(self) -> list[int]:
@@ -49,10 +56,10 @@ class ParseQuery(Query):
     fields: Fields
     #: The rest of the query, once a kernel has found the texts.
     after_texts: Query
-    #: The rest, if the kernel could also read every integer.
-    after_integers: Query
+    #: The rest, if the kernel could also read every one of its values.
+    after_values: Query
     #: Then no cast is left to compute.
-    only_integers: bool
+    casts_nothing: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +67,8 @@ class Parse(Select):
     """Its last layer of helpers casts the texts, which the layers before it find."""
 
     fields: Fields
-    #: The simpler SQL that some columns have if no integer is bad.
-    without_integers: Mapping[str, Expression]
+    #: The simpler SQL that some columns have if none of the kernel's values is bad.
+    without_values: Mapping[str, Expression]
 
     def merged(self, other: Select) -> "Parse":
         assert isinstance(other, Parse)
@@ -70,20 +77,18 @@ class Parse(Select):
             ours,
             taken=ours.taken | theirs.taken,
             texts={**ours.texts, **theirs.texts},
-            integers={**ours.integers, **theirs.integers},
+            values={**ours.values, **theirs.values},
         )
-        simpler = {**self.without_integers, **other.without_integers}
-        return replace(super().merged(other), fields=fields, without_integers=simpler)
+        simpler = {**self.without_values, **other.without_values}
+        return replace(super().merged(other), fields=fields, without_values=simpler)
 
     def query(self) -> ParseQuery:
         casts = self.helpers[-1]
-        others = {c: cast for c, cast in casts.items() if c not in self.fields.integers}
+        others = {c: cast for c, cast in casts.items() if c not in self.fields.values}
         return ParseQuery(
             **vars(super().query()),
             fields=self.fields,
             after_texts=Select(self.columns, helpers=(casts,)).query(),
-            after_integers=Select(
-                {**self.columns, **self.without_integers}, helpers=(others,)
-            ).query(),
-            only_integers=not others,
+            after_values=Select({**self.columns, **self.without_values}, helpers=(others,)).query(),
+            casts_nothing=not others,
         )

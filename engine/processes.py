@@ -24,7 +24,8 @@ _SET = {
     # Arrow and DuckDB use each other's freed memory, which the system would have to clear again.
     "ARROW_DEFAULT_MEMORY_POOL": "system",
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(192 << 20),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
 #: Allowed beyond a task's memory, for Python and its libraries.
 MEMORY_MARGIN = 256 << 20

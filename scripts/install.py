@@ -1,6 +1,7 @@
 """Fills .venv with what the project needs: `install.py` to run it, `install.py dev` to test it.
 
-It only adds, and does nothing when the pins haven't changed. It needs only Python's own library.
+It only adds, and does nothing when the pins and the C source haven't changed. It needs only
+Python's own library.
 """
 
 import hashlib
@@ -17,12 +18,14 @@ import programs
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
+#: Installing the project compiles it.
+SCANNER = ROOT / "engine/inputs/scanner/scanner.c"
 
 
 def install_packages(group: str) -> None:
     pins = ROOT / "requirements" / f"{group}.txt"
     stamp = VENV / f".installed-{group}"
-    wanted = hashlib.sha256(pins.read_bytes() + bytes(ROOT)).hexdigest()
+    wanted = hashlib.sha256(pins.read_bytes() + SCANNER.read_bytes() + bytes(ROOT)).hexdigest()
     if PYTHON.exists() and stamp.exists() and stamp.read_text() == wanted:
         return
     print("Installing Python packages into .venv…", flush=True)

@@ -19,7 +19,7 @@ _MODULES = (
 
 def preload() -> None:
     """What is loaded once, before any fork, costs a run nothing. DuckDB must stay unopened."""
-    for module in (*_MODULES, *PARSERS.values(), "engine.inputs.formats.csv.fast"):
+    for module in (*_MODULES, *PARSERS.values()):
         importlib.import_module(module)
     models: list[type[BaseModel]] = [WorkflowSpec, JobSpec, InputSpec, *KINDS.values()]
     for model in models:

@@ -59,7 +59,7 @@ class Reading:
         #: The line ends passed in the split's last file.
         self.lines = parsed.lines
         self.left_out, self.header_again = parsed.left_out, parsed.header_again
-        self.arrow_lines = parsed.arrow_lines
+        self.texts = parsed.texts
         self._rows = self._build(numbered)
 
     def rows(self) -> str:

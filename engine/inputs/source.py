@@ -69,8 +69,6 @@ class Layout:
     newline: bytes = b"\n"
     #: Separators that end each record and hold nothing.
     padding: int = 0
-    #: A field that is seldom empty, and so tells a record from a row of bare separators.
-    anchor: int = 0
     #: Every field is quoted, so "" means no value.
     quoted_nulls: bool = False
     #: A record of empty fields is a row of nulls, not a spreadsheet's blank row.

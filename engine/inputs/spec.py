@@ -106,7 +106,8 @@ class InputSpec(BaseModel):
     @classmethod
     def _valid_pattern(cls, text: str | None) -> str | None:
         try:
-            binder().execute(f"SELECT regexp_matches('', {literal(text)})")
+            if text:
+                binder().execute(f"SELECT regexp_matches('', {literal(text)})")
         except duckdb.Error as error:
             raise ValueError(f"this is not an RE2 pattern: {explain(error)}") from None
         return text

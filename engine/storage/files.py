@@ -17,6 +17,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, BinaryIO, NamedTuple, cast
 
+from isal import igzip, isal_zlib
+
 from engine.storage import checksums
 from engine.storage.errors import InputError
 
@@ -31,6 +33,8 @@ CODECS = {
 
 #: What zipfile raises for an archive that is damaged, locked or in an unknown form.
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, ValueError)
+
+_UNPACKING_ERRORS: Any = (*ZIP_ERRORS, lzma.LZMAError, isal_zlib.error)
 
 #: Blocks of content, each with how far into the stored file the reading has come.
 Blocks = Generator[tuple[bytes, int], None, None]
@@ -175,7 +179,7 @@ def decompressed(file: StoredFile, block: int = BLOCK) -> Blocks:
             stream = _decompressor(stored, file.compression if file.size else None)
             while data := stream.read(block):
                 yield data, stored.tell()
-        except (*ZIP_ERRORS, lzma.LZMAError) as error:
+        except _UNPACKING_ERRORS as error:
             raise InputError(
                 f"it is damaged, cut short or not a {file.compression or 'readable'} file "
                 f"({error}). Get a whole copy.",
@@ -186,6 +190,8 @@ def decompressed(file: StoredFile, block: int = BLOCK) -> Blocks:
 def _decompressor(stored: BinaryIO, compression: str | None) -> BinaryIO:
     if compression is None:
         return stored
+    if compression == ".gz":  # twice as fast as Arrow's zlib
+        return cast(BinaryIO, igzip.IGzipFile(fileobj=stored))
     if compression == ".xz":  # Arrow lacks it
         return cast(BinaryIO, lzma.LZMAFile(stored))
     import pyarrow as pa

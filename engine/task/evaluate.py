@@ -35,6 +35,7 @@ from engine.sql.text import name, names
 from engine.task import outputs, shuffle
 from engine.task.code import CodeFailed, CodeRunner
 from engine.task.messages import BadRecord, Failure, JobResult, Offender, Tally, Unclaimed
+from engine.task.parsing import split_lines
 
 if TYPE_CHECKING:
     from engine.inputs import Place
@@ -50,8 +51,8 @@ class Rows:
 
     table: str
     pending: tuple[Node, ...] = ()
-    #: The same rows in Arrow, if they are an input's lines.
-    lines: pa.ChunkedArray | None = None
+    #: If the rows are an input's lines, their texts.
+    texts: Sequence[bytes] | None = None
     #: What has been counted over the rows for their screens and checks, by its SQL.
     tallies: Mapping[str, int] = field(default_factory=dict)
 
@@ -131,8 +132,8 @@ class Evaluation:
         op, origin = node.op, node.origins[0]
         path = self.folder / str(next(_numbers))
         match op:
-            case ParseQuery() if rows.lines and op.reads <= _OF_A_LINE:
-                self.visit(node.children, self._parse(node, op, rows.lines))
+            case ParseQuery() if rows.texts and op.reads <= _OF_A_LINE:
+                self.visit(node.children, self._parse(node, op, rows.texts))
             case Query() | Join():
                 self.visit(node.children, Rows(rows.table, (*rows.pending, node)))
             case Code():
@@ -155,15 +156,11 @@ class Evaluation:
                 self.results[origin.job].parts += [(op.output, origin.branch, p) for p in written]
                 faults.reach("after_output")
 
-    def _parse(self, node: Node, parse: ParseQuery, lines: pa.ChunkedArray) -> Rows:
-        from engine.task.scanner import split_lines  # Arrow's functions are slow to load
-
-        table, rest = split_lines(self.connection, lines, parse)
+    def _parse(self, node: Node, parse: ParseQuery, texts: Sequence[bytes]) -> Rows:
+        table, rest = split_lines(self.connection, texts, parse)
         rows = Rows(table, (replace(node, op=rest),))
         # Jobs share a pending query through a table, which costs more than a cheap query does.
-        return (
-            Rows(self.sql(rows)) if rest is parse.after_integers and parse.only_integers else rows
-        )
+        return Rows(self.sql(rows)) if rest is parse.after_values and parse.casts_nothing else rows
 
     def _tally(self, screens: Sequence[Screen | Check], rows: Rows) -> dict[str, int]:
         counts = list(dict.fromkeys(count for screen in screens for count in screen.counts))

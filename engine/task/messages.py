@@ -90,8 +90,11 @@ class Resources:
 
     @property
     def task_bytes(self) -> int:
-        """A task holds its input several times over: as bytes, as columns, and as it writes."""
-        return min(32 << 20, self.memory // 12)
+        """A task holds its input several times over: as bytes, as columns, and as it writes.
+
+        From 32 MiB on, malloc would give a split's memory back to the system after each task.
+        """
+        return min(31 << 20, self.memory // 12)
 
 
 @dataclass(frozen=True)

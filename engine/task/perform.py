@@ -32,8 +32,6 @@ from engine.task.messages import (
 #: DuckDB's share of a task's memory. The rest is for the split, Arrow's buffers and Python.
 _DUCKDB_SHARE = 0.6
 _DUCKDB_LEAST = 96 << 20
-#: With a smaller split, loading Arrow's functions takes longer than they save.
-_ARROW_LEAST = 256 << 10
 _UNREAD = (inputs.CutInsideRecord, inputs.Widen, inputs.InputError)
 _current: list[Hosts] = []
 
@@ -136,8 +134,7 @@ def _perform(
             cleanup.callback(reading.close)
             result.records, result.lines = reading.records, reading.lines
             result.left_out, result.header_again = reading.left_out, reading.header_again
-            lines = reading.arrow_lines if task.rows.stored_bytes >= _ARROW_LEAST else None
-            rows, run.locate = Rows(reading.rows(), lines=lines), reading.locate
+            rows, run.locate = Rows(reading.rows(), texts=reading.texts), reading.locate
             if task.parsed and not reading.bad_records and not result.parsed:
                 result.parsed = _stored(connection, task, reading, wanted)
                 rows = Rows(shuffle.read_parsed(connection, result.parsed, wanted))

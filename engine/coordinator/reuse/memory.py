@@ -130,6 +130,8 @@ def are_unchanged(modules: Mapping[str, list[int] | None]) -> bool:
 def versions() -> str:
     """The engine counts by its source, which can change while its version doesn't."""
     source = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[2].rglob("*.py")):
+    for path in sorted(
+        p for p in Path(__file__).parents[2].rglob("*") if p.suffix in (".py", ".c")
+    ):
         source.update(path.read_bytes())
     return digest([source.hexdigest(), sys.version, *map(importlib.metadata.version, _LIBRARIES)])

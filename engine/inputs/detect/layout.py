@@ -101,7 +101,6 @@ def choose(text: bytes, file: InputFile, spec: InputSpec, known: Sequence[str]) 
         dialect=dialect,
         newline=ending[0] if ending else b"\n",
         padding=max(0, _usual_width(body) - len(names)),
-        anchor=max(range(len(names)), key=lambda n: sum(any(r.cells[n : n + 1]) for r in body)),
         quoted_nulls=all(_all_quoted(text, row, dialect) for row in [first, *body[:3]]),
         spare=given[len(names) :][:_MOST_SPARE] if header and not spec.columns else (),
         header=text[first.start : first.end].rstrip(b"\r\n")

@@ -84,8 +84,8 @@ class Parsed:
     #: How many rows were left out as not data, and the first place where the header came again.
     left_out: int = 0
     header_again: Place | None = None
-    #: For the `lines` format: the same rows, as Arrow's strings.
-    arrow_lines: Any = None
+    #: For the `lines` format: the texts whose lines are the rows.
+    texts: list[bytes] | None = None
 
 
 def place(fragment: Fragment, lines_passed: int) -> Place:

@@ -8,8 +8,8 @@ from typing import Any
 
 from engine.inputs import limits, streams
 from engine.inputs.errors import BadRecord
+from engine.inputs.formats.arrow_lines import split_lines
 from engine.inputs.formats.base import Batch, Cell, Found, Parsed, ReadContext, place
-from engine.inputs.formats.lines import split_lines
 from engine.inputs.source import Fragment
 from engine.storage.errors import InputError
 

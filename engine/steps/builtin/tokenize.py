@@ -3,7 +3,7 @@ from engine.steps.lowering.patterns import capturing, check_pattern
 from engine.steps.lowering.unnest import Unnest
 
 # Marks count as letters, or words in scripts such as Devanagari would fall apart.
-_WORD = r"[\pL\pN\pM]+"
+_BETWEEN_WORDS = r"[^\pL\pN\pM ]+"
 
 
 class Tokenize(Step):
@@ -31,7 +31,9 @@ class Tokenize(Step):
             sql = f"list_transform(list_filter({found}, lambda w: w <> ''), lambda w: {word})"
         else:
             text = f"lower({text})" if self.lowercase else text
-            sql = f"regexp_extract_all({text}, {literal(_WORD)})"
+            # A match costs much, and there are fewer of punctuation than of words.
+            spaced = f"regexp_replace({text}, {literal(_BETWEEN_WORDS)}, ' ', 'g')"
+            sql = f"list_filter(string_split({spaced}, ' '), lambda w: w <> '')"
         words = Expression(sql, frozenset({column}))
         with at("into"):
             columns = scope.replacing(column, {self.into: "VARCHAR"}, self.position)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from engine.inputs.values import sql as text_to_value
 from engine.ops import RECORD, Columns, Op, Screen, Select, passing
-from engine.parse import Field, Fields, Parse
+from engine.parse import Field, Fields, Parse, is_scanned
 from engine.sql.expressions import Expression
 from engine.sql.text import literal, name
-from engine.sql.types import ARROW_INTEGERS, a_type
+from engine.sql.types import a_type
 
 #: The helper column that holds the text's pieces.
 PIECES = "__pieces"
@@ -62,7 +62,7 @@ class Parser:
         values: dict[str, Expression] = {}
         results: dict[str, Expression] = {}
         fields: dict[str, Field] = {}
-        integers: dict[str, tuple[str, str]] = {}
+        scanned: dict[str, tuple[str, str]] = {}
         faults = [(t.format(shape), f"{reason.format(shape)}, false") for t, reason in self.faults]
         other_faults = list(faults)
         for column, piece in self.columns.items():
@@ -78,8 +78,8 @@ class Parser:
                 value = _helper(sql)
                 values[value] = Expression(sql, frozenset({text}))
                 faults.append((f"{value} IS NULL AND {present}", _misfit(piece, text)))
-                if piece.type in ARROW_INTEGERS:
-                    integers[value] = (text, piece.type)
+                if is_scanned(piece.type) and not piece.reading:
+                    scanned[value] = (text, piece.type)
                 else:
                     other_faults.append(faults[-1])
             results[column] = Expression.column(value)
@@ -98,8 +98,8 @@ class Parser:
             reads = parsed[fault].uses if other_faults else frozenset()
             simpler = {fault: Expression(self._fault(kept, other_faults), reads)}
             taken = frozenset({self.count})
-            found = Fields(self.column, self.separator, shape, taken, fields, integers)
-            select = Parse(**vars(select), fields=found, without_integers=simpler)
+            found = Fields(self.column, self.separator, shape, taken, fields, scanned)
+            select = Parse(**vars(select), fields=found, without_values=simpler)
         good = Expression(f"{kept} AND {fault} IS NULL", frozenset({shape, fault}))
         return [
             select,

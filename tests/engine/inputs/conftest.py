@@ -29,7 +29,7 @@ def scratch(tmp_path):
 
 @pytest.fixture
 def scan(save, scratch, monkeypatch):
-    """Reads content whole, in the smallest splits and by the fast path, which must all agree."""
+    """Reads content whole, in the smallest splits and without the scanner. All must agree."""
 
     def scan(content, name="t.csv", *, size=1, **options):
         source = open_at(save(content, name), **options)
@@ -37,7 +37,7 @@ def scan(save, scratch, monkeypatch):
         others = [scan_source(source, scratch, size)]
         if source.format == "csv":
             with monkeypatch.context() as patch:
-                patch.setattr(careful, "FAST_BYTES", 0)
+                patch.setattr(careful, "read_clean", lambda *_: None)
                 others.append(scan_source(source, scratch))
         for other in others:
             assert other.columns == whole.columns

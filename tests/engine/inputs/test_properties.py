@@ -67,7 +67,8 @@ def test_random_tables_read_back(save, scratch, monkeypatch, seed):
     ]
     data, options = written(rng, types, rows)
     path = save(gzip.compress(data), "t.csv.gz") if rng.random() < 0.3 else save(data)
-    monkeypatch.setattr(careful, "FAST_BYTES", rng.choice([0, 2**20]))
+    if rng.random() < 0.5:
+        monkeypatch.setattr(careful, "read_clean", lambda *_: None)
     result = scan_source(open_at(path, **options), scratch, rng.choice([1, 20, 100, 10_000]))
     assert (result.columns, result.rows, result.bad_records) == (types, rows, [])
 
@@ -82,9 +83,10 @@ def test_broken_text_means_the_same_however_it_is_cut(scan, seed):
     assert len(result.rows) + len(result.bad_records) == result.records
 
 
-@pytest.mark.parametrize("fast_bytes", [0, 2**30])
-def test_quoted_line_ends_survive_the_parsers_own_blocks(save, scratch, monkeypatch, fast_bytes):
-    monkeypatch.setattr(careful, "FAST_BYTES", fast_bytes)
+@pytest.mark.parametrize("is_careful", [False, True])
+def test_quoted_line_ends_survive_the_parsers_own_blocks(save, scratch, monkeypatch, is_careful):
+    if is_careful:
+        monkeypatch.setattr(careful, "read_clean", lambda *_: None)
     # Rows of an odd length put a carriage return at the end of some block of each parser.
     note = "\r\n" * 50_000
     result = scan_source(open_at(save("a,b\n" + f'1,"{note}"\n' * 45)), scratch)

@@ -13,8 +13,7 @@ import pyarrow as pa
 import pytest
 
 from engine import inputs
-from engine.inputs import limits
-from engine.inputs.formats import lines as lines_format
+from engine.inputs import limits, scanner
 from engine.sql.connection import connect
 from tests.engine.inputs.scanning import open_at, scan_source
 
@@ -182,9 +181,9 @@ def test_opening_text_does_not_import_arrow(save):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_random_lines_read_back_across_the_parsers_blocks(scan, monkeypatch, seed):
+def test_random_lines_read_back_across_the_scanners_batches(scan, monkeypatch, seed):
     rng = random.Random(seed)
-    monkeypatch.setattr(lines_format, "_BLOCK", rng.choice([8, 21, 32]))
+    monkeypatch.setattr(scanner, "_BATCH_ROWS", rng.choice([1, 2, 5]))
     marks = [
         b"a",
         b'"',

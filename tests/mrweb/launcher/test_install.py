@@ -1,5 +1,7 @@
 """The package, installed in a new venv outside the checkout."""
 
+import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -13,8 +15,9 @@ from tests.mrweb.servers import ROOT, Browser, Server
 pytestmark = [pytest.mark.operation, pytest.mark.own_database]
 
 
-def uv(*arguments):
-    done = subprocess.run([sys.executable, "-m", "uv", *arguments], capture_output=True, text=True)
+def uv(*arguments, env=None):
+    command = [sys.executable, "-m", "uv", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, env=env)
     assert done.returncode == 0, done.stderr
 
 
@@ -25,12 +28,15 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
+@pytest.fixture
 def installed(request, tmp_path_factory):
     venv = tmp_path_factory.mktemp("venv")
     wanted = request.getfixturevalue("wheel") if request.param == "wheel" else f"git+file://{ROOT}"
     uv("venv", "--python", sys.executable, venv)
-    uv("pip", "install", "--python", venv, "--constraint", ROOT / "requirements/base.txt", wanted)
+    # With no compiler to be found, the build from git must bring its own.
+    (programs := tmp_path_factory.mktemp("programs") / "git").symlink_to(shutil.which("git"))
+    pinned = ["--constraint", ROOT / "requirements/base.txt", wanted]
+    uv("pip", "install", "--python", venv, *pinned, env=os.environ | {"PATH": str(programs.parent)})
     return venv / "bin/mrweb"
 
 
@@ -40,9 +46,12 @@ def test_the_wheel_holds_two_packages_with_all_that_they_serve(wheel):
     served = [path for folder in ("static", "templates") for path in (ROOT / folder).rglob("*.*")]
     assert {f"mrweb/shipped/{path.relative_to(ROOT)}" for path in served} <= names
     assert [name for name in names if "__pycache__" in name] == []
+    assert len([name for name in names if name.endswith(".so")]) == 1
 
 
-@pytest.mark.parametrize("with_redis", [True, False], ids=["Redis", "no Redis"])
+@pytest.mark.parametrize(
+    ("installed", "with_redis"), [("wheel", True), ("git", False)], indirect=["installed"]
+)
 def test_it_serves_and_runs_the_example(installed, tmp_path, with_redis):
     (programs := tmp_path / "bin").mkdir()
     if with_redis:

@@ -13,6 +13,7 @@ from engine.inputs import limits, streams
 from engine.inputs.errors import BadRecord, CutInsideRecord, Widen
 from engine.inputs.formats.base import Batch, Cell, Found, Parsed, ReadContext, place
 from engine.inputs.formats.csv.clean import parse_clean
+from engine.inputs.formats.csv.fast import read as read_clean
 from engine.inputs.formats.csv.records import (
     UNCLOSED,
     Record,
@@ -24,8 +25,6 @@ from engine.inputs.formats.csv.records import (
 from engine.inputs.source import Fragment, Layout
 from engine.storage.files import BLOCK
 
-#: Below this, the fast path saves less than importing NumPy and Arrow's functions costs.
-FAST_BYTES = 2**20
 #: Stand for the line ends inside a sheet's cell, so that lines and rows count alike.
 _FEED, _RETURN = "\ufdd0", "\ufdd1"
 _BLANK_LINES = re.compile(rb"[\r\n]+")
@@ -53,14 +52,7 @@ def parse(context: ReadContext) -> Parsed:
         if not layout.names:
             continue
         parsed.left_out += sum(each.rows for f in fragments for each in streams.left_out(f))
-        fast = None
-        if sum(map(len, texts)) >= FAST_BYTES:
-            from engine.inputs.formats.csv.fast import read
-
-            fast = read(context, layout, texts)
-            # Where a field has its type throughout, the header's name is not among its texts.
-            if fast and not fast.typed and layout.header and any(layout.header in t for t in texts):
-                fast = None
+        fast = read_clean(context, layout, texts)
         lines = fast.lines if fast else streams.count_lines(texts[-1])
         parsed.lines = streams.lines_above(fragments[-1]) + lines
         table, counts = fast[:2] if fast else _careful(context, fragments, texts, parsed)

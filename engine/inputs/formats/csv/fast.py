@@ -1,18 +1,14 @@
-"""The fast path for separated text: a split is proved clean, and Arrow parses it."""
+"""The fast path for separated text: the scanner reads a split, if all its records are clean."""
 
 from typing import NamedTuple
 
 import pyarrow as pa
 
-from engine.inputs import streams
+from engine.inputs import scanner
 from engine.inputs.formats.base import ReadContext
-from engine.inputs.formats.csv.clean import parse_clean
-from engine.inputs.formats.csv.proof import prove
-from engine.inputs.source import Layout
-from engine.inputs.values import arrow
-
-#: Arrow counts the bytes of a block, and of a column's texts, in 32 bits.
-_MOST_BYTES = 2**30
+from engine.inputs.scanner import Csv, Records, Wanted
+from engine.inputs.source import Column, Layout
+from engine.parse import is_scanned
 
 
 class Result(NamedTuple):
@@ -26,32 +22,31 @@ class Result(NamedTuple):
 
 def read(context: ReadContext, layout: Layout, texts: list[bytes]) -> Result | None:
     """None where some record is not clean."""
-    if sum(map(len, texts)) > _MOST_BYTES or not all(map(streams.is_utf8, texts)):
+    if any(len(mark) > 1 for mark in vars(layout.dialect).values()):
         return None
-    wanted = {layout.names.index(c.name): c for c in context.columns if c.name in layout.names}
+    columns = {layout.names.index(c.name): c for c in context.columns if c.name in layout.names}
+    types = {n: c.type if _is_plain(c, context) else "VARCHAR" for n, c in columns.items()}
     padding = range(len(layout.names), len(layout.names) + layout.padding)
-    tables, lines = [], 0
-    for text in texts:
-        if not (proof := prove(text, layout.dialect)):
-            return None
-        lines = proof.line_ends
-        try:
-            tables.append(
-                parse_clean(text, layout, {*wanted, layout.anchor, *padding}, proof.block)
-            )
-        except pa.ArrowInvalid:  # a record has the wrong number of fields
-            return None
-    table = pa.concat_tables(tables)
-    if table[f"f{layout.anchor}"].null_count:
+    types = (types or {0: "VARCHAR"}) | dict.fromkeys(padding, "VARCHAR")
+    form = Csv(layout.dialect, layout.decimal or ".", layout.quoted_nulls, layout.null_rows)
+    while True:
+        wanted = {f"f{n}": Wanted(type_, n) for n, type_ in types.items()}
+        scanned = scanner.scan(texts, form, [Records(padding.stop, wanted)])
+        if not scanned or not scanned.misfits:
+            break
+        types = {n: "VARCHAR" if f"f{n}" in scanned.misfits else t for n, t in types.items()}
+    if not scanned:
         return None
+    (table,) = scanned.tables
     if any(table[f"f{n}"].null_count < len(table) for n in padding):
         return None
+    typed = {n for n, type_ in types.items() if type_ != "VARCHAR"}
+    # Where a field has its type throughout, the header's name is not among its texts.
+    if not typed and layout.header and any(layout.header in text for text in texts):
+        return None
+    return Result(table, scanned.counts, typed, scanned.line_ends)
 
-    fields, typed = {f"f{n}": table[f"f{n}"] for n in wanted or [layout.anchor]}, set()
-    for n, column in wanted.items():
-        if not (column.date_format or column.unit or column.decimal) and not context.recipe.nulls:
-            values = arrow.typed(fields[f"f{n}"], column.type, layout.decimal or ".")
-            if values is not None:
-                fields[f"f{n}"] = values
-                typed.add(n)
-    return Result(pa.table(fields), [len(table) for table in tables], typed, lines)
+
+def _is_plain(column: Column, context: ReadContext) -> bool:
+    is_spelled_otherwise = column.date_format or column.unit or column.decimal
+    return is_scanned(column.type) and not is_spelled_otherwise and not context.recipe.nulls

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from engine.inputs import limits, streams
 from engine.inputs.errors import BadRecord, Widen, shown
+from engine.inputs.formats.arrow_lines import split_lines
 from engine.inputs.formats.base import Batch, Cell, Found, Parsed, ReadContext, place
 from engine.inputs.formats.json import shapes
-from engine.inputs.formats.lines import split_lines
 from engine.inputs.source import Column, distinct_names
 from engine.sql.text import literal
 from engine.sql.types import a_type, is_nested

@@ -1,15 +1,14 @@
-"""Large splits are cut with Arrow and small ones with SQL, and nothing may tell them apart."""
+"""The scanner splits an input's lines, and SQL any other text. Nothing may tell them apart."""
 
 import random
 
-import pyarrow as pa
 import pytest
 
 from engine.parse import ParseQuery
 from engine.planner.passes import plan
 from engine.planner.plan import Passes
 from engine.sql.connection import connect
-from engine.task.scanner import split_lines
+from engine.task.parsing import split_lines
 from engine.workflow.check import Request, check
 
 PLAIN = ["0", "7", "-12", "007", "-0", "127", ""]
@@ -24,7 +23,7 @@ def random_lines(chance, separator, odd):
             values[chance.randrange(len(values))] = chance.choice(ODD)
         return separator.join(values) if chance.random() < 0.99 else chance.choice(["", " \t"])
 
-    return chance.choice(["\n", "\r\n"]).join(line() for _ in range(18_000))
+    return chance.choice(["\n", "\r\n"]).join(line() for _ in range(3000))
 
 
 def random_job(chance, name, separator, counts, types):
@@ -39,22 +38,24 @@ def random_job(chance, name, separator, counts, types):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_large_and_small_splits_give_the_same(run, seed):
+def test_the_scanner_gives_what_sql_does(run, seed):
     chance = random.Random(seed)
     separator, odd = ",\t |"[seed % 4], [0, 0.01][seed % 2]
     counts = [[3, 5], [1, 3, 5, 9], [None], [None, 5], [3], [None, 1]][seed]
-    types = TYPES + ["double", "decimal(4,1)"] * (seed > 3)
+    types = TYPES + ["double", "decimal(4,1)", "date", "boolean"] * (seed > 3)
     jobs = {name: random_job(chance, name, separator, counts, types) for name in "abcd"}
     workflow = {"inputs": {"t": {"path": "*.txt", "format": "lines"}}, "jobs": jobs}
     run.write({f"{n}.txt": random_lines(chance, separator, odd) for n in range(2)})
 
-    large, small = run(workflow), run(workflow, split_size=200_000)
-    assert large.report["bytes_read"] > 256 << 10
-    assert set(large.statuses().values()) == {"succeeded"}
-    assert large.counters() == small.counters()
-    assert large.report["warnings"] == small.report["warnings"]
-    for output in small.outputs():
-        assert large.rows(output) == small.rows(output)
+    scanned = run(workflow)
+    for job in jobs.values():
+        job["steps"].insert(0, {"filter": "line is not null"})
+    by_sql = run(workflow)
+    assert set(scanned.statuses().values()) == {"succeeded"}
+    assert scanned.counters() == by_sql.counters()
+    assert scanned.report["warnings"] == by_sql.report["warnings"]
+    for output in by_sql.outputs():
+        assert scanned.rows(output) == by_sql.rows(output)
 
 
 def parse_of(tmp_path, columns):
@@ -67,14 +68,14 @@ def parse_of(tmp_path, columns):
 
 
 @pytest.mark.parametrize("text", PLAIN + ODD)
-def test_only_plain_integers_are_left_to_arrow(tmp_path, text):
+def test_only_plain_integers_are_left_to_the_scanner(tmp_path, text):
     parse = parse_of(tmp_path, {"n": {"field": 2, "type": "tinyint"}})
-    _, query = split_lines(connect(), pa.chunked_array([["a,1"], [f"b,{text}"]]), parse)
-    assert query is (parse.after_integers if text in PLAIN else parse.after_texts)
+    _, query = split_lines(connect(), [b"a,1\n", f"b,{text}".encode()], parse)
+    assert query is (parse.after_values if text in PLAIN else parse.after_texts)
 
 
-def test_an_empty_chunk_of_lines_is_passed_over(tmp_path):
-    connection, lines = connect(), pa.chunked_array([[], ["a,1"], [], ["b,2"]], pa.string())
+def test_an_empty_text_is_passed_over(tmp_path):
+    connection, lines = connect(), [b"", b"a,1", b"", b"b,2\n"]
     parse = parse_of(tmp_path, {"v": 2})
     rows, _ = split_lines(connection, lines, parse)
     (text,) = parse.fields.texts

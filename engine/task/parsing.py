@@ -1,0 +1,53 @@
+"""The kernel for Parse: the scanner splits an input's lines, and gives what the SQL would.
+
+SQL makes a list of all the fields of each line, and checks each value by itself. The scanner
+touches only the wanted fields.
+"""
+
+from collections.abc import Sequence
+
+from engine.inputs import scanner
+from engine.inputs.scanner import LINE, NUMBER, WIDTH, Records, Wanted
+from engine.ops import RECORD, Query
+from engine.parse import ParseQuery
+from engine.sql.connection import Connection, scan
+from engine.sql.text import name
+
+
+def split_lines(
+    connection: Connection, texts: Sequence[bytes], parse: ParseQuery
+) -> tuple[str, Query]:
+    """SQL for the lines' shapes and fields, and the query that is left to run over it.
+
+    Lines with one number of fields are a table of their own, so each job scans only its own.
+    """
+    fields = parse.fields
+    for query in (parse.after_values, parse.after_texts):
+        kinds = [_records(parse, query, count) for count in (*fields.counts, None)]
+        scanned = scanner.scan(texts, fields.separator.encode(), kinds)
+        if scanned and not scanned.misfits:
+            break
+    assert scanned, "the lines have been read once already"
+    selects: list[str] = []
+    for table, kind in zip(scanned.tables, kinds, strict=True):
+        if selects and not kind.fields and not len(table):
+            continue  # planning its scan would cost each job a millisecond
+        shape = f", {kind.fields} AS {name(fields.shape)}" if kind.fields else ""
+        selects.append(f"SELECT *{shape} FROM {scan(connection, table)}")
+    return f"({' UNION ALL BY NAME '.join(selects)})", query
+
+
+def _records(parse: ParseQuery, query: Query, count: int | None) -> Records:
+    fields = parse.fields
+    texts = {
+        column: Wanted("VARCHAR", field.number - 1, field.among or 0)
+        for column, field in fields.texts_of(count).items()
+    }
+    columns = {RECORD: Wanted(NUMBER), fields.column: Wanted(LINE), **texts}
+    if query is parse.after_values:
+        for column, (text, type_) in fields.values.items():
+            columns |= {column: texts[text]._replace(type=type_)} if text in texts else {}
+    read = {column: wanted for column, wanted in columns.items() if column in query.reads}
+    if count is None:
+        return Records(0, read | {fields.shape: Wanted(WIDTH)})
+    return Records(count, read or {RECORD: Wanted(NUMBER)})
