@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import chart, harness, tables, targets
+from benchmarks import chart, figures, harness, tables
 from benchmarks.commands import HERE, PEERS
 from benchmarks.timings import Timings
 from benchmarks.workloads import WORKLOADS
@@ -26,7 +26,7 @@ def main(argv: list[str] | None = None) -> int:
         parser.error(f"{timings.path} has no measurements at --scale {args.scale:g}")
     print(tables.markdown(timings))
     if args.chart:
-        if not (ratios := list(targets.ratios(timings))):
+        if not (ratios := list(figures.ratios(timings))):
             parser.error("--chart needs a workload measured with both mrweb and a peer")
         args.chart.parent.mkdir(parents=True, exist_ok=True)
         args.chart.write_text(chart.svg(ratios, timings.caption()), encoding="utf-8")

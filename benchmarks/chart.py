@@ -5,30 +5,29 @@ from collections.abc import Iterator
 from html import escape
 from itertools import groupby
 
-from benchmarks.targets import Ratio
+from benchmarks.figures import Ratio
 
 _WIDTH, _ROW, _TOP = 860, 26, 84
 _LEFT, _RIGHT = 310, 670  # the bars' span
 
 # The chart has a background of its own, because a page's theme need not be the system's.
 _STYLE = """
-svg { --paper: #fff; --ink: #1f2328; --soft: #59636e; --rule: #d8dee4; --met: #2f6fdb;
-  --missed: #c9620a; font: 13px system-ui, -apple-system, "Segoe UI", sans-serif }
+svg { --paper: #fff; --ink: #1f2328; --soft: #59636e; --rule: #d8dee4; --faster: #2f6fdb;
+  --slower: #c9620a; font: 13px system-ui, -apple-system, "Segoe UI", sans-serif }
 @media (prefers-color-scheme: dark) {
-  svg { --paper: #0d1117; --ink: #e6edf3; --soft: #9aa4af; --rule: #30363d; --met: #4c8df6;
-    --missed: #e8923a }
+  svg { --paper: #0d1117; --ink: #e6edf3; --soft: #9aa4af; --rule: #30363d; --faster: #4c8df6;
+    --slower: #e8923a }
 }
 text { fill: var(--ink); dominant-baseline: central; font-variant-numeric: tabular-nums }
 .paper { fill: var(--paper) } .soft { fill: var(--soft) } .strong { font-weight: 600 }
 .title { font-size: 16px; font-weight: 600 } .end { text-anchor: end } .mid { text-anchor: middle }
 .rule { stroke: var(--rule) } .level { stroke: var(--soft); stroke-dasharray: 3 3 }
-.met { fill: var(--met) } .missed { fill: var(--missed) }
-.target { stroke: var(--ink); stroke-width: 2 }
+.faster { fill: var(--faster) } .slower { fill: var(--slower) }
 """
 
 
 def svg(ratios: list[Ratio], caption: str) -> str:
-    most = max(1, *(max(ratio.value, ratio.target) for ratio in ratios))
+    most = max(1, *(ratio.value for ratio in ratios))
     step = math.ceil(most / 3) / 2
     ticks = [step * n for n in range(math.ceil(most / step) + 1)]
     unit = (_RIGHT - _LEFT) / ticks[-1]
@@ -52,7 +51,6 @@ def svg(ratios: list[Ratio], caption: str) -> str:
         _text(20, 48, "Shorter is better. Left of the dashed line, mrweb is faster.", "soft"),
         *_axis(ticks, unit, y),
         *rows,
-        *_legend(),
         _text(20, height - 20, caption, "soft"),
         "</svg>",
     ]
@@ -61,8 +59,7 @@ def svg(ratios: list[Ratio], caption: str) -> str:
 
 def _row(ratio: Ratio, y: float, unit: float) -> Iterator[str]:
     yield _text(_LEFT - 10, y, ratio.workload, "soft end")
-    yield _bar(_LEFT, y, ratio.value * unit, "met" if ratio.met else "missed")
-    yield _mark(_LEFT + ratio.target * unit, y)
+    yield _bar(_LEFT, y, ratio.value * unit, "faster" if ratio.value <= 1 else "slower")
     yield _text(_WIDTH - 140, y, f"{ratio.value:.2f}×", "strong end")
     yield _text(_WIDTH - 80, y, f"{ratio.ours:.1f} s", "soft end")
     yield _text(_WIDTH - 20, y, f"{ratio.theirs:.1f} s", "soft end")
@@ -80,18 +77,8 @@ def _axis(ticks: list[float], unit: float, bottom: float) -> Iterator[str]:
     yield _line(20, bottom, _WIDTH - 20, bottom, "rule")
 
 
-def _legend() -> Iterator[str]:
-    yield from (_mark(_WIDTH - 232, 26), _text(_WIDTH - 222, 26, "target", "soft"))
-    yield from (_bar(_WIDTH - 162, 26, 14, "met"), _text(_WIDTH - 142, 26, "met", "soft"))
-    yield from (_bar(_WIDTH - 90, 26, 14, "missed"), _text(_WIDTH - 70, 26, "missed", "soft"))
-
-
 def _bar(x: float, y: float, width: float, style: str) -> str:
     return f'<rect class="{style}" x="{x:g}" y="{y - 7:g}" width="{width:.1f}" height="14" rx="2"/>'
-
-
-def _mark(x: float, y: float) -> str:
-    return _line(x, y - 10, x, y + 10, "target")
 
 
 def _line(x1: float, y1: float, x2: float, y2: float, style: str) -> str:

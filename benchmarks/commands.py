@@ -32,6 +32,7 @@ class Peer:
     command: Callable[[Call], Command]
     modules: tuple[str, ...] = ()
     programs: tuple[str, ...] = ()
+    answers: bool = True
 
     def missing(self) -> list[str]:
         absent = [module for module in self.modules if not find_spec(module)]
@@ -49,6 +50,10 @@ def _mrweb(call: Call, *flags: str) -> Command:
 def _duckdb(call: Call, *flags: str) -> Command:
     params = [f"--{name}={value}" for name, value in call.workload.params.items()]
     return [call.python, DUCKDB, call.workload.work, call.input, call.out, *params, *flags]
+
+
+def _polars(call: Call) -> Command:
+    return [sys.executable, _PROGRAMS / "with_polars.py", call.workload.work, call.input, call.out]
 
 
 def _spark(call: Call) -> Command:
@@ -84,6 +89,12 @@ PEERS = {
     "one-worker": Peer("mrweb --workers 1", lambda call: _mrweb(call, "--workers=1")),
     "duckdb": Peer("DuckDB", _duckdb),
     "duckdb-each": Peer("DuckDB, one query a job", lambda call: _duckdb(call, "--each")),
+    "polars": Peer("Polars", _polars, ("polars",)),
+    "imports": Peer(
+        "import duckdb, pyarrow",
+        lambda call: [call.python, "-c", "import duckdb, pyarrow"],
+        answers=False,
+    ),
     "hadoop": Peer("Hadoop", _hadoop, ("pyspark",), ("java", "javac")),
     "spark": Peer("PySpark", _spark, ("pyspark",), ("java",)),
     "dask": Peer("Dask bag", _dask, ("dask",)),

@@ -133,6 +133,22 @@ def gzipped(make: Maker) -> Maker:
     return pack
 
 
+def in_gzipped_parts(make: Maker, count: int) -> Maker:
+    def pack(folder: Path, scale: float) -> Path:
+        plain = make(folder, scale)
+
+        def write(path: Path) -> None:
+            path.mkdir()
+            with plain.open("rb") as source:
+                for number in range(count):
+                    text = source.read(plain.stat().st_size // count + 1) + source.readline()
+                    (path / f"{number:02}{plain.suffix}.gz").write_bytes(gzip.compress(text, 1))
+
+        return _cached(plain.with_name(f"{plain.stem}-{count}-gz"), write)
+
+    return pack
+
+
 def tenfold(make: Maker) -> Maker:
     """A folder of ten hard links to the file: ten times the records, with the same keys."""
 

@@ -53,6 +53,8 @@ def note(text: str) -> None:
 def _checked(peer: str, call: Call, expected: answers.Answer) -> Sample:
     _warm(call.input)
     sample = _measure(peer, call)
+    if not PEERS[peer].answers:
+        return sample
     if wrong := answers.differing(answers.read(call.workload.work, call.out), expected):
         raise Failed(f"wrong answer in {', '.join(wrong)}")
     return sample

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchmarks import targets
+from benchmarks import figures
 from benchmarks.commands import PEERS
 from benchmarks.data import MB
 from benchmarks.timings import Series, Timings
@@ -13,10 +13,8 @@ Row = tuple[str, ...]
 
 def markdown(timings: Timings) -> str:
     tables = (
-        _table(
-            ("Against", "Workload", "mrweb:", "Peer:", "Ratio:", "Target:", "Met"), _ratios(timings)
-        ),
-        _table(("Also", "Measured:", "Target:", "Met"), _checks(timings)),
+        _table(("Against", "Workload", "mrweb:", "Peer:", "Ratio:"), _ratios(timings)),
+        _table(("Also", "Measured:"), _checks(timings)),
         _table(
             (
                 *("Workload", "Input:", "Program", "Runs:", "Median:", "Range:", "CPU:"),
@@ -30,17 +28,14 @@ def markdown(timings: Timings) -> str:
 
 
 def _ratios(timings: Timings) -> Iterator[Row]:
-    for ratio in targets.ratios(timings):
+    for ratio in figures.ratios(timings):
         times = f"{ratio.ours:.2f} s", f"{ratio.theirs:.2f} s"
-        figures = f"{ratio.value:.2f}×", f"≤ {ratio.target:g}×", _met(ratio.met)
-        yield ratio.against, ratio.workload, *times, *figures
+        yield ratio.against, ratio.workload, *times, f"{ratio.value:.2f}×"
 
 
 def _checks(timings: Timings) -> Iterator[Row]:
-    for check, value in targets.checks(timings):
-        shown = f"{value:.{0 if value >= 20 else 2}f}{check.unit}"
-        target = f"{'≥' if check.at_least else '≤'} {check.target:g}{check.unit}"
-        yield check.what, shown, target, _met(check.met_by(value))
+    for check, value in figures.checks(timings):
+        yield check.what, f"{value:.{0 if value >= 20 else 2}f}{check.unit}"
 
 
 def _details(timings: Timings) -> Iterator[Row]:
@@ -64,10 +59,6 @@ def _figures(timings: Timings, workload: str, peer: str, series: Series) -> Row:
         f"{timings.peak(workload, peer, 'tree_bytes') / MB:,.0f} MB",
         f"{timings.peak(workload, peer, 'largest_bytes') / MB:,.0f} MB",
     )
-
-
-def _met(met: bool) -> str:
-    return "yes" if met else "**no**"
 
 
 def _table(headings: Row, body: Iterator[Row]) -> str:

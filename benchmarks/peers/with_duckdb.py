@@ -10,6 +10,11 @@ from pathlib import Path
 import duckdb
 
 FIELDS = {f"f{n}": "BIGINT" if n in (7, 8, 9, 20, 63) else "VARCHAR" for n in range(1, 65)}
+ORDERS = {
+    "id": "BIGINT", "day": "DATE", "customer": "VARCHAR", "product": "VARCHAR",
+    "country": "VARCHAR", "status": "VARCHAR", "quantity": "INTEGER", "price": "DOUBLE",
+    "address": "VARCHAR",
+}  # fmt: skip
 REQUEST = r'^(\S+) \S+ \S+ \[([^\]]+)\] "\S+ (\S+)[^"]*" (\d{3}) (\d+|-) "[^"]*" "[^"]*"$'
 
 
@@ -58,7 +63,7 @@ def feed(work: Work) -> None:
 def orders(work: Work) -> None:
     work.load(f"""
         SELECT day, customer, product, country, status, quantity, price
-        FROM read_csv({work.files})""")
+        FROM read_csv({work.files}, columns = {ORDERS}, header = true, auto_detect = false)""")
     work.write(
         customers="""SELECT customer, count(*) AS orders, round(sum(quantity * price), 2) AS revenue
             FROM data GROUP BY ALL""",

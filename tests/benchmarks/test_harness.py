@@ -12,9 +12,9 @@ def test_mrweb_is_timed_against_duckdb_and_a_wrong_answer_is_noticed(tmp_path, c
     chart = tmp_path / "chart.svg"
     call = [f"--data={tmp_path}", "--scale=0.0002", "--repeats=1", "--workloads=feed"]
 
-    assert main([*call, f"--chart={chart}", "--peers", "mrweb", "duckdb"]) == 0
-    assert "| DuckDB, merged by hand | feed" in capsys.readouterr().out
-    assert "DuckDB, merged by hand" in ElementTree.parse(chart).getroot().itertext()
+    assert main([*call, f"--chart={chart}", "--peers", "mrweb", "duckdb", "duckdb-each"]) == 0
+    assert "| DuckDB, one query a job | feed" in capsys.readouterr().out
+    assert "DuckDB, one query a job" in ElementTree.parse(chart).getroot().itertext()
 
     right = commands.HERE / "workflows" / "feed.yaml"
     wrong = tmp_path / "wrong.yaml"
@@ -29,7 +29,7 @@ def test_mrweb_is_timed_against_duckdb_and_a_wrong_answer_is_noticed(tmp_path, c
     assert main([*call, "--peers", "mrweb"]) == 1
     printed = capsys.readouterr().out
     assert "wrong answer in rates" in printed
-    assert "merged by hand" not in printed
+    assert "Ratio" not in printed
     saved = json.loads((tmp_path / "results.json").read_text())
     (earlier,) = saved["0.0002"]["feed"]["duckdb"]["samples"]
     assert earlier["cpu_seconds"] > 0

@@ -1,4 +1,4 @@
-"""What mrweb aims for, and the figures measured against each aim."""
+"""The figures that the measurements give."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -9,19 +9,21 @@ from benchmarks.data import MB
 from benchmarks.timings import Timings
 from benchmarks.workloads import LONG_LOOP, SHORT_LOOP, WORKLOADS
 
-# The peer as the tables name it, the peer, the most that our time may be of its time, workloads.
+# What the tables call it, the peers of which the fastest counts, and the workloads.
 _RATIOS = (
-    ("DuckDB, merged by hand", "duckdb", 1.25, ("feed", "orders", "log")),
-    ("DuckDB, one query a job", "duckdb-each", 0.75, ("feed", "orders", "log")),
-    ("mrweb --no-merge", "no-merge", 0.55, ("feed", "log")),
-    ("Hadoop, merged by hand", "hadoop", 0.3, ("feed",)),
-    ("PySpark DataFrames", "spark", 0.15, ("feed", "orders")),
-    ("Dask bag", "dask", 0.8, ("words-mapper",)),
-    ("mrjob, local runner", "mrjob", 0.2, ("words-reducer",)),
-    ("DuckDB", "duckdb", 1.5, ("words",)),
-    ("DuckDB", "duckdb", 1.8, ("pagerank",)),
-    ("DuckDB", "duckdb", 1.25, ("sort",)),
-    ("DuckDB", "duckdb", 1.3, ("asof", "pivot", "sql")),
+    (
+        "The faster of Polars and DuckDB",
+        ("polars", "duckdb"),
+        ("feed", "feed-30-gz", "log", "orders", "words", "sort"),
+    ),
+    ("DuckDB", ("duckdb",), ("pagerank", "asof", "pivot", "sql")),
+    ("DuckDB, one query a job", ("duckdb-each",), ("feed", "orders", "log")),
+    ("mrweb --no-merge", ("no-merge",), ("feed", "log")),
+    ("Hadoop, merged by hand", ("hadoop",), ("feed",)),
+    ("PySpark DataFrames", ("spark",), ("feed", "orders")),
+    ("Dask bag", ("dask",), ("words-mapper",)),
+    ("mrjob, local runner", ("mrjob",), ("words-reducer",)),
+    ("Importing DuckDB and Arrow", ("imports",), ("tiny",)),
 )
 
 
@@ -31,35 +33,25 @@ class Ratio:
     workload: str
     ours: float
     theirs: float
-    target: float
 
     @property
     def value(self) -> float:
         return self.ours / self.theirs
-
-    @property
-    def met(self) -> bool:
-        return self.value <= self.target
 
 
 @dataclass(frozen=True)
 class Check:
     what: str
     measure: Callable[[Timings], float]
-    target: float
     unit: str
-    at_least: bool = False
-
-    def met_by(self, value: float) -> bool:
-        return value >= self.target if self.at_least else value <= self.target
 
 
 def ratios(timings: Timings) -> Iterator[Ratio]:
-    for against, peer, target, workloads in _RATIOS:
+    for against, peers, workloads in _RATIOS:
         for workload in workloads:
             with contextlib.suppress(KeyError):
-                ours, theirs = timings.median(workload), timings.median(workload, peer)
-                yield Ratio(against, workload, ours, theirs, target)
+                theirs = min(timings.median(workload, peer) for peer in peers)
+                yield Ratio(against, workload, timings.median(workload), theirs)
 
 
 def checks(timings: Timings) -> Iterator[tuple[Check, float]]:
@@ -106,21 +98,20 @@ def _busy(timings: Timings) -> float:
 
 _CHECKS = (
     *(
-        Check(f"Speed of all workers against one: {name}", partial(_speed_up, name), 1.7, "×", True)
+        Check(f"Speed of all workers against one: {name}", partial(_speed_up, name), "×")
         for name in ("feed", "orders", "log")
     ),
     *(
-        Check(f"Time at ten times the input: {name}", partial(_growth, name), 11, "×")
+        Check(f"Time at ten times the input: {name}", partial(_growth, name), "×")
         for name in ("feed", "sort")
     ),
     *(
-        Check(f"Largest process: {name}", partial(_largest, [name]), 600, " MB")
+        Check(f"Largest process: {name}", partial(_largest, [name]), " MB")
         for name in ("feed-x10", "sort-x10")
     ),
-    Check("Largest process: any workload measured", partial(_largest, [*WORKLOADS]), 600, " MB"),
-    Check("Time with three row checks: orders", _checking, 1.1, "×"),
-    Check("A tiny workflow", lambda timings: timings.median("tiny"), 1, " s"),
-    Check("A round of a tiny loop", _round, 50, " ms"),
-    Check("One large .gz: most on disk, against its unpacked size", _unpacked, 0.5, "×"),
-    Check("One large .gz: cores kept busy", _busy, 1.7, "", True),
+    Check("Largest process: any workload measured", partial(_largest, [*WORKLOADS]), " MB"),
+    Check("Time with three row checks: orders", _checking, "×"),
+    Check("A round of a tiny loop", _round, " ms"),
+    Check("One large .gz: most on disk, against its unpacked size", _unpacked, "×"),
+    Check("One large .gz: cores kept busy", _busy, ""),
 )
