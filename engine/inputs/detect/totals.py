@@ -5,6 +5,7 @@ of 1 and 2 by chance, so a row that adds up also needs *weight*: many digits, ma
 that the other rows lack. In a table too small for that, a word such as Total decides.
 """
 
+import copy
 import itertools
 import math
 import operator
@@ -48,8 +49,20 @@ def find(rows: Rows, first: int, end: int) -> Totals:
     """Among the rows from `first` up to `end`."""
     if not rows.numbers or end - first < 2 or rows.width < 2:
         return Totals([], [])
-    table = _Table(rows, first, end)
-    sums = table.sums(0)
+    found = _find(_Table(rows, first, end))
+    # An empty cell sets a row apart only in a column that the rows of data always fill.
+    named = {*found.certain, *found.doubtful}
+    data = [cells for n, cells in enumerate(rows.profile[:end]) if n >= first and n not in named]
+    filled = [n for n in rows.usually_filled if all(cells[n] for cells in data)]
+    if not named or filled == rows.usually_filled:
+        return found
+    rows = copy.copy(rows)
+    rows.usually_filled = filled
+    return _find(_Table(rows, first, end))
+
+
+def _find(table: "_Table") -> Totals:
+    rows, sums = table.rows, table.sums(0)
     # A row that adds up by chance spoils the sums below it, so ever fewer are let in.
     for least in (2, _CERTAIN, math.inf):
         if sums and not table.is_closed(sums):
@@ -223,6 +236,8 @@ class _Table:
             return Sum(row, _CERTAIN, True)
         if not shape.has_gap and len(exact) * 2 < sum(map(bool, own.values())):
             return None
+        if not shape.has_gap and shape.labels and self._are_usual(shape):
+            return None
         # A number among zeros that comes again is no sum.
         summed = slice(max(0, n - count, n - 200), n) if n else slice(1, 200)
         if all(own[c] in self.values[c][summed] for c in exact + near):
@@ -234,6 +249,11 @@ class _Table:
         if shape.is_full:
             weight = min(weight - 3, _DOUBTFUL)
         return Sum(row, weight, False)
+
+    def _are_usual(self, shape: _Shape) -> bool:
+        """Whether other rows have each of its labels."""
+        columns = zip(shape.cells, self.rows.columns, strict=False)
+        return all(column.count(cell) > 1 for cell, column in columns if cell in shape.labels)
 
     def _oddness(self, shape: _Shape, row: int) -> int:
         weight = 2 * shape.has_gap
@@ -254,7 +274,7 @@ class _Table:
         shapes = {each.row: _Shape(self.rows, each.row) for each in sums}
         worded = [each.row for each in sums if each.is_marked and shapes[each.row].has_word]
         unmarked = (each for each in sums if each.row not in worded)
-        others = [e.row for e in unmarked if e.weight > _CERTAIN or shapes[e.row].has_word]
+        others = [e.row for e in unmarked if _stands_out(e, shapes[e.row])]
         if worded or others:
             below = range(max(worded + others) + 1, self.end)
             is_grand = len(sums) == 1 and len(below) <= _MOST_BELOW
@@ -285,6 +305,11 @@ class _Table:
     @staticmethod
     def _is_bare(shape: _Shape) -> bool:
         return len(shape.labels) == 1 and len(shape.labels[0].split()) <= 2
+
+
+def _stands_out(found: Sum, shape: _Shape) -> bool:
+    """Of a row in mid-table. Every row is tried, so one that looks like the rest needs more."""
+    return shape.has_word or found.weight > (_CERTAIN if shape.has_gap else 2 * _CERTAIN)
 
 
 def _digits(number: float) -> int:

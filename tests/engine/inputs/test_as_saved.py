@@ -88,6 +88,20 @@ def test_rows_that_only_resemble_them_are_data(save, scratch, content):
     assert (len(result.rows), result.stops) == (3, [])
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "inf,1\n,2\n1.5,4\n" * 10,
+        "a,3\n,1\nb,2\n,6\nc,7\n,4\n",
+        "d,11\nd,0\nc,3\nb,10\nc,24\n",
+        "".join(f"{7 * n % 23},{n * n % 19}\n" for n in range(200)),
+    ],
+)
+def test_a_row_like_those_of_the_data_is_data_though_it_adds_up(save, scratch, rows):
+    result = scan_source(open_at(save(f"k,n\n{rows}")), scratch)
+    assert (len(result.rows), result.stops) == (rows.count("\n"), [])
+
+
 @pytest.mark.parametrize("label", ["Gesamtergebnis", ""])
 @pytest.mark.parametrize("name", ["t.csv", "t.csv.gz"])
 def test_a_total_far_down(save, scratch, label, name):
