@@ -51,8 +51,8 @@ def write(
             bucket += f" * {buckets} + hash({key}) % {buckets}"
         selected.append(f"CAST({bucket} AS SMALLINT) AS {_BUCKET}")
     where = f" WHERE {op.where.sql}" if op.where else ""
-    query = f"SELECT {', '.join(selected)} FROM {rows}{where}"
-    with _batches(connection, query, _SORTED_BATCH_ROWS if by_range else _BATCH_ROWS) as reader:
+    query = connection.sql(f"SELECT {', '.join(selected)} FROM {rows}{where}")
+    with query.to_arrow_reader(_SORTED_BATCH_ROWS if by_range else _BATCH_ROWS) as reader:
         if by_range:
             return _write_sorted(connection, reader, op, path, task_bytes)
         if not key:
@@ -61,13 +61,9 @@ def write(
 
 
 def write_whole(connection: Connection, rows: str, columns: Schema, path: Path) -> ChannelFile:
-    with _batches(connection, f"SELECT {names(columns)} FROM {rows}", _BATCH_ROWS) as reader:
+    query = connection.sql(f"SELECT {names(columns)} FROM {rows}")
+    with query.to_arrow_reader(_BATCH_ROWS) as reader:
         return _write(iter(reader), reader.schema, path)
-
-
-def _batches(connection: Connection, query: str, rows: int) -> pa.RecordBatchReader:
-    """Not through `connection.sql`, which would bind the query twice."""
-    return connection.execute(query).to_arrow_reader(rows)
 
 
 def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> ChannelFile:
