@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from engine.design.linting import lint as lint
     from engine.design.schema import document_schema as document_schema
     from engine.errors import FailureCode as FailureCode
+    from engine.errors import Invalid as Invalid
     from engine.errors import Problem as Problem
     from engine.errors import Setting as Setting
     from engine.errors import nearest as nearest
@@ -59,6 +60,7 @@ if TYPE_CHECKING:
     from engine.storage.listing import is_hidden as is_hidden
     from engine.storage.listing import list_files as list_files
     from engine.workflow import bundling as bundling
+    from engine.workflow import combining as combining
     from engine.workflow import edit as edit
     from engine.workflow import patching as patching
     from engine.workflow import text as text

@@ -39,3 +39,18 @@ def add_commands(commands: Any) -> None:
     add("folder", metavar="DIR", type=Path, help="a run's folder")
     add("output", metavar="OUTPUT", nargs="?", help="one output (default: all)")
     add("--rows", metavar="N", type=int, default=20, help="of each output (default: 20)")
+
+    push = command("push", "send workflows and the files that they name to a server", "syncing")
+    pull = command("pull", "fetch workflows and the files that they name from a server", "syncing")
+    for add in (push, pull):
+        add("files", metavar="FILE", type=Path, nargs="+", help="a workflow, or a file of chains")
+        add("--server", metavar="URL", type=_address, required=True, help="its token: MRWEB_TOKEN")
+        add("--dry-run", action="store_true", help="show what would change, and change nothing")
+        add("--force", action="store_true", help="replace changes that were made on the other side")
+    pull("--name", help="the workflow to fetch (default: the name in FILE)")
+
+
+def _address(text: str) -> str:
+    if not text.startswith(("http://", "https://")):
+        raise argparse.ArgumentTypeError("give an address that starts with http:// or https://")
+    return text.rstrip("/")

@@ -35,7 +35,7 @@ def resolve_draft(
             dataset = _dataset_of(spec)
             locations[name] = dataset.location()
         except ValidationError as error:
-            key = "path" if "path" in spec else "dataset"
+            key = "path" if "path" in spec and "dataset" not in spec else "dataset"
             problems.append(Problem(("inputs", name, key), error.messages[0]))
         else:
             resolved[name] |= {k: v for k, v in dataset.options.items() if k not in spec}
@@ -43,7 +43,7 @@ def resolve_draft(
 
 
 def _dataset_of(spec: Mapping[str, Any]) -> Dataset:
-    if "path" in spec:
+    if "path" in spec and "dataset" not in spec:
         raise ValidationError(
             "In the web app an input is a dataset, not a path. Add the files as a dataset, "
             "and name it with `dataset`."

@@ -17,6 +17,7 @@ from mrweb.datasets.resolving import resolve
 from mrweb.runs.execution import queue
 from mrweb.runs.models import Json, Run
 from mrweb.workflows import children
+from mrweb.workflows.library import self_contained
 from mrweb.workflows.models import Workflow, to_text
 from mrweb.workflows.stale import StaleSave
 
@@ -29,7 +30,7 @@ def submit(
 ) -> Run:
     """Queue a run of the workflow as it is now. Raises WorkflowError if it is invalid."""
     gate.require(user, gate.Role.EDITOR)
-    document = _freeze(current_document(workflow, version), params or {})
+    document = _freeze(self_contained(current_document(workflow, version)), params or {})
     return create(document, params or {}, workflow=workflow, name=str(workflow), created_by=user)
 
 
@@ -38,7 +39,9 @@ def rerun(user: User, run: Run, *, resume: bool = False) -> Run:
     gate.require(user, gate.Role.EDITOR)
     if resume and run.active:
         raise ValidationError(f"Run {run.pk} hasn't ended. Wait for it, or cancel it first.")
-    document = current_document(run.workflow) if run.workflow else json.loads(run.document)
+    document = (
+        self_contained(current_document(run.workflow)) if run.workflow else json.loads(run.document)
+    )
     declared = {name.lower() for name in edit.section(document, "params")}
     params = {name: value for name, value in run.param_values.items() if name.lower() in declared}
     return create(

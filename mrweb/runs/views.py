@@ -11,16 +11,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
-from engine import WorkflowError
 from mrweb.accounts import gate
-from mrweb.runs import live, slots, submission
+from mrweb.runs import live, slots
 from mrweb.runs.execution import queue
 from mrweb.runs.forms import CombineForm, RunFilter, ScheduleForm
 from mrweb.runs.models import Run, Schedule
 from mrweb.workflows import combining, suggestions
-from mrweb.workflows.children import NoAnswer
 from mrweb.workflows.models import Workflow
-from mrweb.workflows.saving import save_document
 
 PAGE = 50
 
@@ -109,7 +106,7 @@ def combine(request: HttpRequest) -> HttpResponse:
     form = CombineForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         try:
-            return redirect(_save_combined(request, **form.cleaned_data))
+            return redirect(combining.save_combined(gate.user_of(request), **form.cleaned_data))
         except ValidationError as error:
             form.add_error(None, error)
     workflows = list(Workflow.objects.order_by(Lower("name"), "pk"))
@@ -120,16 +117,3 @@ def combine(request: HttpRequest) -> HttpResponse:
         "suggestions": suggestions.suggest(workflows),
     }
     return render(request, "runs/combine.html", context)
-
-
-def _save_combined(request: HttpRequest, name: str, workflows: list[Workflow]) -> Workflow:
-    documents = [submission.current_document(workflow) for workflow in workflows]
-    for workflow, document in zip(workflows, documents, strict=True):
-        try:
-            submission.check(document, {})
-        except WorkflowError as error:
-            raise ValidationError(f"Finish {workflow} first: {error.problems[0]}") from error
-        except NoAnswer as error:
-            raise ValidationError(f"{workflow} could not be checked. {error}") from error
-    combined = combining.combine(name, documents)
-    return save_document(gate.user_of(request), combined, note="Combined", sources=documents)

@@ -9,11 +9,12 @@ from ninja.pagination import paginate
 from pydantic import model_validator
 
 from mrweb.accounts import gate
-from mrweb.workflows import designer_api, exchange, inspecting, saving
+from mrweb.workflows import designer_api, exchange, inspecting, saving, syncing
 from mrweb.workflows.models import Document, Revision, Workflow
 
 router = Router(tags=["workflows"])
-routers = {"designer": designer_api.router}
+sync_router = Router(tags=["push and pull"])
+routers = {"designer": designer_api.router, "sync": sync_router}
 
 Version = Annotated[int, Field(ge=0, lt=2**31)]
 UNLESS_CURRENT = "Answer 409 unless this is still the workflow's version."
@@ -97,7 +98,7 @@ def list_workflows(request: HttpRequest, search: str = "") -> QuerySet[Workflow]
 
 @router.post("", response={201: WorkflowOut})
 def create_workflow(request: HttpRequest, body: WorkflowIn) -> Status[Workflow]:
-    return Status(201, saving.save_document(gate.user_of(request), body.read()))
+    return Status(201, saving.save_document(gate.user_of(request), body.read(), text=body.text))
 
 
 @router.get("/{int:id}", response=WorkflowOut)
@@ -109,7 +110,9 @@ def get_workflow(request: HttpRequest, id: int) -> Workflow:
 def replace_workflow(request: HttpRequest, id: int, body: WorkflowChange) -> Workflow:
     """What it replaces stays in a revision."""
     user, workflow = gate.user_of(request), get_object_or_404(Workflow, pk=id)
-    return saving.save_document(user, body.read(), workflow, version=body.version, amend=body.amend)
+    return saving.save_document(
+        user, body.read(), workflow, version=body.version, amend=body.amend, text=body.text
+    )
 
 
 @router.delete("/{int:id}", response={204: None})
@@ -120,7 +123,7 @@ def delete_workflow(request: HttpRequest, id: int) -> Status[None]:
 
 @router.get("/{int:id}/export", openapi_extra={"responses": {200: YAML_FILE}})
 def export_workflow(request: HttpRequest, id: int) -> HttpResponse:
-    """YAML for `mrweb run`, with each dataset's reading options filled in."""
+    """YAML for `mrweb run`, with its chains, its code and each dataset's reading options."""
     return exchange.download(get_object_or_404(Workflow, pk=id))
 
 
@@ -148,6 +151,18 @@ def restore_revision(
 ) -> Workflow:
     """Saves the revision's document as a new version; with `over`, only over that version."""
     return saving.restore(gate.user_of(request), _revision(id, version), over)
+
+
+@sync_router.post("/push", response=list[syncing.Pushed])
+def push(request: HttpRequest, body: syncing.Push) -> list[syncing.Pushed]:
+    """Creates or updates workflows by name, with the files that they name: all of them, or none."""
+    return syncing.push(gate.user_of(request), body)
+
+
+@sync_router.get("/pull", response=syncing.Pull)
+def pull(request: HttpRequest, path: str, name: str | None = None) -> syncing.Pull:
+    """A workflow as a file at `path`, with its comments, and the files that it names."""
+    return syncing.pull(path, name)
 
 
 def _revision(id: int, version: int) -> Revision:

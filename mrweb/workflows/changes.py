@@ -30,8 +30,16 @@ def discards(before: Document, after: Document) -> bool:
 
 
 def _parts(document: Document) -> dict[str, str]:
-    parts = {f"the {key}": to_text(document.get(key)) for key in ("name", "description", "layout")}
-    for key, noun in (("jobs", "job"), ("inputs", "input"), ("params", "parameter")):
+    parts = {
+        f"the {key}": to_text(document.get(key))
+        for key in ("name", "description", "include", "layout")
+    }
+    for key, noun in (
+        ("jobs", "job"),
+        ("inputs", "input"),
+        ("params", "parameter"),
+        ("chains", "chain"),
+    ):
         group = edit.section(document, key)
         parts |= {f"{noun} {name}": to_text(value) for name, value in group.items()}
     return parts

@@ -7,12 +7,12 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Field, Router, Schema
 
-from engine import InputSpec, design
+from engine import InputSpec, design, edit
 from mrweb.accounts import gate
 from mrweb.datasets.models import Dataset
-from mrweb.workflows import exchange, inspecting
+from mrweb.workflows import exchange, inspecting, library, library_changes
 from mrweb.workflows.inspecting import Answer
-from mrweb.workflows.models import Document, Workflow
+from mrweb.workflows.models import Document, LibraryFile, Workflow
 from mrweb.workflows.saving import save_document
 
 router = Router()
@@ -28,6 +28,7 @@ class PreviewIn(Draft):
     job: str
     step: int | None = Field(None, ge=0)
     run_code: bool = False
+    inner: int | None = Field(None, ge=0)
 
 
 class TrialIn(Draft):
@@ -37,6 +38,11 @@ class TrialIn(Draft):
 
 class Text(Schema):
     text: str
+
+
+class ChainIn(Schema):
+    name: str = Field(max_length=100)
+    steps: list[Any] = Field(min_length=1)
 
 
 @functools.cache
@@ -53,6 +59,30 @@ def catalog(request: HttpRequest) -> Answer:
 def datasets(request: HttpRequest) -> list[dict[str, Any]]:
     rows = Dataset.objects.order_by("name")
     return [{"name": row.name, "url": row.get_absolute_url()} for row in rows]
+
+
+@get("/chains")
+def chains(request: HttpRequest) -> list[dict[str, Any]]:
+    files = (file for file in LibraryFile.objects.all() if library.holds_chains(file.path))
+    return [
+        {
+            "name": name,
+            "file": file.path,
+            "url": file.get_absolute_url(),
+            "description": str(edit.section(chain).get("description") or ""),
+            "params": edit.section(chain, "params"),
+        }
+        for file in files
+        for name, chain in library.chains_in(file.text).items()
+    ]
+
+
+@post("/{int:id}/chain")
+def save_chain(request: HttpRequest, id: int, body: ChainIn) -> Answer:
+    """Makes some steps of this workflow a chain of the library."""
+    workflow = get_object_or_404(Workflow, pk=id)
+    file = library_changes.save_chain(gate.user_of(request), body.name, body.steps, workflow)
+    return {"file": file.path}
 
 
 @post("/describe")
@@ -84,8 +114,10 @@ def save_copy(request: HttpRequest, id: int, body: Draft) -> Answer:
 
 
 @get("/{int:id}/preview")
-def preview_saved(request: HttpRequest, id: int, job: str, step: int | None = None) -> Answer:
-    return inspecting.preview(get_object_or_404(Workflow, pk=id).document(), job, step)
+def preview_saved(
+    request: HttpRequest, id: int, job: str, step: int | None = None, inner: int | None = None
+) -> Answer:
+    return inspecting.preview(get_object_or_404(Workflow, pk=id).document(), job, step, inner)
 
 
 @post("/{int:id}/preview")
@@ -93,8 +125,10 @@ def preview(request: HttpRequest, id: int, body: PreviewIn) -> Answer:
     workflow = get_object_or_404(Workflow, pk=id)
     if body.run_code:
         user = gate.user_of(request)
-        return inspecting.preview_code(user, workflow, body.document, body.job, body.step)
-    return inspecting.preview(body.document, body.job, body.step)
+        return inspecting.preview_code(
+            user, workflow, body.document, body.job, body.step, body.inner
+        )
+    return inspecting.preview(body.document, body.job, body.step, body.inner)
 
 
 @post("/{int:id}/trial")

@@ -6,6 +6,7 @@ from django.utils.text import slugify
 
 import engine
 from mrweb.datasets.resolving import resolve_draft
+from mrweb.workflows.library import Library
 from mrweb.workflows.models import Document, Workflow
 from mrweb.workflows.saving import check_storable
 
@@ -17,14 +18,16 @@ def read(text: str) -> Document:
 
 
 def download(workflow: Workflow) -> HttpResponse:
-    """The document with its datasets' reading options, so that `mrweb run` reads alike."""
-    document = workflow.document()
+    """With its chains and its datasets' reading options, so that `mrweb run` does the same."""
+    made = Library().bundle(document := workflow.document())
+    document = document if made.problems else made.document
     resolved, locations, _ = resolve_draft(document)
     for name in locations:
-        document["inputs"][name] = resolved["inputs"][name]
+        document["inputs"][name] |= resolved["inputs"][name]
+    source = "" if workflow.source.lstrip().startswith("{") else workflow.source  # that is JSON
     file = f"{slugify(workflow.name) or 'workflow'}.yaml"
     return HttpResponse(
-        engine.text.dump(document),
+        engine.patching.patched(source, document),
         content_type="application/yaml; charset=utf-8",
         headers={"Content-Disposition": content_disposition_header(True, file)},
     )

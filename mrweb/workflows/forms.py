@@ -38,12 +38,12 @@ class ImportForm(forms.Form):
         label="Workflow file", widget=forms.FileInput({"accept": ".yaml,.yml,.json"})
     )
 
-    def clean_file(self) -> Document:
+    def clean_file(self) -> tuple[Document, str]:
         file = self.cleaned_data["file"]
         if file.size > WORKFLOW_BYTES:
             raise ValidationError(f"A workflow may take at most {WORKFLOW_BYTES:,} bytes.")
         try:
-            return exchange.read(file.read().decode("utf-8-sig"))
+            return exchange.read(text := file.read().decode("utf-8-sig")), text
         except UnicodeDecodeError as error:
             raise ValidationError("This file is not UTF-8 text. Save it as UTF-8.") from error
         except WorkflowError as error:

@@ -10,15 +10,18 @@ from mrweb.accounts.models import User
 from mrweb.code_policy import code_policy, policy_for_checks
 from mrweb.datasets.resolving import resolve_draft
 from mrweb.workflows import children
+from mrweb.workflows.library import Library, check_code
 from mrweb.workflows.models import Document, Workflow
 from mrweb.workflows.saving import check_storable
 
 Answer = dict[str, Any]
 
 
-def describe(document: Document) -> Answer:
+def describe(document: Document, library: Library | None = None) -> Answer:
     check_storable(document)
-    resolved, locations, problems = resolve_draft(document)
+    made = (library or Library()).bundle(document)
+    resolved, locations, problems = resolve_draft(made.document)
+    problems += made.problems
     try:
         answer: Answer = children.for_checks.ask(
             "engine.design:describe", resolved, locations, policy=policy_for_checks()
@@ -27,23 +30,37 @@ def describe(document: Document) -> Answer:
         problems = [*problems, Problem((), f"The workflow could not be checked. {error}")]
         answer = {"problems": [], "warnings": [], "inputs": {}, "jobs": {}, "plan": None}
     # An input without its dataset also puzzles the engine; one message is enough.
-    explained = {problem.path[:2] for problem in problems if problem.path}
+    explained = {p.path[:2] if p.path[:1] == ("inputs",) else p.path for p in problems if p.path}
     answer["problems"] = [
         *(problem.as_json() for problem in problems),
-        *(p for p in answer["problems"] if tuple(p["path"][:2]) not in explained),
+        *(
+            p
+            for p in answer["problems"]
+            if explained.isdisjoint((tuple(p["path"][:2]), tuple(p["path"])))
+        ),
     ]
+    answer["chains"] = made.homes
     return answer
 
 
-def preview(document: Document, job: str, step: int | None) -> Answer:
-    return _sample(children.for_previews, "preview", document, job, step)
+def worded(problem: Answer) -> str:
+    return ": ".join(filter(None, (problem["where"], problem["message"])))
+
+
+def preview(document: Document, job: str, step: int | None, inner: int | None = None) -> Answer:
+    return _sample(children.for_previews, "preview", document, job, step, inner=inner)
 
 
 def preview_code(
-    user: User, workflow: Workflow, document: Document, job: str, step: int | None
+    user: User,
+    workflow: Workflow,
+    document: Document,
+    job: str,
+    step: int | None,
+    inner: int | None = None,
 ) -> Answer:
     _pass_gate(user, workflow, document)
-    return _sample(children.for_code, "preview", document, job, step, **_for_code())
+    return _sample(children.for_code, "preview", document, job, step, inner=inner, **_for_code())
 
 
 def trial(user: User, workflow: Workflow, document: Document, job: str, step: int) -> Answer:
@@ -58,7 +75,7 @@ def _for_code() -> dict[str, object]:
 def _pass_gate(user: User, workflow: Workflow, document: Document) -> None:
     gate.require(user, gate.Role.EDITOR)
     check_storable(document)
-    gate.check_code(user, workflow.document(), document)
+    check_code(user, [workflow.document()], document)
 
 
 def _sample(
@@ -70,7 +87,7 @@ def _sample(
     **options: object,
 ) -> Answer:
     check_storable(document)
-    resolved, locations, _ = resolve_draft(document)
+    resolved, locations, _ = resolve_draft(Library().bundle(document).document)
     try:
         answer: Answer = pool.ask(
             f"engine.design:{function}", resolved, locations, job, step, **options

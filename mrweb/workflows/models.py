@@ -47,6 +47,11 @@ class Workflow(models.Model):
         validators=[validate_mapping],
         help_text="The rest of the document, as JSON: params, inputs and layout.",
     )
+    #: The text that it was last given as, for its comments. The rows say what it is now.
+    source = models.TextField(default="", editable=False)
+    #: Of its last push: the file's path in the repository, and the state that the push left.
+    path = models.CharField(max_length=NAME_LENGTH, default="", editable=False)
+    pushed = models.CharField(max_length=64, default="", editable=False)
     version = models.PositiveIntegerField(default=0, editable=False)
     created_by = models.ForeignKey(
         django_settings.AUTH_USER_MODEL,
@@ -208,6 +213,46 @@ class Revision(models.Model):
     def document(self) -> Document:
         document: Document = json.loads(self.text)
         return document
+
+
+class LibraryFile(models.Model):
+    """A file of chains or of code, which workflows name by its path."""
+
+    path = models.CharField(max_length=NAME_LENGTH, unique=True)
+    text = models.TextField(blank=True)
+    version = models.PositiveIntegerField(default=0)
+    #: The state that its last push left.
+    pushed = models.CharField(max_length=64, default="", editable=False)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ["path"]
+
+    def __str__(self) -> str:
+        return self.path
+
+    def get_absolute_url(self) -> str:
+        return reverse("workflows:file", args=[self.pk])
+
+
+class LibraryRevision(models.Model):
+    file = models.ForeignKey(LibraryFile, models.CASCADE, related_name="revisions")
+    version = models.PositiveIntegerField()
+    text = models.TextField(blank=True)
+    note = models.CharField(max_length=NAME_LENGTH, blank=True)
+    author = models.ForeignKey(
+        django_settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
+    )
+    saved_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-version"]
+        constraints = [
+            models.UniqueConstraint(fields=["file", "version"], name="one_file_revision_a_version")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.file}, version {self.version}"
 
 
 def workflows_using(dataset: str) -> list[Workflow]:

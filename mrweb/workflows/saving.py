@@ -12,6 +12,7 @@ import engine
 from engine import WorkflowError
 from mrweb.accounts import gate
 from mrweb.accounts.models import User
+from mrweb.workflows import library
 from mrweb.workflows.changes import discards, summarise
 from mrweb.workflows.models import Document, Revision, Workflow, to_text
 from mrweb.workflows.rows import write_rows
@@ -31,12 +32,14 @@ def save_document(
     amend: bool = False,
     note: str = "",
     sources: Sequence[Document] = (),
+    text: str | None = None,
 ) -> Workflow:
     """Stores any draft. With `version`, only if that is still the workflow's version.
 
     What it replaces stays in a revision. Only `amend`, from the tab that saved `version`, lets it
     take the place of that revision, and then only if it discards nothing.
     `sources` are saved workflows that it was made from, whose code is therefore not new.
+    `text` is the document as it was written, which is kept for its comments.
     """
     gate.require(user, gate.Role.EDITOR)
     check_storable(document)
@@ -44,8 +47,11 @@ def save_document(
         if workflow is None:
             workflow, note = Workflow.objects.create(created_by=user), note or "Created"
         elif not note and _already_saved(workflow, document):
+            if text and version in (None, workflow.version):
+                Workflow.objects.filter(pk=workflow.pk).update(source=text)
             return workflow
         before = begin_change(workflow, version)
+        workflow.source = text or workflow.source
         write_rows(workflow, document)
         finish_change(user, workflow, [before, *sources], note, amend and version is not None)
     return workflow
@@ -90,7 +96,7 @@ def finish_change(
 ) -> None:
     """Judges the rows as they now are. A refusal must roll the transaction back."""
     after = workflow.document()
-    gate.check_code(user, before, after)
+    library.check_code(user, before, after)
     revision = workflow.revisions.first()
     if not (amend and revision and _may_amend(revision, user, after)):
         revision = Revision(workflow=workflow, author=user, note=note)

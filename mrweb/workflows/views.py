@@ -40,8 +40,10 @@ def import_file(request: HttpRequest) -> HttpResponse:
     form = ImportForm(request.POST, request.FILES)
     if form.is_valid():
         try:
-            document = form.cleaned_data["file"]
-            return redirect(save_document(gate.user_of(request), document, note="Imported"))
+            document, text = form.cleaned_data["file"]
+            return redirect(
+                save_document(gate.user_of(request), document, note="Imported", text=text)
+            )
         except PermissionDenied as error:
             form.add_error("file", ValidationError(str(error)))
     return _gallery(request, upload=form)
@@ -91,7 +93,11 @@ def duplicate(request: HttpRequest, pk: int) -> HttpResponse:
     workflow = get_object_or_404(Workflow, pk=pk)
     saved = workflow.document()
     copy = saved | {"name": f"Copy of {workflow}"[:NAME_LENGTH]}
-    return redirect(save_document(gate.user_of(request), copy, note="Duplicated", sources=[saved]))
+    return redirect(
+        save_document(
+            gate.user_of(request), copy, note="Duplicated", sources=[saved], text=workflow.source
+        )
+    )
 
 
 @require_POST

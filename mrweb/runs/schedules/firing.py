@@ -11,6 +11,7 @@ from engine import WorkflowError
 from mrweb.datasets.resolving import resolve
 from mrweb.runs import slots, submission
 from mrweb.runs.models import Schedule
+from mrweb.workflows.library import self_contained
 
 MAX_MISSED = 24
 
@@ -42,6 +43,7 @@ def _submit(schedule: Schedule, slot: datetime) -> None:
     workflow = schedule.workflow
     document = submission.current_document(workflow)
     with suppress(WorkflowError):
+        document = self_contained(document)
         document, _ = resolve(document)
     params = slots.fill(schedule.param_values, slot, schedule.time_zone)
     submission.create(

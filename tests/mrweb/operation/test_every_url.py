@@ -40,6 +40,12 @@ workflows:example          POST    editor  302  telecom
 workflows:designer         GET     viewer  200  workflow
 workflows:duplicate        POST    editor  302  workflow
 workflows:delete           POST    editor  404  0
+workflows:library          GET     viewer  200
+workflows:new_file         GET     editor  200
+workflows:new_file         POST    editor  200
+workflows:file             GET     viewer  404  0
+workflows:file             POST    editor  404  0
+workflows:delete_file      POST    editor  404  0
 runs:list                  GET     viewer  200
 runs:detail                GET     viewer  200  run
 runs:schedules             GET     viewer  200
@@ -70,6 +76,10 @@ api:check_workflow         GET     viewer  200  workflow
 api:list_revisions         GET     viewer  200  workflow
 api:get_revision           GET     viewer  200  workflow version
 api:restore_revision       POST    editor  200  workflow version
+api:push                   POST    editor  422
+api:pull                   GET     viewer  422
+api:chains                 GET     viewer  200
+api:save_chain             POST    editor  422  workflow
 api:catalog                GET     viewer  200
 api:datasets               GET     viewer  200
 api:describe               POST    editor  422
