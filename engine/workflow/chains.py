@@ -46,6 +46,8 @@ class Expansion:
     problems: list[Problem] = field(default_factory=list)
     #: The workflow's parameters whose values were written into settings that take no SQL.
     fixed: set[str] = field(default_factory=set)
+    #: It stopped at the limit. A part of the document may then expand to steps that aren't here.
+    is_cut: bool = False
 
     def as_written(self, problems: list[Problem]) -> list[Problem]:
         """The expansion's problems and these, each placed at the step that the user wrote."""
@@ -152,6 +154,7 @@ class _Expander:
     def spend(self, value: object) -> None:
         self.budget -= 100 + len(str(value))
         if self.budget < 0:
+            self.made.is_cut = True
             raise Invalid(f"the chains expand to over {limits.EXPANDED_BYTES:,} bytes. Use fewer.")
 
     def called(self, step: object, place: Place) -> tuple[str, ChainSpec, dict[str, Any]]:

@@ -63,17 +63,20 @@ def check_code(user: Anyone, before: Document | Sequence[Document] | None, after
     if allows(user, Role.CODER):
         return
     saved_documents = [before] if isinstance(before, Mapping) else before or []
-    saved = {_spelling(*step) for document in saved_documents for step in _code_steps(document)}
-    for kind, settings in _code_steps(after):
+    saved = {
+        _spelling(*step)
+        for document in saved_documents
+        for step in edit.code_steps(expand(document).document)
+    }
+    expansion = expand(after)
+    if expansion.is_cut and edit.code_steps(after):
+        raise PermissionDenied("These chains are too large to tell what code they run. Use fewer.")
+    for kind, settings in edit.code_steps(expansion.document):
         if _spelling(kind, settings) not in saved:
             raise PermissionDenied(
                 f"A {kind} step is code that runs on the server, and you may not add or change "
                 "one. Ask an admin for the permission to write code."
             )
-
-
-def _code_steps(document: Document) -> list[tuple[str, object]]:
-    return edit.code_steps(expand(document).document)
 
 
 def _spelling(kind: str, settings: object) -> str:

@@ -125,7 +125,7 @@ def _text(file: Path) -> str:
 def pull(args: argparse.Namespace) -> int:
     if args.name and len(args.files) > 1:
         raise WorkflowError("--name is that of one workflow. Give one file.")
-    checkout, arrived = _Checkout(args.files[0], args.server), {}
+    checkout, arrived = _Checkout(args.files[0], args.server), dict[str, Any]()
     for file in (file for file in args.files if not file.name.endswith(".test.yaml")):
         name = args.name or (_document(file).get("name") if file.exists() else None)
         query = {"path": checkout.path_of(file)} | ({"name": name} if name else {})
@@ -173,7 +173,7 @@ def _present(checkout: _Checkout, path: str) -> str | None:
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
     """The token goes only to the address that the user gave."""
 
-    def redirect_request(self, *arguments: object) -> None:  # type: ignore[override]
+    def redirect_request(self, *arguments: object) -> None:
         return None
 
 

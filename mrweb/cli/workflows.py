@@ -1,7 +1,8 @@
-"""`mrweb run` and `mrweb plan`, which need no database or Redis."""
+"""The commands for workflow files, which need no database or Redis."""
 
 import argparse
 import contextlib
+import importlib
 import signal
 import sys
 import threading
@@ -13,6 +14,7 @@ from engine import WorkflowError
 
 INTERRUPTED = 130
 EXIT_STATUS = {"succeeded": 0, "failed": 1, "cancelled": INTERRUPTED}
+_RUN = "take the inputs' columns from an earlier run's folder, where their files are missing"
 
 
 def add_commands(commands: Any) -> None:
@@ -32,6 +34,7 @@ def add_commands(commands: Any) -> None:
     plan = _add_command(commands, "plan", "check a workflow, and show its stages and merges")
     plan.set_defaults(handler=_plan)
     plan.add_argument("--out", metavar="DIR", type=Path, help="say what a run there would reuse")
+    _add_authoring(commands)
 
 
 def _add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
@@ -45,6 +48,51 @@ def _add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentPar
     add("--no-merge", action="store_true", help="give every job a scan of its own")
     add("--no-combine", action="store_true", help="shuffle rows without combining them first")
     return parser
+
+
+def _add_authoring(commands: Any) -> None:
+    """Commands whose modules are imported only when one of them runs."""
+
+    def command(name: str, summary: str, module: str = "checking") -> Any:
+        parser: argparse.ArgumentParser = commands.add_parser(
+            name, help=summary, description=summary
+        )
+        parser.set_defaults(
+            handler=lambda args: getattr(importlib.import_module(f"mrweb.cli.{module}"), name)(args)
+        )
+        return parser.add_argument
+
+    add = command("check", "find the faults of workflows, without their data")
+    add("files", metavar="WORKFLOW", type=Path, nargs="+", help="a workflow, or a file of chains")
+    add("--param", metavar="NAME=VALUE", action="append", default=[], type=pair, help="set one")
+    add("--run", metavar="DIR", type=Path, help=_RUN)
+
+    add = command("test", "run the cases in WORKFLOW.test.yaml")
+    add("paths", metavar="PATH", type=Path, nargs="*", help="workflows or folders (default: .)")
+    add("--update", action="store_true", help="record the present results as the expected ones")
+    add("--run", metavar="DIR", type=Path, help=_RUN)
+
+    command("schema", "print the JSON Schema of a workflow, for editors")
+
+    add = command("show", "print the first rows of a run's outputs")
+    add("folder", metavar="DIR", type=Path, help="a run's folder")
+    add("output", metavar="OUTPUT", nargs="?", help="one output (default: all)")
+    add("--rows", metavar="N", type=int, default=20, help="of each output (default: 20)")
+
+    push = command("push", "send workflows and the files that they name to a server", "syncing")
+    pull = command("pull", "fetch workflows and the files that they name from a server", "syncing")
+    for add in (push, pull):
+        add("files", metavar="FILE", type=Path, nargs="+", help="a workflow, or a file of chains")
+        add("--server", metavar="URL", type=_address, required=True, help="its token: MRWEB_TOKEN")
+        add("--dry-run", action="store_true", help="show what would change, and change nothing")
+        add("--force", action="store_true", help="replace changes that were made on the other side")
+    pull("--name", help="the workflow to fetch (default: the name in FILE)")
+
+
+def _address(text: str) -> str:
+    if not text.startswith(("http://", "https://")):
+        raise argparse.ArgumentTypeError("give an address that starts with http:// or https://")
+    return text.rstrip("/")
 
 
 def add_limits(parser: argparse.ArgumentParser, split_size: str) -> None:

@@ -45,6 +45,10 @@ class ChainIn(Schema):
     steps: list[Any] = Field(min_length=1)
 
 
+class ChainDraft(Schema):
+    document: ChainIn
+
+
 @functools.cache
 def _catalog() -> Answer:
     return design.catalog() | {"input": InputSpec.model_json_schema()}
@@ -78,10 +82,11 @@ def chains(request: HttpRequest) -> list[dict[str, Any]]:
 
 
 @post("/{int:id}/chain")
-def save_chain(request: HttpRequest, id: int, body: ChainIn) -> Answer:
+def save_chain(request: HttpRequest, id: int, body: ChainDraft) -> Answer:
     """Makes some steps of this workflow a chain of the library."""
     workflow = get_object_or_404(Workflow, pk=id)
-    file = library_changes.save_chain(gate.user_of(request), body.name, body.steps, workflow)
+    chain = body.document
+    file = library_changes.save_chain(gate.user_of(request), chain.name, chain.steps, workflow)
     return {"file": file.path}
 
 
@@ -100,6 +105,25 @@ def describe_saved(request: HttpRequest, id: int) -> Answer:
     return inspecting.describe(get_object_or_404(Workflow, pk=id).document())
 
 
+@get("/{int:id}/text")
+def text_saved(request: HttpRequest, id: int) -> Answer:
+    workflow = get_object_or_404(Workflow, pk=id)
+    return {"text": exchange.as_text(workflow, workflow.document())}
+
+
+@post("/{int:id}/text")
+def text_of_draft(request: HttpRequest, id: int, body: Draft) -> Answer:
+    return {"text": exchange.as_text(get_object_or_404(Workflow, pk=id), body.document)}
+
+
+@router.put("/{int:id}/text", include_in_schema=False)
+def keep_text(request: HttpRequest, id: int, body: Text) -> Answer:
+    """Keeps a text for its comments. What the workflow says changes only by a save."""
+    exchange.read(body.text)
+    Workflow.objects.filter(pk=get_object_or_404(Workflow, pk=id).pk).update(source=body.text)
+    return {}
+
+
 @get("/{int:id}/version")
 def current_version(request: HttpRequest, id: int) -> int:
     return get_object_or_404(Workflow.objects.only("version"), pk=id).version
@@ -114,10 +138,8 @@ def save_copy(request: HttpRequest, id: int, body: Draft) -> Answer:
 
 
 @get("/{int:id}/preview")
-def preview_saved(
-    request: HttpRequest, id: int, job: str, step: int | None = None, inner: int | None = None
-) -> Answer:
-    return inspecting.preview(get_object_or_404(Workflow, pk=id).document(), job, step, inner)
+def preview_saved(request: HttpRequest, id: int, job: str, step: int | None = None) -> Answer:
+    return inspecting.preview(get_object_or_404(Workflow, pk=id).document(), job, step)
 
 
 @post("/{int:id}/preview")

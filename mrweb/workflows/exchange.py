@@ -17,6 +17,16 @@ def read(text: str) -> Document:
     return document
 
 
+def without_layout(document: Document) -> Document:
+    return {key: value for key, value in document.items() if key != "layout"}
+
+
+def as_text(workflow: Workflow, draft: Document) -> str:
+    """A draft of the workflow as YAML, with the workflow's comments."""
+    check_storable(draft)
+    return engine.patching.patched(workflow.yaml_source, without_layout(draft))
+
+
 def download(workflow: Workflow) -> HttpResponse:
     """With its chains and its datasets' reading options, so that `mrweb run` does the same."""
     made = Library().bundle(document := workflow.document())
@@ -24,10 +34,9 @@ def download(workflow: Workflow) -> HttpResponse:
     resolved, locations, _ = resolve_draft(document)
     for name in locations:
         document["inputs"][name] |= resolved["inputs"][name]
-    source = "" if workflow.source.lstrip().startswith("{") else workflow.source  # that is JSON
     file = f"{slugify(workflow.name) or 'workflow'}.yaml"
     return HttpResponse(
-        engine.patching.patched(source, document),
+        engine.patching.patched(workflow.yaml_source, document),
         content_type="application/yaml; charset=utf-8",
         headers={"Content-Disposition": content_disposition_header(True, file)},
     )

@@ -24,7 +24,7 @@ class FileForm(forms.Form):
     text = forms.CharField(
         required=False,
         strip=False,
-        widget=forms.Textarea({"class": "mono", "rows": 20, "spellcheck": "false", "wrap": "off"}),
+        widget=forms.Textarea({"class": "mono", "rows": 16, "spellcheck": "false", "wrap": "off"}),
     )
     version = forms.IntegerField(widget=forms.HiddenInput)
 

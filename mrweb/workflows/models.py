@@ -49,8 +49,11 @@ class Workflow(models.Model):
     )
     #: The text that it was last given as, for its comments. The rows say what it is now.
     source = models.TextField(default="", editable=False)
-    #: Of its last push: the file's path in the repository, and the state that the push left.
+    #: Of its last push: the file's path in the repository, its name there, the hash of its text,
+    #: and the state that the push left.
     path = models.CharField(max_length=NAME_LENGTH, default="", editable=False)
+    pushed_name = models.CharField(max_length=NAME_LENGTH, default="", editable=False)
+    pushed_text = models.CharField(max_length=64, default="", editable=False)
     pushed = models.CharField(max_length=64, default="", editable=False)
     version = models.PositiveIntegerField(default=0, editable=False)
     created_by = models.ForeignKey(
@@ -87,6 +90,10 @@ class Workflow(models.Model):
         if outer := {job.name: job.document(jobs) for job in jobs if job.loop_id is None}:
             document["jobs"] = outer
         return document
+
+    @property
+    def yaml_source(self) -> str:
+        return "" if self.source.lstrip().startswith("{") else self.source
 
     def dataset_names(self) -> list[str]:
         return edit.datasets(json.loads(self.settings))

@@ -65,20 +65,16 @@ def _hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _without_layout(document: Document) -> Document:
-    return {key: value for key, value in document.items() if key != "layout"}
-
-
-def _state(document: Document) -> str:
-    """Moving a box in the designer is no change that a push could undo."""
-    return _hash(to_text(_without_layout(document)))
+def _state(document: Document, source: str) -> str:
+    """A comment counts. Moving a box in the designer is no change that a push could undo."""
+    return _hash(to_text([exchange.without_layout(document), source]))
 
 
 def _as_file(workflow: Workflow, path: str) -> str:
     """The workflow as a file at this path. It has a layout only if it was given with one."""
     document = workflow.document()
     if not (workflow.source and "layout" in engine.text.parse(workflow.source)):
-        document = _without_layout(document)
+        document = exchange.without_layout(document)
     return patching.patched(workflow.source, bundling.moved(document, "", posixpath.dirname(path)))
 
 
@@ -86,9 +82,8 @@ def _named(name: str, path: str) -> Workflow | None:
     """The workflow that was pushed under this name, even if it was renamed here, or that has it."""
     if not (name.isprintable() and path.isprintable()):
         return None
-    for workflow in Workflow.objects.filter(path=path).exclude(source="") if path else ():
-        if name in (workflow.name, engine.text.parse(workflow.source).get("name")):
-            return workflow
+    if pushed := Workflow.objects.filter(path=path, pushed_name=name).first():
+        return pushed
     found = list(Workflow.objects.filter(name=name))
     if len(found) > 1:
         raise HttpError(409, f"The server has {len(found)} workflows named {name}. Rename some.")
@@ -151,7 +146,12 @@ def _refuse_unseen_changes(
         a.sent.path
         for a in arrivals
         if a.stored
-        and _is_unseen(a.sent, _state(a.document), _state(a.stored.document()), a.stored.pushed)
+        and _is_unseen(
+            a.sent,
+            _state(a.document, a.sent.text),
+            _state(a.stored.document(), a.stored.source),
+            a.stored.pushed,
+        )
     ]
     paths += [
         sent.path
@@ -195,8 +195,14 @@ def _store(user: User, arrival: _Arrival) -> Pushed:
         document = document | {"layout": present["layout"]}
     if workflow is None or to_text(present) != to_text(document):
         workflow = saving.save_document(user, document, workflow, version=version, note=NOTE)
-    state = _state(workflow.document())
-    Workflow.objects.filter(pk=workflow.pk).update(source=sent.text, path=sent.path, pushed=state)
+    state = _state(workflow.document(), sent.text)
+    Workflow.objects.filter(pk=workflow.pk).update(
+        source=sent.text,
+        path=sent.path,
+        pushed=state,
+        pushed_name=workflow.name,
+        pushed_text=_hash(sent.text),
+    )
     return _answer(sent.path, old, sent.text, state, workflow.get_absolute_url())
 
 
@@ -216,9 +222,11 @@ def pull(path: str, name: str | None) -> Pull:
     library.check_path(path)
     workflow = _named(name, path) if name else Workflow.objects.filter(path=path).first()
     if workflow:
-        document, replaces = workflow.document(), [_hash(workflow.source)]
+        document, replaces = workflow.document(), [workflow.pushed_text]
         text = _as_file(workflow, path)
-        own = Pulled(path=path, text=text, state=_state(document), replaces=replaces)
+        own = Pulled(
+            path=path, text=text, state=_state(document, workflow.source), replaces=replaces
+        )
         paths = bundling.bundle(document, Library().read, every=True).files
     elif name or not (paths := Library().bundle_of(path).files):
         raise HttpError(404, f"The server has no workflow named {name}." if name else

@@ -77,6 +77,7 @@ def designer(request: HttpRequest, pk: int) -> HttpResponse:
         "document": to_text(workflow.document()),
         "canEdit": gate.allows(user, gate.Role.EDITOR),
         "canCode": gate.allows(user, gate.Role.CODER),
+        "hasComments": "#" in workflow.yaml_source,
         "urls": {
             "api": reverse("api:api-root"),
             "workflows": reverse("workflows:list"),

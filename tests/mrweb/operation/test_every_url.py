@@ -80,6 +80,9 @@ api:push                   POST    editor  422
 api:pull                   GET     viewer  422
 api:chains                 GET     viewer  200
 api:save_chain             POST    editor  422  workflow
+api:text_saved             GET     viewer  200  workflow
+api:text_of_draft          POST    editor  422  workflow
+api:keep_text              PUT     editor  422  workflow
 api:catalog                GET     viewer  200
 api:datasets               GET     viewer  200
 api:describe               POST    editor  422

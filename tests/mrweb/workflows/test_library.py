@@ -105,3 +105,11 @@ def test_an_export_has_its_comments_and_its_chains(file, coder, client_for):
     exported = client_for(coder).get(f"/api/v1/workflows/{workflow.pk}/export").text
     assert exported.startswith("# Why\njobs:\n  j: {from: t, steps: [use: tagged]}  # how\n")
     assert parse(exported)["chains"]["tagged"]["steps"][0]["python"]["modules"] == {"tag.py": CODE}
+
+
+def test_code_behind_chains_that_are_too_large_is_not_overlooked(file, editor, coder, monkeypatch):
+    workflow = save_document(coder, using({"use": "shell"}))
+    monkeypatch.setattr("engine.limits.EXPANDED_BYTES", 0)
+    with pytest.raises(PermissionDenied):
+        step = {"use": {"chain": "shell", "params": {"command": "sort"}}}
+        inspecting.preview_code(editor, workflow, using(step), "j", 0)

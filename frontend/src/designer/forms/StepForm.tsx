@@ -1,4 +1,6 @@
 import { ArrowDown, ArrowUp } from "lucide-react";
+import { ChainSteps } from "../chains/ChainSteps";
+import { SaveAsChain } from "../chains/SaveAsChain";
 import { exampleOf, type Step } from "../model/catalog";
 import { replaceStep } from "../model/edits";
 import { fromPlain, type Json, type Obj, setIn } from "../model/json";
@@ -76,6 +78,7 @@ export function StepForm({ job, index, step }: { job: Job; index: number; step: 
             disabled={index === job.steps.length - 1}
             onClick={() => nudgeStep(1)}
           />
+          <SaveAsChain />
           <Duplicate noun="step" />
           <Delete noun="step" />
         </>
@@ -90,6 +93,7 @@ export function StepForm({ job, index, step }: { job: Job; index: number; step: 
         <p className="notice">Changing this step needs the permission to write code.</p>
       )}
       <OtherProblems known={Object.keys(schemas)} values={settings} {...{ problems, onChange }} />
+      {step.kind === "use" && <ChainSteps {...{ job, index, step }} />}
       <SurroundingsContext value={surroundings}>
         <Settings
           values={settings}

@@ -1,6 +1,7 @@
 import { Boxes, Database, Repeat, Search } from "lucide-react";
 import { type KeyboardEvent, useState } from "react";
 import { carrying } from "../canvas/dragging";
+import { ChainPalette } from "../chains/ChainPalette";
 import { catalog, type Phase, type StepKind } from "../model/catalog";
 import { addInput, addJob, addLoop, addStep } from "../state/commands";
 import { page } from "../state/page";
@@ -93,6 +94,7 @@ export function Palette() {
           </div>
         ))
       )}
+      <ChainPalette search={search} />
     </aside>
   );
 }

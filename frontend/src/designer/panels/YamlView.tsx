@@ -1,14 +1,27 @@
-import { useMemo } from "react";
+import { useEffect, useMemo, useState } from "react";
 import { Editor } from "../forms/Editor";
 import { stringify } from "../model/json";
 import { useDesigner } from "../state/store";
-import { applyYaml, discardYaml, typeYaml, yamlOf } from "../state/yaml";
+import {
+  applyYaml,
+  discardYaml,
+  lacksComments,
+  loadComments,
+  typeYaml,
+  yamlOf,
+} from "../state/yaml";
 import { Action } from "../ui/Action";
 
 export function YamlView() {
   const doc = useDesigner((state) => state.doc);
   const unparsed = useDesigner((state) => state.unparsed);
-  const text = useMemo(() => yamlOf({ doc, unparsed }), [doc, unparsed]);
+  const [, setLoaded] = useState(doc);
+  const waits = !unparsed && lacksComments(doc);
+  useEffect(() => {
+    if (waits) void loadComments(doc).then(() => setLoaded(new Map(doc)));
+  }, [doc, waits]);
+  const text = useMemo(() => (waits ? null : yamlOf({ doc, unparsed })), [doc, unparsed, waits]);
+  if (text === null) return <section className="yaml-view" aria-label="YAML" aria-busy />;
   const isBehind = unparsed?.cause !== "conflict" && unparsed?.base !== stringify(doc);
   return (
     <section className="yaml-view" aria-label="YAML">
@@ -25,7 +38,7 @@ export function YamlView() {
           <Action onClick={discardYaml}>Discard these edits</Action>
         </div>
       ) : (
-        <p className="notes">Edits here change the same workflow. Comments are not kept.</p>
+        <p className="notes">Edits here change the same workflow.</p>
       )}
     </section>
   );

@@ -1,5 +1,6 @@
 import { Play } from "lucide-react";
 import { type SubmitEvent, useEffect, useState } from "react";
+import { ChainDialog } from "../chains/SaveAsChain";
 import { Editor, Locked } from "../forms/Editor";
 import { kindOfValue } from "../forms/lists";
 import { asObj, asText } from "../model/json";
@@ -172,7 +173,7 @@ function KeysDialog() {
   );
 }
 
-const DIALOGS = { run: RunDialog, history: HistoryDialog, keys: KeysDialog };
+const DIALOGS = { run: RunDialog, history: HistoryDialog, keys: KeysDialog, chain: ChainDialog };
 
 export function Dialogs() {
   const name = useDesigner((state) => state.dialog);

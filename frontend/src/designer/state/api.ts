@@ -14,7 +14,16 @@ export interface Description {
   problems: Problem[];
   warnings: string[];
   inputs: Record<string, Column[]>;
-  jobs: Record<string, { columns: (Column[] | null)[]; outputs: Record<string, Column[]> }>;
+  jobs: Record<
+    string,
+    {
+      columns: (Column[] | null)[];
+      outputs: Record<string, Column[]>;
+      chained: { index: number; step: unknown }[];
+    }
+  >;
+  /** The library's file of each chain that the workflow includes. */
+  chains: Record<string, string>;
   plan: Plan | null;
 }
 

@@ -68,9 +68,19 @@ function subjectOf({ doc, selection }: State): { job: string; step: number | nul
   return { job: selection.job, step: selection.step ?? (last < 0 ? null : last) };
 }
 
+/** Which of a chain's steps to preview, while its `use` step is selected. */
+let inner: number | null = null;
+
+export function previewInside(step: number | null): void {
+  inner = step;
+  subjects++;
+  refresh(0);
+}
+
 function ask(doc: Obj, job: string, step: number | null, runCode: boolean): Promise<Preview> {
   const path = `designer/${page.id}/preview`;
-  if (page.canEdit) return call("POST", path, { document: doc, job, step, run_code: runCode });
+  if (page.canEdit)
+    return call("POST", path, { document: doc, job, step, inner, run_code: runCode });
   const query = new URLSearchParams(step === null ? { job } : { job, step: `${step}` });
   return call("GET", `${path}?${query}`);
 }
@@ -105,6 +115,7 @@ export async function startChecking(): Promise<void> {
       now.doc !== before.doc && !same(withoutLayout(now.doc), withoutLayout(before.doc));
     const moved = now.formKey !== before.formKey;
     if (!edited && !moved) return;
+    if (moved) inner = null;
     subjects++;
     setState({ preview: moved || !now.preview ? null : { ...now.preview, current: false } });
     if (edited) recheck();

@@ -6,6 +6,7 @@ export interface Page {
   document: string;
   canEdit: boolean;
   canCode: boolean;
+  hasComments: boolean;
   urls: Record<"api" | "workflows" | "datasets" | "runs" | "schedule", string>;
 }
 

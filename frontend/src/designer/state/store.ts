@@ -43,7 +43,7 @@ export interface State extends Moment {
   view: "canvas" | "yaml";
   unparsed: Unparsed | null;
   tab: "preview" | "problems" | "plan";
-  dialog: "run" | "history" | "keys" | null;
+  dialog: "run" | "history" | "keys" | "chain" | null;
   toast: { text: string } | null;
 }
 

@@ -5,6 +5,7 @@ import { asObj, type Obj, type Path, parse, same, setIn, stringify } from "../mo
 import { merge } from "../model/merge";
 import { toYaml, withoutLayout } from "../model/yaml";
 import { callForDocument, isOutage, messageOf } from "./api";
+import { fetchCommented, keepComments, needsFetching } from "./comments";
 import { closeRevision } from "./saving";
 import { edit, getState, type State, setState, type Unparsed } from "./store";
 
@@ -18,6 +19,15 @@ let applied: { text: string; doc: Obj } | null = null;
 export function yamlOf({ doc, unparsed }: Pick<State, "doc" | "unparsed">): string {
   if (unparsed) return unparsed.text;
   return applied && same(applied.doc, withoutLayout(doc)) ? applied.text : toYaml(doc);
+}
+
+/** Whether the document's text has comments that `loadComments` must fetch first. */
+export const lacksComments = (doc: Obj) =>
+  needsFetching() && !(applied && same(applied.doc, withoutLayout(doc)));
+
+export async function loadComments(doc: Obj): Promise<void> {
+  const text = (await fetchCommented(doc)) ?? toYaml(doc);
+  if (getState().doc === doc) applied = { text, doc: withoutLayout(doc) };
 }
 
 export function typeYaml(text: string): void {
@@ -65,6 +75,7 @@ export async function applyYaml(overrule = false): Promise<void> {
     edit(setIn(merged, ["layout"], layout), conflicts.length ? "" : "yaml");
   }
   setState({ unparsed: null });
+  keepComments(text);
 }
 
 export const discardYaml = () => setState({ unparsed: null });

@@ -12,6 +12,7 @@ import {
   FileOutput,
   Funnel,
   Hash,
+  Link2,
   ListTree,
   ListX,
   type LucideIcon,
@@ -58,6 +59,7 @@ const ICONS = new Map<string, LucideIcon>([
   ["tokenize", WholeWord],
   ["top", Trophy],
   ["unpivot", Rows3],
+  ["use", Link2],
   ["window", PanelsTopLeft],
 ]);
 const BY_PHASE = { map: ArrowRight, shuffle: Shuffle, output: FileOutput };
