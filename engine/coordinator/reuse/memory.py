@@ -15,6 +15,7 @@ from engine.digest import digest
 from engine.inputs import InputFile
 from engine.inputs.source import Fragment
 from engine.sizes import parse_size
+from engine.steps.registry import KINDS
 from engine.storage.cache import CACHE, DEFAULT_BYTES, Cache
 from engine.storage.contents import Contents
 from engine.storage.files import Stamp
@@ -126,8 +127,12 @@ def are_unchanged(modules: Mapping[str, list[int] | None]) -> bool:
     return all(then and stamp(path) == then for path, then in modules.items())
 
 
-@functools.cache
 def versions() -> str:
+    return digest([_own_versions(), KINDS.plugin_versions])
+
+
+@functools.cache
+def _own_versions() -> str:
     """The engine counts by its source, which can change while its version doesn't."""
     source = hashlib.sha256()
     for path in sorted(

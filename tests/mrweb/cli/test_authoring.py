@@ -186,3 +186,5 @@ assert "### mask" in reference()
         return subprocess.check_output(command, text=True, env=os.environ | {"PYTHONPATH": path})
 
     assert run() == "***3456 None\n"
+    change(site / "mrweb_mask/__init__.py", "all but the end", "most")
+    assert run() == "***3456 mrweb or one of its libraries has changed\n"
