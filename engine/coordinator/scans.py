@@ -46,13 +46,11 @@ class InputScan:
     def tasks(self) -> Iterator[TaskInput]:
         """A job's splits are the same whichever jobs it is merged with."""
         idle = dict.fromkeys(self._wanted)
-        for split in inputs.packed(self._source, self._size, self._fragments):
-            for some in (
-                [(f,) for f in split.fragments] if self._file_by_file else [split.fragments]
-            ):
-                for fragments, jobs in self._shares(some):
-                    idle = {job: None for job in idle if job not in jobs}
-                    yield _task(replace(split, fragments=fragments), jobs)
+        splits = inputs.packed(self._source, self._size, self._fragments)
+        for split in self._for_mappers(splits) if self._file_by_file else splits:
+            for fragments, jobs in self._shares(split.fragments):
+                idle = {job: None for job in idle if job not in jobs}
+                yield _task(replace(split, fragments=fragments), jobs)
         if idle:  # even without rows, a task must make their empty outputs
             nothing = Fragment(self._source.files[0], 0, 0, 0, first=True, last=True)
             yield _task(Split(self._source.recipe, (nothing,)), list(idle))
@@ -74,6 +72,19 @@ class InputScan:
                 f"{done.result.header_again}: the header comes again, and is left out wherever it "
                 "does. To read such rows as data, set extra_rows: keep.",
             )
+
+    def _for_mappers(self, splits: Iterator[Split]) -> Iterator[Split]:
+        """As in Hadoop, each sees one file, and the whole of a compressed one other than bzip2."""
+        for split in splits:
+            fragment, *others = split.fragments
+            is_packed = fragment.file.compression not in (None, ".bz2")
+            if is_packed and not fragment.last and self._source.format == "bytes":
+                whole = self.unpacking.filled(split)[0]
+                while not whole.fragments[0].last:
+                    whole = inputs.join_splits(whole, self.unpacking.filled(next(splits))[0])
+                yield whole
+            else:
+                yield from (replace(split, fragments=(f,)) for f in (fragment, *others))
 
     def _fragments(self, file: InputFile) -> Iterator[Fragment]:
         is_wanted = any(id(file) in files for files in self._wanted.values())

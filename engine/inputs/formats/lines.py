@@ -1,15 +1,23 @@
 """`lines` and `bytes`: a row a line."""
 
 import bisect
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import cast
+
+import pyarrow as pa
 
 from engine.inputs import scanner, streams
 from engine.inputs.errors import BadRecord
 from engine.inputs.formats.base import Batch, Cell, Found, Parsed, ReadContext, place
-from engine.inputs.scanner import BYTES, LINE, Records, Wanted
+from engine.inputs.scanner import BYTES, LINE, Records, Scanned, Wanted
 from engine.inputs.source import Fragment
 
 
 def parse(context: ReadContext) -> Parsed:
+    first, *others = context.fragments
+    if context.recipe.format == "bytes" and len(first.chunks) > 1 and not others:
+        return _a_chunk_at_a_time(context, first)
     parsed = Parsed()
     texts = [streams.load(fragment) for fragment in context.fragments]
     bad: list[list[int]] = [[] for _ in texts]
@@ -33,6 +41,27 @@ def parse(context: ReadContext) -> Parsed:
     parsed.batches.append(Batch(context.fragments, view, cells, counts, find, passed=passed))
     parsed.lines = streams.lines_above(context.fragments[-1]) + scanned.line_ends + len(bad[-1])
     return parsed
+
+
+def _a_chunk_at_a_time(context: ReadContext, fragment: Fragment) -> Parsed:
+    """For a mapper that gets the whole of a compressed file, which may not fit in memory."""
+
+    def scans() -> Iterator[Scanned]:
+        for chunk in fragment.chunks:
+            end = fragment.start + chunk.stat().st_size
+            text = streams.load(replace(fragment, end=end, chunks=(chunk,)))
+            yield cast(Scanned, scanner.scan([text], None, [Records(0, {"line": Wanted(BYTES)})]))
+
+    def rows() -> pa.RecordBatchReader:
+        batches = (batch for scanned in scans() for batch in scanned.tables[0].to_batches())
+        return pa.RecordBatchReader.from_batches(pa.schema({"line": pa.binary_view()}), batches)
+
+    def find(_: int, records: list[int]) -> list[Found]:
+        return [Found(place(fragment, record), "") for record in records]
+
+    counts, ends = zip(*((s.counts[0], s.line_ends) for s in scans()), strict=True)
+    batch = Batch([fragment], context.view(rows), {"line": Cell("line")}, [sum(counts)], find)
+    return Parsed([batch], lines=streams.lines_above(fragment) + sum(ends))
 
 
 def _decodable(

@@ -385,3 +385,17 @@ def test_the_designer_previews_on_request_and_takes_no_paths(run, tmp_path):
     assert shown["out"]["rows"] == [["a\t1"], ["b\t2"]]
     (problem,) = describe(workflow({"files": [str(tmp_path / "data/a")]}), inputs)["problems"]
     assert "only a workflow file can have files beside it" in problem["message"]
+
+
+def test_a_mapper_gets_the_whole_of_a_compressed_file(run):
+    text = b"".join(b"%d\n" % n for n in range(5000))
+    files = {"in/a.gz": gzip.compress(text), "in/b.gz": gzip.compress(b"x\n"), "in/c": b"y\n" * 600}
+    steps = [{"streaming": {"mapper": "wc -l", "reducer": "NONE"}}, {"output": "o"}]
+    document = {
+        "inputs": {"t": {"path": "in", "format": "bytes"}},
+        "jobs": {"a": {"from": "t", "steps": steps}},
+    }
+    for _ in range(2):  # the second time, the text comes from the cache
+        result = run(document, files, split_size=1000, out=run.folder / "out", overwrite=True)
+        assert [int(line) for (line,) in result.rows("o")] == [5000, 1, 500, 100]
+        assert result.counters()["a"]["engine"]["input_records"] == 5601
