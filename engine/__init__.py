@@ -38,10 +38,12 @@ if TYPE_CHECKING:
     from engine.inputs.spec import InputSpec as InputSpec
     from engine.limits import WORKFLOW_BYTES as WORKFLOW_BYTES
     from engine.report import Amounts as Amounts
+    from engine.report import BadRecordGroup as BadRecordGroup
     from engine.report import CheckReport as CheckReport
     from engine.report import JobReport as JobReport
     from engine.report import PlanSummary as PlanSummary
     from engine.report import Report as Report
+    from engine.results.charts import Choice as Choice
     from engine.results.export import Piece as Piece
     from engine.results.export import pieces_of as pieces_of
     from engine.results.folder import LOG as LOG

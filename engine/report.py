@@ -33,6 +33,10 @@ class OutputReport(TypedDict):
     decimal: NotRequired[str]
     compression: NotRequired[str]
     workbook: NotRequired[str]
+    #: The columns that it was grouped by, those made of aggregates, and those of them that rank it.
+    keys: NotRequired[list[str]]
+    measures: NotRequired[list[str]]
+    ranking: NotRequired[list[str]]
 
 
 class CheckReport(TypedDict):
@@ -46,6 +50,15 @@ class CheckReport(TypedDict):
     message: str
     #: The output that holds the first offending rows, if there are any.
     output: str | None
+
+
+class BadRecordGroup(TypedDict):
+    """Bad records whose reasons differ only in the value that they quote."""
+
+    reason: str
+    count: int
+    #: The first few, as FILE line N: text.
+    examples: list[str]
 
 
 class ErrorPlace(TypedDict):
@@ -85,6 +98,8 @@ class JobReport(TypedDict):
     #: Empty until all the job's rows have been through them.
     checks: list[CheckReport]
     reusable: NotRequired[Reusable]
+    #: If it failed: the bad records that it had met by then.
+    bad_records: NotRequired[list[BadRecordGroup]]
 
 
 class InputReport(TypedDict):

@@ -3,6 +3,7 @@ from collections.abc import Callable
 from http import HTTPStatus
 
 from django.conf import settings
+from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
@@ -74,7 +75,11 @@ def api_errors_as_json(get_response: Handler) -> Handler:
     def respond(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
         status, is_json = response.status_code, "json" in response.get("Content-Type", "")
-        if request.path.startswith(API) and status >= 400 and not is_json:
+        if not request.path.startswith(API) or status < 400:
+            return response
+        if request.method == "GET" and request.headers.get("Accept", "").startswith("text/html"):
+            return _error_page(request, response)
+        if not is_json:
             detail = API_ERRORS.get(status, f"{HTTPStatus(status).phrase}.")
             response.content = json.dumps({"detail": detail})
             response["Content-Type"] = "application/json"
@@ -82,6 +87,18 @@ def api_errors_as_json(get_response: Handler) -> Handler:
         return response
 
     return respond
+
+
+def _error_page(request: HttpRequest, response: HttpResponse) -> HttpResponse:
+    """For a person who followed a link into the API, such as a download's."""
+    status, detail = response.status_code, "There is nothing here. It may have been deleted."
+    if status == HTTPStatus.UNAUTHORIZED:
+        return redirect_to_login(request.get_full_path())
+    if status != HTTPStatus.NOT_FOUND:
+        is_json = "json" in response.get("Content-Type", "")
+        detail = json.loads(response.content)["detail"] if is_json else API_ERRORS.get(status, "")
+    context = {"title": HTTPStatus(status).phrase.capitalize(), "detail": detail}
+    return render(request, "runs/unavailable.html", context, status=status)
 
 
 class BodyLimit(MiddlewareMixin):

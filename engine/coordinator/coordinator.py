@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from engine import limits
 from engine.coordinator import dependence
@@ -26,8 +27,8 @@ from engine.ops import only
 from engine.planner.explain import all_stages, summary
 from engine.planner.passes import plan
 from engine.planner.plan import Passes, Plan, Scan, Stage
-from engine.report import JobReport, Report
-from engine.results import checks
+from engine.report import JobReport, OutputReport, Report
+from engine.results import checks, roles
 from engine.results.folder import EARLIER
 from engine.results.publisher import Publisher, assemble
 from engine.sql.types import Schema
@@ -206,6 +207,9 @@ class Coordinator:
             name: assemble(output, staging / name)
             for name, output in (job.outputs | job.offenders).items()
         }
+        for name, own_roles in roles.of_outputs(self._context.checked, job.job).items():
+            if name in outputs:
+                outputs[name] = cast(OutputReport, outputs[name] | own_roles)
         # The job ends by this commit, so its report is written as it is about to be.
         own = report["jobs"][job.job.name] = job.report() | {
             "status": "failed" if job.error else "succeeded",

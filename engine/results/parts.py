@@ -43,6 +43,10 @@ class Parts:
     spelling: Spelling
     #: The file that has it as a sheet.
     workbook: Path | None
+    #: As in its report. An output of 0.1.0 has none.
+    keys: tuple[str, ...] = ()
+    measures: tuple[str, ...] = ()
+    ranking: tuple[str, ...] = ()
 
     @property
     def rows(self) -> int:

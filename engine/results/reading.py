@@ -15,11 +15,16 @@ class Output(Parts):
     """A published output. What can't be done with it raises OutputError."""
 
     page = pages.page
+    numbered_page = pages.numbered_page
     chart = charts.chart
     check_fits = export.check_fits
     pieces = export.pieces
     converted = export.converted
     as_parquet = export.as_parquet
+
+    @property
+    def is_drawable(self) -> bool:
+        return 2 <= self.rows <= charts.MAX_ROWS
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class RunFolder:
             self.scratch,
             Spelling(**{key: report[key] for key in vars(Spelling()) if key in report}),
             next((p for p in self.path.glob("*.xlsx") if p.stem.lower() == workbook), None),
+            *(tuple(report.get(role, ())) for role in ("keys", "measures", "ranking")),
         )
 
     def write_workbook(self, sheets: Mapping[str, Mapping[str, Any]], target: Path) -> None:

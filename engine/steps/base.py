@@ -145,6 +145,22 @@ class Keyed:
     def columns(self) -> list[str]:
         return list(self.named.values())
 
+    def grouping(self, rollup: bool = False) -> "Grouping":
+        types = {column: self.scope.columns[column] for column in self.columns}
+        return Grouping(self.named, types, self.prepare, rollup)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Says that a step's outgoing row depends only on the incoming rows that have its key."""
+
+    #: As in `Keyed.named`, and the types of those columns.
+    keys: dict[str, str]
+    types: Schema
+    #: Computes those that the incoming rows lack.
+    prepare: Select
+    rollup: bool = False
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -184,6 +200,7 @@ class Link:
     division: tuple[bool, str] | None = None
     #: The tree of a condition that each row which it passes on has met.
     keeps: Node | None = field(default=None, compare=False)
+    grouping: Grouping | None = field(default=None, compare=False)
 
 
 class Step(BaseModel):

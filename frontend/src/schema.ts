@@ -82,6 +82,7 @@ export interface LiveJob {
     [k: string]: number;
   } | null;
   checks: CheckReport[];
+  bad_records: BadRecordGroup[];
 }
 export interface CheckReport {
   name: string;
@@ -92,6 +93,14 @@ export interface CheckReport {
   offending: number;
   message: string;
   output: string | null;
+}
+/**
+ * Bad records whose reasons differ only in the value that they quote.
+ */
+export interface BadRecordGroup {
+  reason: string;
+  count: number;
+  examples: string[];
 }
 export interface OutputOut {
   name: string;

@@ -11,6 +11,7 @@ from ninja import Field, Path, Query, Router, Status
 from ninja.errors import HttpError
 from ninja.pagination import paginate
 
+import engine
 from engine import pieces_of
 from mrweb.accounts import gate
 from mrweb.runs import live, schemas, submission
@@ -126,13 +127,20 @@ def get_rows(
     limit: Annotated[int, Field(ge=1, le=1000)] = 100,
     sort: Text = "",
     descending: bool = False,
+    column: Text = "",
+    value: Text | None = None,
 ) -> dict[str, Any]:
-    """A page of rows, in the files' order or sorted by one column."""
-    output = _output(run_id, name)
+    """A page of rows, in the files' order or sorted by one column.
+
+    With `column`, only the rows in which it has `value`, or is null if none is given.
+    """
+    output, only = _output(run_id, name), (column, value) if column else None
+    page = output.open().numbered_page(offset, limit, sort, descending, only)
     return {
         "columns": schemas.OutputOut.resolve_columns(output),
-        "count": output.rows,
-        "rows": output.open().page(offset, limit, sort, descending),
+        "count": page.total,
+        "numbers": page.numbers,
+        "rows": page.rows,
     }
 
 
@@ -165,9 +173,25 @@ def use_as_dataset(
 
 
 @router.get("/{int:run_id}/outputs/{name}/chart", include_in_schema=False)
-def get_chart(request: HttpRequest, run_id: Path[Id], name: Path[Text], value: Text = "") -> Any:
-    chart = _output(run_id, name).open().chart(value)
-    return {"chart": chart and asdict(chart)}
+def get_chart(request: HttpRequest, run_id: Path[Id], name: Path[Text], choice: Text = "") -> Any:
+    output, chosen = _output(run_id, name), None
+    if text := choice or output.chosen_chart():
+        try:
+            given = schemas.ChartIn.model_validate(json.loads(text))
+        except (ValueError, RecursionError):
+            raise HttpError(422, "choice must be a chart's settings, as JSON.") from None
+        chosen = engine.Choice(given.kind, tuple(given.labels), given.value, given.series)
+    rows = output.open()
+    chart = rows.chart(chosen)
+    return {"chart": chart and asdict(chart), "drawable": rows.is_drawable}
+
+
+@router.put("/{int:run_id}/outputs/{name}/chart", include_in_schema=False)
+def keep_chart(
+    request: HttpRequest, run_id: Path[Id], name: Path[Text], body: schemas.ChartIn
+) -> Any:
+    Output.objects.filter(pk=_output(run_id, name).pk).update(chart=body.model_dump_json())
+    return {}
 
 
 @router.get("/{int:run_id}/live", response=live.LiveRun)

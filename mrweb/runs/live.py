@@ -7,7 +7,7 @@ from django.urls import reverse
 from ninja import Schema
 from typing_extensions import TypedDict
 
-from engine import CheckReport, PlanSummary, Setting, remedy
+from engine import BadRecordGroup, CheckReport, PlanSummary, Setting, remedy
 from mrweb.runs.execution import queue
 from mrweb.runs.execution.recorder import MAX_TASKS
 from mrweb.runs.models import JobReport, Json, Run
@@ -62,6 +62,7 @@ class LiveJob(TypedDict):
     seconds: float | None
     shuffled: dict[str, int] | None
     checks: list[CheckReport]
+    bad_records: list[BadRecordGroup]
 
 
 class LiveRun(Schema):
@@ -141,6 +142,7 @@ def _job(run: Run, job: JobReport, progress: Json) -> Json:
         "counters": {group: _texts(values) for group, values in counters(run, job).items()},
         "rounds": [_texts(values) for values in rounds],
         "checks": report.get("checks", []),
+        "bad_records": report.get("bad_records", []),
         "link": _designer_link(run, report),
         **{key: report.get(key) for key in _AS_REPORTED},
     }

@@ -201,6 +201,7 @@ class Output(models.Model):
     bytes = models.BigIntegerField()
     rejects = models.BooleanField(default=False)
     layout = models.TextField(help_text="Its columns, partition columns and part files.")
+    chart = models.TextField(blank=True, default="", help_text="The one that was chosen, as JSON.")
 
     class Meta:
         ordering = ["pk"]
@@ -212,6 +213,13 @@ class Output(models.Model):
     @property
     def columns(self) -> dict[str, str]:
         return dict(json.loads(self.layout)["columns"])
+
+    def chosen_chart(self) -> str:
+        """Its own, or else the latest that was chosen for this output of its workflow."""
+        if self.chart or not self.run.workflow_id:
+            return self.chart
+        alike = Output.objects.filter(run__workflow=self.run.workflow_id, name=self.name)
+        return alike.exclude(chart="").values_list("chart", flat=True).last() or ""
 
     def open(self) -> "engine.Output":
         report = json.loads(self.layout) | {"format": self.format}

@@ -101,8 +101,16 @@ class RunDetail(RunOut):
 
 class Rows(Schema):
     columns: list[Column]
-    count: int = Field(description="All the output's rows")
+    count: int = Field(description="All the output's rows, or all that match")
+    numbers: list[int] = Field(description="Each row's place in the output's files, from 1")
     rows: list[list[str | None]] = Field(description="Values as text, cut at 2,000 characters")
+
+
+class ChartIn(Schema):
+    kind: Literal["bars", "line", "scatter"]
+    labels: list[Text] = Field(min_length=1, max_length=3)
+    value: Text = ""
+    series: Text = ""
 
 
 class DatasetIn(Schema):

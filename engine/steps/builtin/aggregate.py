@@ -62,4 +62,5 @@ class Aggregate(Step):
         columns = {key: link.columns[column] for key, column in keyed.named.items()}
         columns |= {column: link.columns[column] for column in nodes}
         naming = Select({k: Expression.column(c) for k, c in keyed.named.items() if k != c})
-        return replace(link, columns=columns, ops=[keyed.prepare, *link.ops, naming])
+        ops = [keyed.prepare, *link.ops, naming]
+        return replace(link, columns=columns, ops=ops, grouping=keyed.grouping(self.rollup))

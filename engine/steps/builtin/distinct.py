@@ -40,4 +40,5 @@ class Distinct(Step):
         first = _FirstOfEachKey(Ordering.of([], scope, keys))
         combiner = [first] if scope.combine else []
         ops: list[Prunable] = [*combiner, Shuffle(scope.columns, by_hash(keys)), first]
-        return Link(keyed.visible, [keyed.prepare, *ops], ordered=False)
+        grouping = (keyed if self.by else scope.keyed({key: key for key in keys})).grouping()
+        return Link(keyed.visible, [keyed.prepare, *ops], ordered=False, grouping=grouping)

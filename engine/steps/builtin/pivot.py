@@ -93,6 +93,7 @@ class Pivot(Step):
             [keyed.prepare, Select({_ACROSS: group}), *cells.ops, rows, Select(naming | named)],
             ordered=False,
             combiner=combiner,
+            grouping=keyed.grouping(),
             spread=None if titles else Spread(across.type, empty),
         )
 

@@ -78,7 +78,7 @@ class Window(Step):
             order.select(columns=calls, helpers=sums.helpers),
             Select(values),
         )
-        return Link(keyed.visible | types_of(values), ops, ordered=False)
+        return Link(keyed.visible | types_of(values), ops, ordered=False, grouping=keyed.grouping())
 
     def _frame(self, scope: Scope) -> str:
         frame = " ".join((self.frame or "").split())

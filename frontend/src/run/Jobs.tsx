@@ -5,8 +5,7 @@ import { Status } from "./Status";
 import type { Job, Run } from "./state";
 
 /** The engine's counters read as words; the user's keep their spelling. */
-export const counterLabel = (group: string, name: string) =>
-  group === "engine" ? sentence(name) : name;
+const counterLabel = (group: string, name: string) => (group === "engine" ? sentence(name) : name);
 
 export function Jobs({ run }: { run: Run }) {
   return (
@@ -40,7 +39,10 @@ function JobCard({ job }: { job: Job }) {
         {groups.length === 0 && <p className="muted small">Nothing counted.</p>}
         {groups.map(([group, counters]) => (
           <div key={group}>
-            <h3 className="eyebrow">{group}</h3>
+            <h3 className="eyebrow">
+              {group}
+              {job.rounds.length > 1 && `, summed over ${job.rounds.length} rounds`}
+            </h3>
             <dl className="counters">
               {Object.entries(counters).map(([name, value]) => (
                 <Fragment key={name}>

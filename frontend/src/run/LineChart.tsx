@@ -5,6 +5,8 @@ export interface Point {
   x: number;
   label: string;
   text: string;
+  /** Its series. */
+  name?: string;
 }
 
 const [WIDTH, HEIGHT] = [420, 210];
@@ -14,7 +16,8 @@ const tickText = (value: number) =>
   value && Math.abs(value) < 0.001 ? value.toExponential() : compact(value);
 
 /** `points` are in the order of x. The one nearest the pointer, or else the last, is spelled out. */
-export function LineChart({ title, points }: { title: string; points: Point[] }) {
+export function LineChart(props: { title: string; points: Point[]; dots?: boolean }) {
+  const { title, points, dots } = props;
   const [pointed, setPointed] = useState<Point>();
   const [first, last] = [points[0], points.at(-1)];
   if (!first || !last) return null;
@@ -30,7 +33,8 @@ export function LineChart({ title, points }: { title: string; points: Point[] })
     LEFT + ((point.x - first.x) / (last.x - first.x || 1)) * (RIGHT - LEFT);
   const y = (value: number | string) =>
     BOTTOM - ((Number(value) - low) / (high - low)) * (BOTTOM - TOP);
-  const line = points.map((point) => `${x(point)},${y(point.text)}`).join(" ");
+  const line = (own: Point[]) => own.map((point) => `${x(point)},${y(point.text)}`).join(" ");
+  const names = [...new Set(points.map((point) => point.name))].sort();
   const shown = pointed ?? last;
 
   const follow = (event: PointerEvent<SVGSVGElement>) => {
@@ -57,11 +61,21 @@ export function LineChart({ title, points }: { title: string; points: Point[] })
           </text>
         </g>
       ))}
-      <polygon points={`${LEFT},${y(0)} ${line} ${x(last)},${y(0)}`} />
-      <polyline points={line} />
-      {(points.length > 30 ? [shown] : points).map((point) => (
-        <circle key={point.x} cx={x(point)} cy={y(point.text)} r={point === shown ? 4 : 2.5} />
-      ))}
+      {!dots && names.length === 1 && (
+        <polygon points={`${LEFT},${y(0)} ${line(points)} ${x(last)},${y(0)}`} />
+      )}
+      {names.map((name, index) => {
+        const own = points.filter((point) => point.name === name);
+        const marked = dots || own.length <= 30 ? own : own.filter((point) => point === shown);
+        return (
+          <g key={name ?? ""} className={name ? `colour-${index}` : undefined}>
+            {!dots && <polyline points={line(own)} />}
+            {marked.map((point, at) => (
+              <circle key={at} cx={x(point)} cy={y(point.text)} r={point === shown ? 4 : 2.5} />
+            ))}
+          </g>
+        );
+      })}
       <text x={LEFT} y={HEIGHT - 4}>
         {first.label}
       </text>
@@ -69,7 +83,8 @@ export function LineChart({ title, points }: { title: string; points: Point[] })
         {last !== first && last.label}
       </text>
       <text x={RIGHT} y={11} textAnchor="end">
-        {shown.label}: <tspan>{rounded(shown.text)}</tspan>
+        {[shown.label, shown.name].filter(Boolean).join(" · ")}:{" "}
+        <tspan>{rounded(shown.text)}</tspan>
       </text>
     </svg>
   );

@@ -52,14 +52,22 @@ function Progress({ run }: { run: Run }) {
   );
 }
 
-/** From the pace of the last half minute, since stages go at different speeds. */
+/**
+ * From the pace of the last half minute, since stages go at different speeds. One small task that
+ * ends early says nothing of the others, so it takes some steps of progress, and a recent one.
+ */
 function useSecondsLeft({ seconds, done, total }: Run) {
-  const seen = useRef([{ seconds: 0, done: 0 }]).current;
+  const seen = useRef<{ seconds: number; done: number }[]>([]).current;
   if (!seconds || !done || done >= total) return null;
   if (seen.at(-1)?.done !== done) seen.push({ seconds, done });
-  const since = seen.findLast((each) => each.seconds < seconds - 30 && each.done < done);
-  const pace = (done - (since?.done ?? 0)) / (seconds - (since?.seconds ?? 0));
-  return seconds < 1 ? null : (total - done) / pace;
+  const [since, last] = [
+    seen.findLast((each) => each.seconds < seconds - 30) ?? seen[0],
+    seen.at(-1),
+  ];
+  if (!since || !last || seen.length < 4 || done - since.done < total / 100) return null;
+  const watched = last.seconds - since.seconds;
+  if (watched < 2 || seconds - last.seconds > watched / 2) return null;
+  return ((total - done) * watched) / (done - since.done);
 }
 
 function Figures({ run }: { run: Run }) {

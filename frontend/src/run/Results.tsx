@@ -4,16 +4,22 @@ import { outputPath } from "./api";
 import { checksOf } from "./Checks";
 import { Download } from "./Download";
 import { Empty } from "./Empty";
-import { digits, plural } from "./format";
-import { counterLabel } from "./Jobs";
+import { plural, rounded } from "./format";
 import { OutputChart } from "./OutputChart";
 import { firstPageHeight, Rows } from "./Rows";
-import { isActive, type Output, type Run } from "./state";
+import { isActive, type Job, type Output, type Run } from "./state";
 import { UseAsDataset } from "./UseAsDataset";
+
+/** Bad records come last, and only if there are any. */
+export const shownOutputs = (run: Run) =>
+  run.outputs
+    .filter((output) => output.rows || !output.rejects)
+    .sort((a, b) => Number(a.rejects) - Number(b.rejects));
 
 export function Results({ run, canEdit }: { run: Run; canEdit: boolean }) {
   if (isActive(run)) return <Empty title="Not yet">Results appear when the run ends.</Empty>;
-  if (run.outputs.length === 0) {
+  const outputs = shownOutputs(run);
+  if (outputs.length === 0) {
     return (
       <Empty title="No results">
         {run.status === "succeeded"
@@ -22,7 +28,6 @@ export function Results({ run, canEdit }: { run: Run; canEdit: boolean }) {
       </Empty>
     );
   }
-  const outputs = run.outputs.toSorted((a, b) => Number(a.rejects) - Number(b.rejects));
   const jump = (name: string) => document.getElementById(`output-${name}`)?.scrollIntoView();
   return (
     <>
@@ -53,7 +58,7 @@ function OutputCard(props: { run: Run; output: Output; canEdit: boolean; eager: 
   const path = outputPath(run.id, output.name);
   const [card, near] = useNearScreen(props.eager);
   const check = checksOf(run).find((each) => each.output === output.name);
-  const groups = run.jobs.find((job) => job.name === output.job)?.counters ?? {};
+  const job = run.jobs.find((each) => each.name === output.job);
   return (
     <section
       ref={card}
@@ -81,19 +86,35 @@ function OutputCard(props: { run: Run; output: Output; canEdit: boolean; eager: 
       </div>
       <div className="output-body" style={near ? undefined : { height: firstPageHeight(output) }}>
         {near && <Rows path={path} output={output} />}
-        {near && !output.rejects && <OutputChart path={path} />}
-      </div>
-      <dl className="output-counters" hidden={output.rejects}>
-        {Object.entries(groups).flatMap(([group, counters]) =>
-          Object.entries(counters).map(([name, value]) => (
-            <div key={`${group} ${name}`}>
-              <dt>{counterLabel(group, name)}</dt>
-              <dd>{digits(value)}</dd>
-            </div>
-          )),
+        {near && !output.rejects && (
+          <OutputChart path={path} output={output} canEdit={props.canEdit} />
         )}
-      </dl>
+      </div>
+      {job && !output.rejects && <JobFigures job={job} />}
     </section>
+  );
+}
+
+/** A job's own counters, named as the job's. Summed over a loop's rounds, they would mislead. */
+function JobFigures({ job }: { job: Job }) {
+  const last = job.rounds.at(-1);
+  const own = Object.entries(job.counters.user ?? {}).filter(([name]) => !(last && name in last));
+  const line = (title: string, counters: [string, string][]) => (
+    <div className="output-counters">
+      <span className="muted">{title}</span>
+      {counters.map(([name, value]) => (
+        <span key={name} title={value}>
+          {name}
+          <strong>{rounded(value)}</strong>
+        </span>
+      ))}
+    </div>
+  );
+  return (
+    <>
+      {last && line(`The loop ended after round ${job.rounds.length}`, Object.entries(last))}
+      {own.length > 0 && line(`Counted in all of job ${job.name}`, own)}
+    </>
   );
 }
 

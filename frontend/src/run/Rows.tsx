@@ -6,7 +6,7 @@ import {
   ChevronLeft,
   ChevronRight,
 } from "lucide-react";
-import { useState } from "react";
+import { type SubmitEvent, useState } from "react";
 import { address, useAnswer } from "./api";
 import { digits, isNumeric } from "./format";
 import type { Column, Output } from "./state";
@@ -22,26 +22,41 @@ interface View {
   limit: number;
   sort?: string;
   descending?: boolean;
+  /** Only the rows in which this column has the value, or is null. */
+  column?: string;
+  value?: string;
+}
+
+interface Page {
+  rows: (string | null)[][];
+  numbers: number[];
+  count: number;
 }
 
 export function Rows({ path, output }: { path: string; output: Output }) {
   const [view, setView] = useState<View>({ offset: 0, limit: 10 });
-  const { data, error, loading } = useAnswer<{ rows: (string | null)[][] }>(
-    address(path, { ...view }),
-  );
+  const { data, error, loading } = useAnswer<Page>(address(path, { ...view }));
   // A column goes from ascending to descending, and then back to the files' order.
   const sortBy = ({ name }: Column) => {
     const order = view.sort !== name ? { sort: name } : { sort: name, descending: true };
     setView({
       offset: 0,
       limit: view.limit,
+      column: view.column,
+      value: view.value,
       ...(view.sort === name && view.descending ? {} : order),
     });
   };
+  const filter = (column?: string, value?: string) =>
+    setView({ ...view, offset: 0, column, value });
+  const count = view.column ? (data?.count ?? 0) : output.rows;
   const align = output.columns.map((column) => (isNumeric(column.type) ? "number" : undefined));
 
   return (
     <div className="output-rows">
+      {(output.rows > 10 || view.column) && (
+        <Filter key={`${view.column} ${view.value}`} {...{ output, view }} onFilter={filter} />
+      )}
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: keyboard users must be able to scroll */}
       <section className="table-wrap" tabIndex={0} aria-label={`Rows of ${output.name}`}>
         <table className={output.rejects ? "table data wrapped" : "table data"} aria-busy={loading}>
@@ -70,7 +85,12 @@ export function Rows({ path, output }: { path: string; output: Output }) {
             {data?.rows.map((row, at) => (
               <tr key={at}>
                 {output.columns.map(({ name }, index) => (
-                  <Cell key={name} value={row[index] ?? null} className={align[index]} />
+                  <Cell
+                    key={name}
+                    value={row[index] ?? null}
+                    className={align[index]}
+                    onPick={() => filter(name, row[index] ?? undefined)}
+                  />
                 ))}
               </tr>
             ))}
@@ -81,23 +101,65 @@ export function Rows({ path, output }: { path: string; output: Output }) {
             Reading rows…
           </p>
         )}
-        {output.rows === 0 && <p className="card-body muted">No rows.</p>}
+        {count === 0 && !loading && <p className="card-body muted">No rows.</p>}
         {error && (
           <p className="notice error" role="alert">
             {error}
           </p>
         )}
       </section>
-      {output.rows > 10 && (
-        <Pager view={view} rows={output.rows} sorting={loading && !!view.sort} onChange={setView} />
+      {count > 10 && (
+        <Pager view={view} rows={count} sorting={loading && !!view.sort} onChange={setView} />
       )}
     </div>
   );
 }
 
-function Cell({ value, className }: { value: string | null; className?: string }) {
+function Filter(props: {
+  output: Output;
+  view: View;
+  onFilter(column?: string, value?: string): void;
+}) {
+  const { output, view, onFilter } = props;
+  const submit = (event: SubmitEvent<HTMLFormElement>) => {
+    event.preventDefault();
+    const form = new FormData(event.target);
+    onFilter(String(form.get("column")), String(form.get("value")) || undefined);
+  };
   return (
-    <td className={className} title={value && value.length > 40 ? value : undefined}>
+    <form className="row-filter" onSubmit={submit} title="Or double-click a value">
+      <select name="column" aria-label="Column to filter" defaultValue={view.column}>
+        {output.columns.map(({ name }) => (
+          <option key={name}>{name}</option>
+        ))}
+      </select>
+      <span className="muted">is</span>
+      <input
+        name="value"
+        aria-label="Value"
+        placeholder={view.column ? "null" : "a value"}
+        defaultValue={view.value}
+      />
+      <button type="submit" className="button small quiet">
+        Filter
+      </button>
+      {view.column && (
+        <button type="button" className="button small" onClick={() => onFilter()}>
+          Show all {digits(output.rows)} rows
+        </button>
+      )}
+    </form>
+  );
+}
+
+function Cell(props: { value: string | null; className?: string; onPick(): void }) {
+  const { value, className } = props;
+  return (
+    <td
+      onDoubleClick={props.onPick}
+      className={className}
+      title={value && value.length > 40 ? value : undefined}
+    >
       {value ?? <span className="null">null</span>}
     </td>
   );

@@ -1,13 +1,14 @@
 import { type KeyboardEvent, type ReactNode, useState } from "react";
 import { createPortal, flushSync } from "react-dom";
 import { Actions } from "./Actions";
+import { BadRecordsMet, SetAside } from "./BadRecords";
 import { Checks } from "./Checks";
 import { Jobs } from "./Jobs";
 import { Log } from "./Log";
 import { Notices } from "./Notices";
 import { Overview } from "./Overview";
 import { PlanView } from "./PlanView";
-import { Results } from "./Results";
+import { Results, shownOutputs } from "./Results";
 import { Rounds } from "./Rounds";
 import { Status } from "./Status";
 import { isActive, type Run, useRun } from "./state";
@@ -36,6 +37,8 @@ export function RunPage({ first, canEdit }: { first: Run; canEdit: boolean }) {
       )}
       {trouble && <p className="notice warning">{trouble} This page keeps trying.</p>}
       <Notices run={run} />
+      <BadRecordsMet run={run} />
+      <SetAside run={run} onOutput={showOutput} />
       <Checks run={run} onOutput={showOutput} />
       <Overview run={run} />
       <Sections {...{ run, canEdit, chosen, setChosen }} />
@@ -54,7 +57,7 @@ function Sections({ run, canEdit, chosen, setChosen }: SectionsProps) {
   const tabs = [
     {
       name: "Results",
-      count: run.outputs.length,
+      count: shownOutputs(run).length,
       content: <Results run={run} canEdit={canEdit} />,
     },
     { name: "Counters", content: <Jobs run={run} /> },

@@ -103,6 +103,7 @@ api:get_log                GET     viewer  200  run
 api:get_live               GET     viewer  200  run
 api:get_rows               GET     viewer  200  run totals
 api:get_chart              GET     viewer  200  run totals
+api:keep_chart             PUT     editor  422  run totals
 api:download_output        GET     viewer  200  run totals
 api:use_as_dataset         POST    editor  422  run totals
 api:rerun                  POST    editor  201  run

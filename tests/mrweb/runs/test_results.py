@@ -190,12 +190,37 @@ def test_a_download_is_a_named_attachment(client_for, viewer, run):
 
 
 def test_a_chart_is_drawn_only_where_the_columns_suit_one(result):
-    line = result("over_time").chart("big")
-    assert (line.kind, line.values) == ("line", ["n", "big"])
+    assert result("over_time").chart().choice == engine.Choice("line", ("day",), "n")
+    line = result("over_time").chart(engine.Choice("line", ("day",), "big"))
     assert [point[:2] for point in line.points] == [(day, big) for _, _, big, day in ODD]
-    bars = result("many").chart()
-    assert (bars.kind, bars.labels, bars.points[0][1]) == ("bars", ["n"], "6")
-    assert [result(name).chart() for name in ("repeated", "as_lines", "none")] == [None] * 3
+    summed = result("many").chart(engine.Choice("bars", ("rest",), "n"))
+    assert (summed.summed, summed.points[0][:2]) == (True, ("0", str(sum(range(0, COUNT, 7)))))
+    assert [result(name).chart() for name in ("as_lines", "none")] == [None] * 2
+
+
+def test_a_chosen_chart_stays_with_the_output(client_for, editor, viewer, run):
+    url = f"/api/v1/runs/{run.pk}/outputs/many/chart"
+    choice = {"kind": "scatter", "labels": ["n"], "value": "rest", "series": "rest"}
+    assert client_for(editor).put(url, choice, content_type="application/json").status_code == 200
+    assert client_for(viewer).get(url).json()["chart"]["choice"] == choice
+    assert client_for(viewer).get(url, {"choice": "["}).status_code == 422
+
+
+def test_rows_are_filtered_by_a_value(client_for, viewer, run):
+    def page(name, **query):
+        found = client_for(viewer).get(f"/api/v1/runs/{run.pk}/outputs/{name}", query).json()
+        return found["count"], found["numbers"]
+
+    assert page("many", column="rest", value="3", limit=2, offset=1) == (357, [11, 18])
+    assert page("many", column="rest", value="3.4") == (0, [])
+    assert page("as_csv", column="=text") == (1, [4])
+    assert page("as_csv", column="=text", value="NULL") == (1, [6])
+
+
+def test_a_browser_gets_a_page_for_a_download_that_is_gone(client_for, viewer):
+    response = client_for(viewer).get("/api/v1/runs/9/outputs/x/download", HTTP_ACCEPT="text/html")
+    assert (response.status_code, response["Content-Type"][:9]) == (404, "text/html")
+    assert "may have been deleted" in response.text
 
 
 @pytest.mark.parametrize("name", ["in_folders", "as_parquet"])
