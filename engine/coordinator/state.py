@@ -15,13 +15,14 @@ from engine.ids import Channel, JobId
 from engine.inputs import Place
 from engine.planner.plan import Origin
 from engine.report import CheckReport, ErrorPlace, JobReport, OutputReport, Reusable
-from engine.results.checks import complaint, csv_field, offenders, verdict
+from engine.results.checks import by_reason, complaint, csv_field, offenders, verdict
 from engine.results.publisher import PendingOutput
 from engine.task.messages import BadRecord, ChannelFile, Failure, JobResult, Part, Tally
 from engine.workflow.model import CheckedJob, offenders_name
 
 REJECT_COLUMNS = {"file": "VARCHAR", "line": "BIGINT", "text": "VARCHAR", "reason": "VARCHAR"}
 ENGINE_COUNTERS = ("input_records", "dropped_records", "bad_records", "output_records")
+_BAD_RECORDS_KEPT = 10_000
 
 
 class JobState:
@@ -51,6 +52,8 @@ class JobState:
         self.checks: list[CheckReport] = []
         #: The checks' offending rows, which are published even if the job fails by them.
         self.offenders: dict[str, PendingOutput] = {}
+        #: The first bad records that it met, to show if it fails.
+        self._met: list[BadRecord] = []
         self._tallies: dict[str, Tally] = {}
         self._rejects = folder / f"{job.name}.rejects"
 
@@ -135,6 +138,7 @@ class JobState:
 
     def _set_aside(self, records: list[BadRecord]) -> Failure | None:
         records = sorted(records, key=_position)
+        self._met += records[: _BAD_RECORDS_KEPT - len(self._met)]
         budget, before = self.job.bad_records, int(self.counters["engine", "bad_records"])
         if before + len(records) > budget:
             self.counters["engine", "bad_records"] = budget + 1
@@ -199,6 +203,8 @@ class JobState:
         }
         if self.reusable and not self.error:
             report["reusable"] = self.reusable
+        if self.status == "failed" and self._met:
+            report["bad_records"] = by_reason(self._met)
         return report
 
 

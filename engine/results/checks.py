@@ -1,15 +1,16 @@
 """Judges what a check found, and writes its offending rows."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from pathlib import Path
 
-from engine.errors import step_label
-from engine.report import CheckReport
+from engine.errors import shorten, step_label
+from engine.report import BadRecordGroup, CheckReport
 from engine.results.publisher import PendingOutput
 from engine.sql.types import lookup
 from engine.steps.base import Rule
-from engine.task.messages import Part, Tally
+from engine.task.messages import BadRecord, Part, Tally
 
 
 def verdict(rule: Rule, tally: Tally) -> tuple[bool, str]:
@@ -63,3 +64,18 @@ def offenders(rule: Rule, tally: Tally, path: Path) -> PendingOutput:
 def csv_field(value: str | int | None) -> str:
     """As DuckDB writes it: the csv module can't tell null from empty text."""
     return '"' + value.replace('"', '""') + '"' if isinstance(value, str) else str(value or "")
+
+
+def by_reason(records: Sequence[BadRecord]) -> list[BadRecordGroup]:
+    """The commonest reasons first, each with a few of its records."""
+    groups: dict[str, list[BadRecord]] = {}
+    for record in records:
+        groups.setdefault(re.sub(r'(?s)".*"', '"…"', record.reason), []).append(record)
+    return [
+        BadRecordGroup(
+            reason=alike[0].reason if len({r.reason for r in alike}) == 1 else reason,
+            count=len(alike),
+            examples=[f"{r.place or 'a row'}: {shorten(r.text)}" for r in alike[:3]],
+        )
+        for reason, alike in sorted(groups.items(), key=lambda pair: -len(pair[1]))[:10]
+    ]

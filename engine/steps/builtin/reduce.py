@@ -31,4 +31,4 @@ class Reduce(CodeStep):
         scope, terms = keyed.scope, keyed.scope.order(self.order)
         source = source_of(self.code, self.file, self.modules)
         link = reducing(self, scope, source, self.columns, self.config, keyed.columns, terms)
-        return replace(link, ops=[keyed.prepare, *link.ops])
+        return replace(link, ops=[keyed.prepare, *link.ops], grouping=keyed.grouping())

@@ -1,0 +1,40 @@
+"""What a run's report says for its page: the columns' roles, and the bad records of a failure."""
+
+import pytest
+
+from engine import Choice, RunFolder
+from tests.engine.running import EXAMPLES
+
+CHARTS = {
+    "access_log": {
+        "by_day": Choice("line", ("day",), "hits"),
+        "by_status": Choice("bars", ("status",), "hits"),
+        "errors": Choice("bars", ("status",)),
+    },
+    "telecom": {
+        "hlog_by_port": Choice("bars", ("device", "port"), "errors"),
+        "dsl_by_port": Choice("bars", ("device", "port"), "rate"),
+    },
+    "diamond": {"return_rates": Choice("bars", ("product",), "percent")},
+    "kmeans": {"centres": Choice("bars", ("centre",), "points")},
+}
+
+
+@pytest.mark.parametrize("example", CHARTS)
+def test_a_chart_draws_a_measure_by_the_keys(run, example):
+    result = run(EXAMPLES / example / "workflow.yaml")
+    for name, choice in CHARTS[example].items():
+        assert (
+            RunFolder(result.folder).output(name, result.outputs()[name]).chart().choice == choice
+        )
+
+
+def test_a_failed_job_lists_the_bad_records_that_it_met_by_reason(run):
+    workflow = """
+    inputs: {a: {path: a.csv, types: {n: bigint}, header: true}}
+    jobs: {all: {from: a, bad_records: 2, keep: true}}
+    """
+    text = "n,m\n" + "1,2\n" * 20 + "x,2\n1,2,3\ny,2\n" + "1,2\n" * 20
+    first, second = run(workflow, {"a.csv": text}).job("all")["bad_records"]
+    assert (first["reason"], first["count"]) == ('n is "…", not a bigint', 2)
+    assert second["examples"] == ["a.csv line 23: 1,2,3"]
