@@ -28,7 +28,7 @@ from engine.planner.explain import all_stages, summary
 from engine.planner.passes import plan
 from engine.planner.plan import Passes, Plan, Scan, Stage
 from engine.report import JobReport, OutputReport, Report
-from engine.results import checks, roles
+from engine.results import checks, record, roles
 from engine.results.folder import EARLIER
 from engine.results.publisher import Publisher, assemble
 from engine.sql.types import Schema
@@ -311,8 +311,17 @@ class Coordinator:
         self._folder.write_report(report := self.report(status))
         if status != "cancelled":
             self._folder.replace_earlier(report)
+            self._record()
         self._context.memory.close(self._context.checked, succeeded=status == "succeeded")
         return report
+
+    def _record(self) -> None:
+        context, resources = self._context, self._context.resources
+        sizes = {"memory": resources.memory, "split_size": context.split_size}
+        record.write(
+            self._folder.path, self._request, context.checked.inputs, context.memory.contents,
+            sizes | {"task_seconds": resources.seconds},
+        )  # fmt: skip
 
     def _reports(self) -> dict[str, JobReport]:
         reports = {name: job.report() for name, job in self._jobs.items() if job.is_live}

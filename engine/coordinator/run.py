@@ -117,7 +117,7 @@ def run(
         require_outside(Path(out).resolve(), Path(workflow), what)
     if isinstance(cache, str | Path):
         require_outside(Path(out).resolve(), Path(cache), f"The cache {cache}")
-    with contextlib.closing(_executor(workers, cluster)) as executor:
+    with contextlib.closing(executor_for(workers, cluster)) as executor:
         return execute(request, Path(out), executor, options)
 
 
@@ -147,7 +147,7 @@ def _execute(request: Request, out: Path, executor: Executor, options: Options) 
             checked,
             executor,
             Resources(
-                folder.scratch, options.memory, options.task_seconds, _needed(policy, checked)
+                folder.scratch, options.memory, options.task_seconds, needed_policy(policy, checked)
             ),
             options.split_size,
             events.put,
@@ -163,7 +163,7 @@ def _execute(request: Request, out: Path, executor: Executor, options: Options) 
         return _listen(coordinate, events, options.listener, options.cancel)
 
 
-def _needed(policy: CodePolicy, checked: Checked) -> CodePolicy:
+def needed_policy(policy: CodePolicy, checked: Checked) -> CodePolicy:
     """Only the secrets that the workflow names are sent to its tasks."""
     ops = (op for job in checked.every_job().values() for step in job.steps for op in step.link.ops)
     named = {name.lower() for op in ops if isinstance(op, Code) for name in op.secrets}
@@ -189,7 +189,7 @@ def _require_step_files_outside(out: Path, checked: Checked) -> None:
                 require_outside(out, path, where)
 
 
-def _executor(workers: int | None, cluster: str | None) -> Executor:
+def executor_for(workers: int | None, cluster: str | None) -> Executor:
     if cluster:
         try:
             from engine.executors.dask import Cluster

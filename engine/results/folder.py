@@ -7,6 +7,7 @@ DIR/WORKBOOK.xlsx         made of outputs, once all jobs have ended
 DIR/_earlier/OUTPUT/      what a failed --overwrite had nothing to replace with
 DIR/.mrweb/work/          scratch: attempts, shuffle files, spills, and a commit's marker
 DIR/.mrweb/cache/         what the next run in this folder may reuse
+DIR/.mrweb/trace.json     what a trace needs to know of the run
 DIR/.mrweb/next/          with --overwrite, the new run's folder, moved up by one commit at the end
 
 Whatever run.json lists is in place and synced. Only what a run wrote is ever deleted.
@@ -22,6 +23,7 @@ from engine.storage.cache import CACHE
 from engine.storage.commits import HIDDEN, UnfinishedCommit, recover
 
 REPORT, LOG, EARLIER, SUCCESS = "run.json", "run.log", "_earlier", "_SUCCESS"
+RECORD = Path(HIDDEN, "trace.json")
 
 
 def read_report(folder: Path) -> dict[str, Any] | None:
@@ -39,7 +41,7 @@ def sweep(folder: Path) -> None:
     """Deletes a run's scratch files, unless an unfinished commit needs them."""
     with contextlib.suppress(UnfinishedCommit):
         recover(folder)
-        for scratch in set((folder / HIDDEN).glob("*")) - {folder / CACHE}:
+        for scratch in set((folder / HIDDEN).glob("*")) - {folder / CACHE, folder / RECORD}:
             shutil.rmtree(scratch, ignore_errors=True)
         for empty in (CACHE, HIDDEN, EARLIER):
             with contextlib.suppress(OSError):

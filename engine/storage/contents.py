@@ -12,7 +12,7 @@ from engine.storage import checksums
 from engine.storage.files import BLOCK, Changed, Stamp, StoredFile, opened, stamp
 
 #: Longer than the coarsest clock of a file system.
-_SETTLED_NS = 2_100_000_000
+SETTLED_NS = 2_100_000_000
 
 #: By a file's stamp and size: each block's hash, by the block's number.
 Blocks = dict[tuple[int, ...], dict[int, str]]
@@ -40,6 +40,11 @@ class Contents:
             low, high = max(start, first), min(end, last)
             parts.append(whole if (low, high) == (first, last) else _hash(file, low, high))
         return checksums.of_bytes("".join(parts).encode())
+
+    def known(self, file: StoredFile) -> str | None:
+        """The whole file's hash, if that takes no reading."""
+        hashed, blocks = self.blocks.get(_key(file), {}), _covering(0, file.stored_size)
+        return self.of(file) if all(number in hashed for number in blocks) else None
 
     def verify(self, file: StoredFile, start: int = 0, end: int | None = None) -> None:
         """Raises Changed unless a range that was hashed, and then read, still has those bytes."""
@@ -72,7 +77,7 @@ class Contents:
 
 
 def _is_settled(stamp_: Stamp) -> bool:
-    return time.time_ns() - stamp_.ctime_ns > _SETTLED_NS
+    return time.time_ns() - stamp_.ctime_ns > SETTLED_NS
 
 
 def _key(file: StoredFile) -> tuple[int, ...]:

@@ -96,6 +96,11 @@ def open_input(
     return _open(settings, files)
 
 
+def open_listed(settings: str, files: _Files) -> Source:
+    """An input from the two halves of a `Source.origin`."""
+    return _open(settings, files)
+
+
 def reopened(source: Source, file: InputFile, tail: bytes) -> Source | None:
     """The input opened again, if a streamed file turns out to end in rows that are not data."""
     return _open(*source.origin, True) if non_data.calls_for_search(tail, file.layout) else None
