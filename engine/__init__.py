@@ -61,6 +61,12 @@ if TYPE_CHECKING:
     from engine.storage.files import StoredFile as StoredFile
     from engine.storage.listing import is_hidden as is_hidden
     from engine.storage.listing import list_files as list_files
+    from engine.trace.answer import Answer as Answer
+    from engine.trace.answer import TraceError as TraceError
+    from engine.trace.lines import lines_output as lines_output
+    from engine.trace.lines import traced_lines as traced_lines
+    from engine.trace.tracing import Question as Question
+    from engine.trace.tracing import trace_run as trace_run
     from engine.workflow import bundling as bundling
     from engine.workflow import combining as combining
     from engine.workflow import edit as edit

@@ -240,7 +240,13 @@ def _with_line_numbers(batch: Batch, column: str, context: ReadContext) -> Batch
     numbers = []
     for n, (fragment, count) in enumerate(zip(batch.fragments, batch.counts, strict=True)):
         if batch.passed:
-            within = np.asarray(batch.passed[n], np.int64) + streams.lines_above(fragment) + 1
+            own = batch.passed[n]
+            passed = (
+                np.arange(own.start, own.stop)
+                if isinstance(own, range)
+                else np.asarray(own, np.int64)
+            )
+            within = passed + streams.lines_above(fragment) + 1
         else:
             found = batch.find(n, list(range(count))) if count else []
             within = np.array([each.place.line for each in found], np.int64)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.ops import Spelling
-from engine.results import charts, export, pages, xlsx
+from engine.results import charts, differences, export, pages, xlsx
 from engine.results.folder import LOG, read_report, sweep
 from engine.results.parts import PartFile, Parts
 
@@ -17,6 +17,7 @@ class Output(Parts):
     page = pages.page
     numbered_page = pages.numbered_page
     chart = charts.chart
+    differences = differences.differences
     check_fits = export.check_fits
     pieces = export.pieces
     converted = export.converted

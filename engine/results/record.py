@@ -54,7 +54,7 @@ def write(
     with contextlib.suppress(
         OSError
     ):  # the results are in place, and a trace will say what it lacks
-        with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:  # noqa: PTH123
+        with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.write(json.dumps(record, default=str))
         durable.sync(draft)
         durable.sync(draft.replace(folder / RECORD).parent)

@@ -8,9 +8,10 @@ from engine.ids import InputId, JobId
 from engine.sql.expressions import Expression
 from engine.trace import boundaries
 from engine.trace.answer import Answer, Hop, TraceError
-from engine.trace.boundaries import OURS, PLACE, THEIRS
+from engine.trace.boundaries import PLACE
 from engine.trace.graph import Segment
 from engine.trace.replay import Found, Probe, Replay, any_of, parquet, tag_queries, tags_of
+from engine.trace.tagging import OURS, THEIRS
 
 _PICKING = ("top", "sample")
 #: Steps that make at most one row of a row.
@@ -21,7 +22,7 @@ class Backward:
     def __init__(self, replay: Replay, answer: Answer, rounds: int) -> None:
         self._replay, self._answer, self._rounds = replay, answer, rounds
         self._segments = replay.graph.segments
-        #: For each segment, queries for the signatures of its incoming rows that bear on the answer.
+        #: For each segment, queries for the signatures of the incoming rows that are wanted.
         self._wanted: dict[Segment, list[str]] = defaultdict(list)
         self._last_rounds: dict[JobId | None, int] = {}
         #: By input, files with the places of the lines that were found.
@@ -64,7 +65,7 @@ class Backward:
 
     def _by_keys(self, segment: Segment, rows: Path, names: Mapping[str, str]) -> Segment | None:
         """If the output shows an aggregate's keys, nothing after that need be run again."""
-        hops, count = [], self._answer["rows"]
+        hops, count = list[Hop](), self._answer["rows"]
         while all(each.step.kind in _SINGLE for each in segment.steps):
             names = boundaries.copies([op for each in segment.steps for op in each.ops], names)
             (ref, own), *others = segment.source.parts
@@ -93,15 +94,13 @@ class Backward:
 
     def _ends_here(self, segment: Segment) -> bool:
         hops, loop = self._answer["hops"], segment.job.id.loop
-        if segment.round:
-            if segment.round <= self._last_rounds.setdefault(loop, segment.round) - self._rounds:
-                note = "This round and those before it were not followed."
-                place, text = f"job {loop}, round {segment.round}", "came from here"
-                hops.append(
-                    Hop(place=place, rows=self._count_wanted(segment), text=text, note=note)
-                )
-                self._answer["more_rounds"] = True
-                return True
+        number = segment.round
+        if number and number <= self._last_rounds.setdefault(loop, number) - self._rounds:
+            note = "This round and those before it were not followed."
+            place, rows = f"job {loop}, round {number}", self._count_wanted(segment)
+            hops.append(Hop(place=place, rows=rows, text="came from here", note=note))
+            self._answer["more_rounds"] = True
+            return True
         if segment.end.is_opaque:
             note = f"The trace ends here. {segment.end.note}"
             hops.append(Hop(place=segment.place(segment.last), rows=0, text="", note=note))
@@ -150,7 +149,7 @@ class Backward:
                 and count > 1
                 and (kept := self._count_wanted(segment)) < count
             ):
-                note = f"It kept {kept:,}. The others are the same in all the columns that the job uses."
+                note = f"It kept {kept:,}. The others are alike in all that the job uses."
             text = f"went in {segment.end.how}".strip()
             hop = Hop(place=segment.place(step), rows=count, text=text, note=note)
         else:

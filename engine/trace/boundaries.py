@@ -10,7 +10,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from engine.code.python.functions import Mapper, Reducer, defined_names
-from engine.ops import Code, Columns, Op, Prunable, Screen, Select, Shuffle, only, prune, uses
+from engine.ops import (
+    RECORD,
+    Code,
+    Columns,
+    Op,
+    Prunable,
+    Query,
+    Screen,
+    Select,
+    Shuffle,
+    only,
+    prune,
+    uses,
+)
 from engine.sql.expressions import Expression
 from engine.sql.text import name
 from engine.sql.types import Schema
@@ -55,7 +68,8 @@ def signature(values: Sequence[Expression]) -> Expression:
         .replace('"v"', f"CAST({value.sql} AS {value.type})", 1)
         for value in values
     )
-    sql = f"create_sort_key({', '.join(keys)})" if values else "''::BLOB"
+    # The text at its end makes it a blob. DuckDB gives an integer for a short key.
+    sql = f"create_sort_key({''.join(f'{key}, ' for key in keys)}'', 'ASC NULLS LAST')"
     return Expression(sql, uses(values), "BLOB")
 
 
@@ -76,8 +90,28 @@ def row_wise(step: CheckedStep, before: Columns, after: Columns) -> Sequence[Pru
         replace(part, columns=part.columns | TAGS | PLACE) if isinstance(part, Stemming) else part
         for part in step.link.ops
     ]
+    if step.link.division == (True, "runs row-wise") and not step.side:
+        return [_EachRow(part) if isinstance(part, Query) else part for part in parts]
     ops, _ = prune(parts, after | {OURS})
     return parts if all(map(_lets_tags_pass, ops)) else None
+
+
+@dataclass(frozen=True)
+class _EachRow:
+    """A query that names its columns, run on each row alone so that hidden ones can go round it."""
+
+    query: Query
+
+    def pruned(self, needed: Columns) -> list[Query]:
+        if not (hidden := sorted(needed & {*TAGS, *PLACE, RECORD})):
+            return [self.query]
+        own = ", ".join(f"__row.{name(column)}" for column in sorted(self.query.reads)) or "1"
+        carried = ", ".join(f"__row.{column}" for column in hidden)
+        head = (
+            f"SELECT __made.*, {carried} FROM (SELECT *, row_number() OVER () AS __position FROM "
+        )
+        tail = f") __row, LATERAL {self.query.over(f'(SELECT {own})')} __made ORDER BY __position"
+        return [Query(head, tail, self.query.reads.union(hidden), self.query.effects)]
 
 
 def _lets_tags_pass(op: Op) -> bool:
@@ -160,8 +194,9 @@ def _reducer(step: CheckedStep, op: Code) -> Boundary:
     if "cleanup" in defined_names(op.run.program.code):
         return _opaque(step.link.ops, "Its cleanup can mix the rows of several keys.")
     keys = {key: op.run.incoming[key] for key in op.run.keys}
-    ops = [*step.link.ops[:-1], _with_tags(op, ByCall(op.run), op.incoming)]
-    return Boundary(ops, [of_columns(keys)], step.link.ops[:1], _by(keys))
+    key, tagged = of_columns(keys), _with_tags(op, ByCall(op.run), op.incoming | {OURS: "BLOB"})
+    ops = [*step.link.ops[:-1], Select({OURS: key}), tagged]
+    return Boundary(ops, [key], step.link.ops[:1], _by(keys))
 
 
 def _mapper(ops: Sequence[Prunable], op: Code, whole: Expression) -> Boundary:

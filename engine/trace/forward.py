@@ -7,9 +7,10 @@ from engine.ids import InputId, Ref
 from engine.sql.expressions import Expression
 from engine.sql.text import literal
 from engine.trace.answer import Answer, Hop
-from engine.trace.boundaries import FILE, LINE, OURS, PLACE, THEIRS
+from engine.trace.boundaries import FILE, LINE, PLACE
 from engine.trace.graph import Segment
 from engine.trace.replay import Found, Probe, Replay, any_of, tag_queries
+from engine.trace.tagging import OURS, THEIRS
 from engine.workflow.model import CheckedStep
 
 

@@ -13,6 +13,7 @@ from engine.sql.expressions import Effects, Expression
 from engine.sql.types import Schema
 from engine.trace import boundaries
 from engine.trace.boundaries import Boundary
+from engine.trace.tagging import OURS
 from engine.workflow.model import Checked, CheckedJob, CheckedStep, UnionByName
 
 
@@ -130,7 +131,7 @@ class Graph:
         # A pivot's cells follow from its keys, and aren't written as one column.
         known = {column: type_ for column, type_ in columns.items() if column != CELLS}
         signature = signature or boundaries.of_columns(known)
-        end = Boundary([Select({boundaries.OURS: signature})], [signature])
+        end = Boundary([Select({OURS: signature})], [signature])
         number, used = len(self.segments), frozenset(columns)
         return self._add(Segment(number, job, round_, source, list(steps), used, columns, end))
 
@@ -145,7 +146,7 @@ class Graph:
                 side, other = step.side and self._own(step.side), None
                 if side and end.side:
                     other = self._add_plain(job, round_, side, [], *end.side)
-                    tag = {boundaries.OURS: "BLOB"}
+                    tag = {OURS: "BLOB"}
                     side = UnionByName(((other.rows, other.columns | tag),), side.columns | tag)
                 columns, number = only(step.link.columns, after), len(self.segments)
                 made = Segment(number, job, round_, source, steps, before, columns, end, step, side)

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from engine.inputs import InputFile, Source, streams
 from engine.inputs.source import Column
-from engine.ops import Select, prune
+from engine.ops import RECORD, Count, Join, Query, Select, prune
 from engine.results.reading import Output, RunFolder
 from engine.sql.connection import Connection, one_row, scan
-from engine.sql.expressions import Expression
+from engine.sql.expressions import Effects, Expression
 from engine.sql.text import literal, name
 from engine.sql.types import Schema
 from engine.trace.answer import Answer, Line
@@ -61,6 +61,20 @@ def placing(source: Source, own: Schema, segment: Segment) -> tuple[Schema, Sele
     return hidden, Select({LINE: Expression.column(number), TEXT: text})
 
 
+def looked_up(source: Source) -> tuple[Count, Join]:
+    """For an input of lines, in place of `placing`: what reads the places, and what fetches them.
+
+    Until then a row carries only its record's number, which lets the scanner split its line.
+    """
+    number = source.files[0].layout.line_column or LINE
+    reads = frozenset({FILE, number, "line", RECORD})
+    places = f"SELECT {FILE}, {name(number)} AS {LINE}, line AS {TEXT} FROM (SELECT {RECORD} FROM "
+    return (
+        Count("-1", Query("SELECT count(*) FROM (FROM ", " LIMIT 0)", reads, Effects.NONE)),
+        Join(places, ") JOIN ", f" USING ({RECORD})", frozenset({RECORD})),
+    )
+
+
 def _is_text(source: Source, file: InputFile) -> bool:
     return source.format in ("bytes", "csv", "jsonl", "json") and not file.layout.document
 
@@ -72,21 +86,21 @@ def collect(
     into: Path,
     answer: Answer,
 ) -> None:
-    """Writes the lines, each once and in order, for `lines_output`, and puts the first in the answer."""
+    """Writes the lines, each once and in order, and puts the first in the answer."""
     types = ", ".join(f"{column} {type_}" for column, type_ in _COLUMNS.items())
     connection.execute(f"CREATE TABLE found ({types}); CREATE TABLE fetched ({types})")
     for input_, files in found.items():
         if files:
+            paths = literal(list(map(str, files)))
             connection.execute(
                 f"INSERT INTO found SELECT {literal(input_)}, {FILE}, {LINE}, max({TEXT}) FROM "
-                f"read_parquet({literal(list(map(str, files)))}, hive_partitioning = false) "
-                "GROUP BY ALL"
+                f"read_parquet({paths}, hive_partitioning = false) GROUP BY ALL"
             )
     textless = "SELECT DISTINCT input, file FROM found WHERE text IS NULL"
     files_by_name = {(n, file.name): file for n, source in sources.items() for file in source.files}
     for key in connection.execute(textless).fetchall():
         query = "SELECT line FROM found WHERE input = ? AND file = ? ORDER BY line"
-        numbers = memoryview(connection.execute(query, key).fetchnumpy()["line"])
+        numbers = connection.execute(query, key).fetchnumpy()["line"].tolist()
         for batch in _texts(sources[key[0]], files_by_name[key], numbers):
             view = scan(connection, batch)
             connection.execute(f"INSERT INTO fetched SELECT ?, ?, * FROM {view}", key)

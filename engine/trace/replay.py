@@ -27,8 +27,9 @@ from engine.steps.base import Link
 from engine.task.messages import ChannelFile
 from engine.trace import boundaries, lines
 from engine.trace.answer import TraceError
-from engine.trace.boundaries import OURS, TAGS
+from engine.trace.boundaries import TAGS
 from engine.trace.graph import Graph, Segment
+from engine.trace.tagging import OURS
 from engine.workflow.model import CheckedJob, CheckedStep, UnionByName
 
 #: Up to so many signatures are written into a query. More are read from their files.
@@ -138,10 +139,15 @@ class Replay:
     def _probing(self, probe: Probe) -> CheckedJob:
         segment, job = probe.segment, JobId(f"{probe.segment.job.name}~probe{next(self._numbers)}")
         ref, own = segment.source.parts[probe.part]
+        placing: Prunable = Select()
+        fetching: list[Prunable] = []
         if isinstance(ref, InputId):
-            hidden, placing = lines.placing(self._context.checked.inputs[ref.name], own, segment)
+            input_ = self._context.checked.inputs[ref.name]
+            hidden, placing = lines.placing(input_, own, segment)
+            if input_.format == "lines" and not probe.first and not segment.end.by_task:
+                placing, *fetching = lines.looked_up(input_)
         else:
-            hidden, placing = tags_of(self.graph.segments[ref]), Select()
+            hidden = tags_of(self.graph.segments[ref])
         source = UnionByName(((ref, own | hidden),), segment.source.columns | hidden)
 
         def counted(number: int) -> list[Prunable]:
@@ -152,7 +158,7 @@ class Replay:
             steps.append(_step(each.step.kind, [*each.ops, *counted(number)], each.step))
         write = Write(job.name, "parquet", probe.written)
         ends = [boundaries.reading(segment.used), *segment.end.prepare, Select(where=probe.last)]
-        return _job(segment, job, source, [*steps, _step("trace", [*ends, write])], {})
+        return _job(segment, job, source, [*steps, _step("trace", [*ends, *fetching, write])], {})
 
     def _run(self, jobs: Sequence[CheckedJob]) -> dict[JobId, JobState]:
         context, folder = self._context, self.scratch / f"plan-{next(self._numbers)}"

@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from engine.code.python.functions import GROUP, Mapper, Reducer
+from engine.code.python.functions import Mapper, Reducer
 from engine.ops import CodeContext, Runner
 
 #: Hidden columns with the signatures of the rows that a row was made from. Only a join has two.
@@ -85,10 +85,10 @@ def _by_row(batches: Batches, tags: _Tags) -> Batches:
 def _by_group(batches: Batches, tags: _Tags) -> Batches:
     last = None
     for batch in batches:
-        for group, _ in itertools.groupby(batch[GROUP].to_pylist()):
+        for group, _ in itertools.groupby(batch[OURS].to_pylist()):
             if group != last:
                 tags.waiting.append(last := group)
-        yield batch
+        yield batch.drop_columns([OURS])
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from engine import WorkflowError
-from mrweb.cli import server, streaming, workflows
+from mrweb.cli import server, streaming, tracing, workflows
 
 INVALID = 2
 
@@ -18,6 +18,7 @@ def parser() -> argparse.ArgumentParser:
     root.add_argument("--version", action="store_true", help="print the version")
     commands = root.add_subparsers(title="commands", metavar="COMMAND")
     workflows.add_commands(commands)
+    tracing.add_commands(commands)
     streaming.add_commands(commands)
     server.add_commands(commands)
     return root

@@ -36,7 +36,7 @@ def create(target: Path) -> None:
 
 
 def _is_scratch(name: PurePath) -> bool:
-    return name.match(f"runs/*/out/{SCRATCH}")
+    return name.match(f"runs/*/out/{SCRATCH}") or name.match("runs/*/traces")
 
 
 def restore(source: Path) -> None:

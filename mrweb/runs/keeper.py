@@ -11,8 +11,8 @@ from django.db import connection
 from django.utils import timezone
 
 from mrweb.runs import retention
-from mrweb.runs.execution import queue, states
-from mrweb.runs.models import Run
+from mrweb.runs.execution import queue, states, tracing
+from mrweb.runs.models import Run, Trace
 from mrweb.runs.schedules import firing
 
 logger = logging.getLogger(__name__)
@@ -27,6 +27,11 @@ def reap() -> None:
         status=Run.Status.RUNNING, heartbeat_at__lt=timezone.now() - SILENCE
     )
     states.abandon(silent, f"The run's worker stopped answering. {states.RESUME_HINT}")
+    lost = Trace.objects.filter(
+        status=Run.Status.RUNNING, heartbeat_at__lt=timezone.now() - SILENCE
+    )
+    if lost.exists():  # an update would take SQLite's lock every second
+        tracing.end(lost, Run.Status.FAILED, "The trace's worker stopped answering.")
 
 
 # Each chore, with the seconds between its turns.
@@ -36,6 +41,7 @@ CHORES: dict[Callable[[], None], int] = {
     firing.fire_due: 1,
     retention.tidy: 2,
     retention.expire: 3600,
+    tracing.expire: 3600,
     SessionStore.clear_expired: 3600,
 }
 

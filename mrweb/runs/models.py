@@ -263,3 +263,29 @@ class LogEntry(models.Model):
 
     def __str__(self) -> str:
         return f"{self.job}: {self.text}"
+
+
+class Trace(models.Model):
+    """A question about where a run's row came from, or where a line went. A worker answers it."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="traces")
+    question = models.TextField()
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
+    )
+    created_at = models.DateTimeField(default=timezone.now)
+    status = models.CharField(max_length=9, choices=Run.Status, default=Run.Status.QUEUED)
+    worker = models.CharField(max_length=NAME_LENGTH, blank=True)
+    heartbeat_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)
+    answer = models.TextField(default="null")
+
+    def __str__(self) -> str:
+        return f"Trace {self.pk} of run {self.run_id}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("runs:trace", args=[self.pk])
+
+    @property
+    def folder(self) -> Path:
+        return self.run.folder / "traces" / str(self.pk)

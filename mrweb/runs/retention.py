@@ -22,7 +22,7 @@ def tidy() -> None:
     untidy = Run.objects.filter(stored_bytes=None, ended_at__lt=timezone.now() - DYING_TIME)
     for run in untidy[:100]:
         run.results.sweep()
-        files = (path for path in run.folder.rglob("*") if path.is_file())
+        files = (path for path in run.out.rglob("*") if path.is_file())
         size = sum(path.stat().st_size for path in files)
         Run.objects.filter(pk=run.pk).update(stored_bytes=size)
 

@@ -16,6 +16,7 @@ from mrweb.runs import live, slots
 from mrweb.runs.execution import queue
 from mrweb.runs.forms import CombineForm, RunFilter, ScheduleForm
 from mrweb.runs.models import Run, Schedule
+from mrweb.runs.traces import may_trace
 from mrweb.workflows import combining, suggestions
 from mrweb.workflows.models import Workflow
 
@@ -39,7 +40,14 @@ def run_list(request: HttpRequest) -> HttpResponse:
 def run_detail(request: HttpRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Run.objects.select_related("created_by"), pk=pk)
     state = live.LiveRun.model_validate(live.state(run)).model_dump()
-    return render(request, "runs/detail.html", {"run": run, "state": state})
+    earlier = Run.objects.filter(workflow=run.workflow_id or 0, pk__lt=pk, status="succeeded")
+    context = {
+        "run": run,
+        "state": state,
+        "may_trace": may_trace(request.user, run),
+        "earlier": None if run.active else earlier.values_list("pk", flat=True).first(),
+    }
+    return render(request, "runs/detail.html", context)
 
 
 @require_safe

@@ -8,6 +8,7 @@ import { plural, rounded } from "./format";
 import { OutputChart } from "./OutputChart";
 import { firstPageHeight, Rows } from "./Rows";
 import { isActive, type Job, type Output, type Run } from "./state";
+import { mayTrace, TraceLine } from "./Tracing";
 import { UseAsDataset } from "./UseAsDataset";
 
 /** Bad records come last, and only if there are any. */
@@ -40,6 +41,7 @@ export function Results({ run, canEdit }: { run: Run; canEdit: boolean }) {
           ))}
         </nav>
       )}
+      {mayTrace() && <TraceLine run={run.id} />}
       {outputs.map((output, index) => (
         <OutputCard
           key={output.name}
@@ -85,7 +87,7 @@ function OutputCard(props: { run: Run; output: Output; canEdit: boolean; eager: 
         </div>
       </div>
       <div className="output-body" style={near ? undefined : { height: firstPageHeight(output) }}>
-        {near && <Rows path={path} output={output} />}
+        {near && <Rows run={run.id} path={path} output={output} />}
         {near && !output.rejects && (
           <OutputChart path={path} output={output} canEdit={props.canEdit} />
         )}

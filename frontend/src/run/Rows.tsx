@@ -10,6 +10,7 @@ import { type SubmitEvent, useState } from "react";
 import { address, useAnswer } from "./api";
 import { digits, isNumeric } from "./format";
 import type { Column, Output } from "./state";
+import { mayTrace, TraceRow } from "./Tracing";
 
 const PAGE_SIZES = [10, 50, 200];
 const ROW_HEIGHT = 30;
@@ -33,7 +34,7 @@ interface Page {
   count: number;
 }
 
-export function Rows({ path, output }: { path: string; output: Output }) {
+export function Rows({ run, path, output }: { run: number; path: string; output: Output }) {
   const [view, setView] = useState<View>({ offset: 0, limit: 10 });
   const { data, error, loading } = useAnswer<Page>(address(path, { ...view }));
   // A column goes from ascending to descending, and then back to the files' order.
@@ -50,6 +51,7 @@ export function Rows({ path, output }: { path: string; output: Output }) {
   const filter = (column?: string, value?: string) =>
     setView({ ...view, offset: 0, column, value });
   const count = view.column ? (data?.count ?? 0) : output.rows;
+  const traced = mayTrace() && !output.rejects;
   const align = output.columns.map((column) => (isNumeric(column.type) ? "number" : undefined));
 
   return (
@@ -62,6 +64,11 @@ export function Rows({ path, output }: { path: string; output: Output }) {
         <table className={output.rejects ? "table data wrapped" : "table data"} aria-busy={loading}>
           <thead>
             <tr>
+              {traced && (
+                <th className="trace">
+                  <span className="visually-hidden">Trace</span>
+                </th>
+              )}
               {output.columns.map((column, index) => {
                 const sorted = view.sort === column.name;
                 const direction = view.descending ? "descending" : "ascending";
@@ -84,6 +91,11 @@ export function Rows({ path, output }: { path: string; output: Output }) {
           <tbody>
             {data?.rows.map((row, at) => (
               <tr key={at}>
+                {traced && (
+                  <th scope="row" className="trace">
+                    <TraceRow run={run} output={output.name} row={data.numbers[at]} />
+                  </th>
+                )}
                 {output.columns.map(({ name }, index) => (
                   <Cell
                     key={name}

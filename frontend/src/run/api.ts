@@ -22,9 +22,11 @@ async function call<T>(url: string, options?: RequestInit): Promise<T> {
 
 export const get = <T>(path: string, query?: Query) => call<T>(address(path, query));
 
+export const csrfToken = () =>
+  document.querySelector<HTMLMetaElement>('meta[name="csrf-token"]')?.content ?? "";
+
 export function send<T>(method: string, path: string, body: object = {}) {
-  const token = document.querySelector<HTMLMetaElement>('meta[name="csrf-token"]')?.content ?? "";
-  const headers = { "Content-Type": "application/json", "X-CSRFToken": token };
+  const headers = { "Content-Type": "application/json", "X-CSRFToken": csrfToken() };
   return call<T>(address(path), { method, headers, body: JSON.stringify(body) });
 }
 

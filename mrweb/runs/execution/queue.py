@@ -13,50 +13,63 @@ from rq import Queue, Worker
 from rq.serializers import JSONSerializer
 from rq.worker import BaseWorker
 
-from mrweb.runs.models import Run
+from mrweb.runs.models import Run, Trace
 
 logger = logging.getLogger(__name__)
 
 DELIVERY_TIME = timedelta(seconds=2)
 WORKER_SILENCE = timedelta(seconds=15)
 NO_WORKER = "No worker is alive, so queued runs wait. Start one with `mrweb worker`."
+#: What a worker takes: each kind's model, and the function that a horse calls with its id.
+KINDS: dict[str, tuple[type[Run] | type[Trace], str]] = {
+    "run": (Run, "mrweb.runs.execution.horse.execute"),
+    "trace": (Trace, "mrweb.runs.execution.tracing.execute"),
+}
 
 
 def get_queue() -> Queue:
     return django_rq.get_queue(serializer=JSONSerializer, commit_mode="auto")
 
 
-def enqueue(pk: int) -> None:
+def enqueue(pk: int, kind: str = "run") -> None:
     if not settings.REDIS_URL:
         return
     try:
         get_queue().enqueue_call(
-            "mrweb.runs.execution.horse.execute",
+            KINDS[kind][1],
             args=(pk,),
-            job_id=f"run-{pk}-{secrets.token_hex(4)}",
-            description=f"Run {pk}",
+            job_id=f"{kind}-{pk}-{secrets.token_hex(4)}",
+            description=f"{kind.capitalize()} {pk}",
             timeout=-1,  # RQ would otherwise end a run after 180 s
             result_ttl=600,
             failure_ttl=86_400,
         )
     except RedisError as error:
-        logger.warning("Run %s will be queued when Redis is back: %s", pk, error)
+        logger.warning("%s %s will be queued when Redis is back: %s", kind.capitalize(), pk, error)
+
+
+def waiting(seconds: float = 0) -> list[tuple[str, int]]:
+    """The runs and traces that have been queued for so long, oldest first."""
+    found = []
+    for kind, (model, _) in KINDS.items():
+        queued = model._default_manager.filter(status=Run.Status.QUEUED)
+        if seconds:
+            queued = queued.filter(created_at__lt=timezone.now() - timedelta(seconds=seconds))
+        found += [(at, kind, pk) for at, pk in queued.values_list("created_at", "pk")]
+    return [(kind, pk) for _, kind, pk in sorted(found)]
 
 
 def requeue() -> None:
-    """Deliver again the queued runs that Redis never got, or has forgotten."""
-    overdue = Run.objects.filter(
-        status=Run.Status.QUEUED, created_at__lt=timezone.now() - DELIVERY_TIME
-    )
-    if not settings.REDIS_URL or not overdue.exists():
+    """Deliver again what Redis never got, or has forgotten."""
+    if not settings.REDIS_URL or not (overdue := waiting(DELIVERY_TIME.total_seconds())):
         return
     try:
         known = {job_id.rpartition("-")[0] for job_id in get_queue().get_job_ids()}
     except RedisError:
         return
-    for pk in overdue.order_by("pk").values_list("pk", flat=True):
-        if f"run-{pk}" not in known:
-            enqueue(pk)
+    for kind, pk in overdue:
+        if f"{kind}-{pk}" not in known:
+            enqueue(pk, kind)
 
 
 def obstacle() -> str:
@@ -79,6 +92,7 @@ def live_workers() -> list[BaseWorker]:
 def _unattended() -> bool:
     """Without Redis no worker signs in, but an idle one would have taken a waiting run by now."""
     since = timezone.now() - WORKER_SILENCE
-    waiting = Run.objects.filter(status=Run.Status.QUEUED, created_at__lt=since)
+    waited = Run.objects.filter(status=Run.Status.QUEUED, created_at__lt=since)
     worked_on = Q(status=Run.Status.RUNNING) | Q(ended_at__gt=since, started_at__isnull=False)
-    return waiting.exists() and not Run.objects.filter(worked_on).exists()
+    is_tracing = Trace.objects.filter(status=Run.Status.RUNNING).exists()
+    return waited.exists() and not is_tracing and not Run.objects.filter(worked_on).exists()

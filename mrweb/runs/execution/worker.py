@@ -19,8 +19,7 @@ from rq.job import Job
 from rq.serializers import JSONSerializer
 
 import engine
-from mrweb.runs.execution import horse, queue
-from mrweb.runs.models import Run
+from mrweb.runs.execution import horse, queue, tracing
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +28,7 @@ POLL_SECONDS = 0.1
 STOP_SECONDS = 4
 KILLED = "The run's process was killed, perhaps for lack of memory."
 STOPPED = "The run's worker was stopped."
+HORSES = {"run": horse, "trace": tracing}
 
 
 def work() -> None:
@@ -44,10 +44,10 @@ def work() -> None:
         time.sleep(1)
     _prepare()
     while True:
-        if (pk := _oldest_queued()) is None:
+        if (oldest := _oldest_queued()) is None:
             time.sleep(POLL_SECONDS)
         else:
-            _fork_horse(pk)
+            _fork_horse(*oldest)
 
 
 class RunWorker(Worker):
@@ -87,7 +87,7 @@ class RunWorker(Worker):
             if self.horse_pid:
                 _end_horse(self.horse_pid)
             if os.environ.pop("RQ_JOB_ID", None):  # set by the fork; else the run was never tried
-                horse.fail_unfinished(job.args[0], cause)
+                HORSES.get(job.id.partition("-")[0], horse).fail_unfinished(job.args[0], cause)
 
     def subscribe(self) -> None:
         # RQ's own listener sleeps 60 s at a time, and stopping the worker may wait for it.
@@ -121,9 +121,9 @@ def _stop(number: int, frame: FrameType | None) -> NoReturn:
     raise SystemExit
 
 
-def _oldest_queued() -> int | None:
+def _oldest_queued() -> tuple[str, int] | None:
     try:
-        return Run.objects.filter(status=Run.Status.QUEUED).values_list("pk", flat=True).last()
+        return next(iter(queue.waiting()), None)
     except DatabaseError as error:
         logger.warning("The worker is waiting for the database: %s", error)
         connection.close()
@@ -131,13 +131,13 @@ def _oldest_queued() -> int | None:
         return None
 
 
-def _fork_horse(pk: int) -> None:
+def _fork_horse(kind: str, pk: int) -> None:
     connection.close()
     if (pid := os.fork()) == 0:
         try:
             os.setpgrp()
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            horse.execute(pk)
+            HORSES[kind].execute(pk)
         finally:
             os._exit(0)
     cause = STOPPED
@@ -146,7 +146,7 @@ def _fork_horse(pk: int) -> None:
         cause = KILLED
     finally:
         _end_horse(pid)
-        horse.fail_unfinished(pk, cause)
+        HORSES[kind].fail_unfinished(pk, cause)
 
 
 def _end_horse(pid: int) -> None:

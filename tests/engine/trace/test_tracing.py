@@ -1,5 +1,6 @@
 """From rows to lines and back, on runs that the engine really made."""
 
+# ruff: noqa: E501
 import gzip
 import json
 import os
@@ -37,6 +38,8 @@ CASES = {
     "grand": ([{"aggregate": TOTALS["aggregate"] | {"rollup": True}}], "total = 50", "s2 s3 s5 s6 s7 s8"),
     "top": ([{"top": {"n": 1, "by": ["city"], "order": ["amount desc"]}}], "city = 'Oslo'", "s5"),
     "distinct": ([{"distinct": {"by": ["amount"]}}], "amount = 7", "s3 s8"),
+    "short_key": ([{"aggregate": {"by": {"big": "amount > 9"}, "values": {"n": "count(*)"}}}, {"select": ["n"]}], "n = 1", "s5"),
+    "short_group": ([{"reduce": {"by": {"big": "amount > 9"}, "code": SUMMER, "columns": {"s": "bigint"}}}], "s = 30", "s5"),
     "window": ([{"window": {"by": ["city"], "values": {"n": "count(*)"}}}], "amount = 5", "s2 s5"),
     "pivot": ([{"pivot": {"by": ["city"], "across": "amount", "value": "count(*)"}}], '"7" = 2', "s3 s8"),
     "sample": ([{"sample": "100%"}], "amount = 2", "s6"),
@@ -162,7 +165,7 @@ def test_every_kind_of_input_has_its_lines(run, trace):
     )
     files = {
         "a.jsonl": "".join(json.dumps(row) + "\n" for row in rows),
-        "a.csv.gz": gzip.compress(b"k,v\r\n0,0\r\n\r\n1,1\r\n0,2\r\n1,3"),
+        "a.csv.gz": gzip.compress(b"k,v\r\n0,0\r\n\r\n1,1\r\n0,2\r\n1,9"),
         "wide.csv": "k,v\n".encode("utf-16") + "0,0\n1,é\n".encode("utf-16-le"),
         "late.csv": "k,v\n" + "0,1\n" * 300_000 + "1,n/e\n",
     }
@@ -173,10 +176,11 @@ def test_every_kind_of_input_has_its_lines(run, trace):
     steps = [{"aggregate": {"by": ["k"], "values": {"v": "max(v)"}}}]
     jobs = {f"of_{name}": {"from": name, "steps": steps, "keep": True} for name in inputs}
     result = run({"inputs": inputs, "jobs": jobs}, files)
+    assert result.errors() == {}
     found = {n: [(x["line"], x["text"]) for x in trace(result, n, "k = 1")["first"]] for n in jobs}
     assert found == {
         "of_a_jsonl": [(2, '{"k": 1, "v": 1}'), (4, '{"k": 1, "v": 3}')],
-        "of_a_csv_gz": [(4, "1,1"), (6, "1,3")],
+        "of_a_csv_gz": [(4, "1,1"), (6, "1,9")],
         "of_wide_csv": [(3, "1,é")],
         "of_late_csv": [(300_002, "1,n/e")],
         "of_a_parquet": [(2, '{"k":1,"v":1}'), (4, '{"k":1,"v":3}')],

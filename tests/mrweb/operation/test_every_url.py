@@ -48,6 +48,12 @@ workflows:file             POST    editor  404  0
 workflows:delete_file      POST    editor  404  0
 runs:list                  GET     viewer  200
 runs:detail                GET     viewer  200  run
+runs:start_trace           POST    viewer  302  run
+runs:trace                 GET     viewer  404  0
+runs:cancel_trace          POST    viewer  404  0
+runs:trace_lines           GET     viewer  404  0
+runs:history               GET     viewer  200  workflow
+runs:compare               GET     viewer  404
 runs:schedules             GET     viewer  200
 runs:schedule_new          GET     editor  302
 runs:schedule_new          POST    editor  302

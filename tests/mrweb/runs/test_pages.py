@@ -140,6 +140,21 @@ def test_understand_a_failure_and_browse_what_succeeded(api, page, page_as, chec
     check_accessibility(viewer)
 
 
+def test_trace_a_row_through_code_on_a_worker(api, page, tmp_path, check_accessibility):
+    (tmp_path / "released").touch()
+    start(api, page, save(api, held_workflow(tmp_path).replace("name: Sales", "name: Traced")))
+    expect_status(page, "Succeeded")
+    (tmp_path / "released").unlink()
+    output(page, "names").get_by_role("row", name="north").get_by_role("button").click()
+    expect(page.get_by_text("Reading the inputs again")).to_be_visible()
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_role("alert")).to_contain_text("The trace was cancelled.")
+    (tmp_path / "released").touch()
+    page.get_by_role("button", name="Try again").click()
+    expect(output(page, "Lines").locator(".mono")).to_have_text(SALES.splitlines()[1::2])
+    check_accessibility(page)
+
+
 def test_the_timeline_marks_a_stage_that_one_task_holds_up(api, server, page):
     start(api, page, save(api, TOTALS))
     expect_status(page, "Succeeded")
