@@ -62,7 +62,7 @@ def _chart(output: Parts, choice: Choice | None) -> Chart | None:
     with opened(output) as (connection, _):
         rows = f"({select(connection, output)})"
         choice = choice or _measured(output) or _counted(connection, output, rows)
-        return choice and _drawn(connection, output, choice)
+        return _drawn(connection, output, choice) if choice else None
 
 
 def _measured(output: Parts) -> Choice | None:
