@@ -153,7 +153,7 @@ def _examine(
             if not lookup(name, spec.inputs or {}):
                 hint = choices(name, spec.inputs or {}, "inputs")
                 checked.problems.append(Problem(("inputs", name), f"there is no such input.{hint}"))
-        found = drafts(spec.jobs or {}, names, ("jobs",), checked.problems)
+        found = drafts(_with_defaults(spec), names, ("jobs",), checked.problems)
         _check_output_names(found, checked.problems)
         compiler = Compiler(checked.params, request.now)
         binder = Binder(
@@ -172,6 +172,13 @@ def _examine(
         if not spec.jobs:
             raise Invalid("the workflow has no jobs. Add one.", "jobs")
     return checked
+
+
+def _with_defaults(spec: WorkflowSpec) -> dict[str, Any]:
+    """The jobs, with the workflow's `bad_records` in those that have none of their own."""
+    default = {"bad_records": spec.bad_records} if spec.bad_records else {}
+    jobs = (spec.jobs or {}).items()
+    return {name: default | job if isinstance(job, dict) else job for name, job in jobs}
 
 
 def _position(path: DocumentPath, part: object) -> list[int]:

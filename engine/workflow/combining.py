@@ -34,6 +34,8 @@ def combine(bundles: Sequence[Document]) -> Document:
             key.lower(): _share(inputs, key, _renamed_input(spec, renamed), prefix)
             for key, spec in edit.inputs(document).items()
         }
+        for job in document["jobs"].values() if "bad_records" in document else ():
+            job.setdefault("bad_records", document["bad_records"])
         jobs |= _renamed_jobs(document, prefix, shared, renamed)
     return ({"params": params} if params else {}) | {"inputs": inputs, "jobs": jobs}
 

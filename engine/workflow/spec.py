@@ -46,6 +46,7 @@ class WorkflowSpec(_Part):
     params: dict[str, Any] | None = None
     inputs: dict[str, Any] | None = None
     jobs: dict[str, Any] | None = None
+    bad_records: Number = 0
     layout: Any = None
 
 

@@ -32,7 +32,7 @@ def discards(before: Document, after: Document) -> bool:
 def _parts(document: Document) -> dict[str, str]:
     parts = {
         f"the {key}": to_text(document.get(key))
-        for key in ("name", "description", "include", "layout")
+        for key in ("name", "description", "include", "bad_records", "layout")
     }
     for key, noun in (
         ("jobs", "job"),
