@@ -1,5 +1,6 @@
 """Runs a user's Python in a task: mappers, combiners and reducers."""
 
+import ast
 import copy
 import itertools
 import re
@@ -87,6 +88,8 @@ class _Session:
         self.file = f"<{self.module.__name__}>"
         #: Describes what the code is working on, should it fail.
         self.subject: Callable[[], str] = str
+        #: What the latest call of the code gave. A generator is paused at the row that it yielded.
+        self.given: object = None
 
     @contextmanager
     def loaded(self) -> Iterator[dict[str, Any]]:
@@ -113,24 +116,35 @@ class _Session:
     def guarded(self) -> Iterator[None]:
         try:
             yield
-        except UnfitValue:
-            raise
+        except UnfitValue as error:
+            raise UnfitValue(f"{error}{self._at(self._only_yield())}") from None
         except CodeError as error:
-            raise CodeError(f"{error}{self.subject()}") from None
+            frame = getattr(self.given, "gi_frame", None)
+            number = frame.f_lineno if frame and frame.f_code.co_filename == self.file else None
+            raise CodeError(f"{error}{self._at(number)}{self.subject()}") from None
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
-            texts = {**self._program.modules, self.file: self.code}
-            own = [(frame.filename, frame.lineno) for frame in frames if frame.filename in texts]
+            files = {*self._program.modules, self.file}
+            own = [(frame.filename, frame.lineno) for frame in frames if frame.filename in files]
             text = f"{type(error).__name__}: {shorten(str(error), 500)}".removesuffix(": ")
-            if own and (number := own[-1][1]):
-                file = own[-1][0]
-                line = texts[file].split("\n")[number - 1].strip()
-                name = (self._program.file or "the code") if file == self.file else file
-                text += f"\nAt line {number} of {name}: {shorten(line)}"
-            raise CodeError(text + self.subject()) from None
+            place = self._at(own[-1][1], own[-1][0]) if own else ""
+            raise CodeError(text + place + self.subject()) from None
+
+    def _at(self, number: int | None, module: str | None = None) -> str:
+        if not number:
+            return ""
+        file = module or self.file
+        line = {**self._program.modules, self.file: self.code}[file].split("\n")[number - 1].strip()
+        name = (self._program.file or "the code") if file == self.file else file
+        return f"\nAt line {number} of {name}: {shorten(line)}"
+
+    def _only_yield(self) -> int | None:
+        """Values are converted a batch at a time, when it is too late to ask which line ran."""
+        lines = [n.lineno for n in ast.walk(ast.parse(self.code)) if isinstance(n, ast.Yield)]
+        return lines[0] if len(lines) == 1 else None
 
     def finish(self, with_rows: bool = True) -> "Iterator[pa.RecordBatch]":
-        self.subject = str
+        self.subject, self.given = str, None
         with self.guarded():
             if cleanup := vars(self.module).get("cleanup"):
                 rows = cleanup(self.ctx)
@@ -198,7 +212,8 @@ class Mapper(_Function):
             # The row is read again, since the code may have changed the one that it got.
             session.subject = lambda: _show("row", next(dicts(batch[index:][:1], self.incoming)))
             for index, row in enumerate(dicts(batch, self.incoming)):  # noqa: B007
-                yield function(row, ctx)
+                session.given = function(row, ctx)
+                yield session.given
 
         for batch in batches:
             yield from session.collector.take(results(batch))
@@ -226,7 +241,8 @@ class Reducer(_Function):
 
         def results(function: Callable[..., Any], ctx: UserContext) -> Iterator[Any]:
             for key, rows in remaining:
-                yield function(key, rows, ctx)
+                session.given = function(key, rows, ctx)
+                yield session.given
                 if lone:
                     return
 

@@ -170,15 +170,21 @@ class Collector:
             return pa.array(_exact(values, type_), type_)
         except _UNCONVERTIBLE as error:
             reason = error
-        for value in values:
+        for number, value in enumerate(values):
             try:
                 pa.array(_exact([value], type_), type_)
             except _UNCONVERTIBLE:
                 raise UnfitValue(
                     f"the code gave {shorten(repr(value))} for {column}, which is "
                     f"{a_type(self._columns[column])}. Convert the value, or change columns."
+                    + self._pending_row(number)
                 ) from None
         raise UnfitValue(f"the code's values for {column} don't fit its type: {reason}")
+
+    def _pending_row(self, number: int) -> str:
+        values = self._values[number * self._width :][: self._width]
+        row = dict(zip(self._columns, values, strict=False))
+        return f"\nThe row yielded: {shorten(repr(row), 500)}" if row else ""
 
 
 def _yielded(row: object) -> str:
