@@ -3,6 +3,7 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 
+from mrweb.accounts import gate
 from mrweb.datasets import usage
 from mrweb.datasets.forms import AboutForm
 from mrweb.datasets.models import Dataset
@@ -23,6 +24,10 @@ class DatasetAdmin(admin.ModelAdmin[Dataset]):
     @admin.display(ordering="bytes")
     def size(self, dataset: Dataset) -> str:
         return size(dataset.bytes)
+
+    def save_model(self, request: HttpRequest, obj: Dataset, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        usage.follow_rename(gate.user_of(request), form.old_name, obj.name)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False  # a dataset comes with its files, from the Datasets page or the API

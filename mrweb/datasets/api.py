@@ -4,6 +4,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
@@ -46,7 +47,8 @@ class DatasetIn(Schema):
 
 
 class DatasetChange(Schema):
-    name: str | None = None
+    name: str | None = Field(None, description="The workflows that read it follow.")
+    path: str | None = Field(None, min_length=1, description="For a dataset on the server.")
     description: str | None = None
     options: dict[str, Any] | None = Field(None, description="Replaces all reading options.")
 
@@ -100,12 +102,21 @@ def get_dataset(request: HttpRequest, id: int) -> Dataset:
 @router.patch("/{int:id}", response=DatasetOut)
 def change_dataset(request: HttpRequest, id: int, body: DatasetChange) -> Dataset:
     dataset = get_object_or_404(Dataset, pk=id)
+    old_name = dataset.name
+    if body.path and not dataset.path:
+        raise ValidationError("This dataset was uploaded, so it has no path to change.")
     if body.name is not None:
         usage.check_renaming(dataset, body.name)
     for key, value in body.model_dump(exclude_none=True).items():
         setattr(dataset, key, value)
     store.validate(dataset)
-    store.save(dataset)
+    if body.path:
+        store.files_at_path(dataset)
+    with transaction.atomic():
+        store.save(dataset)
+        usage.follow_rename(gate.user_of(request), old_name, dataset.name)
+    if body.path:
+        store.current_files(dataset)
     return dataset
 
 

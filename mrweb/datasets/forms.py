@@ -8,7 +8,7 @@ from django import forms
 from django.http import QueryDict
 
 from engine import FormatName, InputSpec
-from mrweb.datasets import usage
+from mrweb.datasets import store, usage
 from mrweb.datasets.models import Dataset, validate_options
 
 TYPES = [
@@ -130,8 +130,22 @@ def _spelled(key: str, value: Any) -> object:
 class AboutForm(forms.ModelForm[Dataset]):
     class Meta:
         model = Dataset
-        fields = ["name", "description"]
+        fields = ["name", "path", "description"]
         widgets = {"description": forms.Textarea({"rows": 3})}
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.old_name = self.instance.name
+        if not self.instance.path:
+            self.fields.pop("path", None)
+        elif path := self.fields.get("path"):
+            path.required, path.label, path.help_text = True, "File, folder or glob", ""
+
+    def clean_path(self) -> str:
+        path: str = self.cleaned_data["path"]
+        if path != self.instance.path:
+            store.files_at_path(Dataset(path=path))
+        return path
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]

@@ -49,13 +49,18 @@ def create_from_files(
 
 def create_at_path(dataset: Dataset) -> Dataset:
     validate(dataset)
-    try:
-        files = dataset.files()
-    except InputError as error:
-        raise ValidationError(f"{dataset.path}: {error}") from None
+    files = files_at_path(dataset)
     save(dataset)
     _count(dataset, [file.size for file in files])
     return dataset
+
+
+def files_at_path(dataset: Dataset) -> tuple[StoredFile, ...]:
+    """Raises ValidationError unless the path is allowed and has files."""
+    try:
+        return dataset.files()
+    except InputError as error:
+        raise ValidationError(f"{dataset.path}: {error}") from None
 
 
 def validate(dataset: Dataset) -> None:

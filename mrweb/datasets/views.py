@@ -5,6 +5,7 @@ from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
@@ -37,12 +38,18 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     if "choose" in request.POST:
         return _choose(request, dataset)
     form = OptionsForm(dataset.options, request.POST if request.method == "POST" else None)
-    options = form.cleaned_data if form.is_valid() else dataset.options
     if form.is_valid() and "save" in request.POST:
-        dataset.options = options
+        dataset.options = form.cleaned_data
         dataset.save(update_fields=["options_json"])
         messages.success(request, "The reading options are saved.")
         return redirect(dataset)
+    return _page(request, dataset, form, AboutForm(instance=dataset, auto_id="about_%s"))
+
+
+def _page(
+    request: HttpRequest, dataset: Dataset, form: OptionsForm, about: AboutForm
+) -> HttpResponse:
+    options = form.cleaned_data if form.is_valid() else dataset.options
     preview = previews.preview(dataset, options)
     form.show_detected(preview.detected)
     if not gate.allows(request.user, gate.Role.EDITOR):
@@ -50,6 +57,8 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
             field.disabled = True
     shown = [_column(c.name, c.type, form) for c in preview.columns[: design.FIRST_COLUMNS]]
     others = form.types.keys() - {column["name"] for column in shown}
+    files = Paginator(store.current_files(dataset), 10).get_page(request.GET.get("page"))
+    naming = usage.workflows_naming(dataset.name, (file.name for file in files))
     context = {
         "dataset": dataset,
         "form": form,
@@ -57,9 +66,10 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "columns": shown,
         "other_columns": [_column(name, "", form) for name in form.types if name in others],
         "unsaved": options != dataset.options,
-        "files": Paginator(store.current_files(dataset), 10).get_page(request.GET.get("page")),
+        "files": files,
+        "listed": [(file, naming[file.name]) for file in files],
         "workflows": workflows_using(dataset.name),
-        "about": AboutForm(instance=dataset, auto_id="about_%s"),
+        "about": about,
     }
     return render(request, "datasets/detail.html", context | _limits())
 
@@ -79,11 +89,12 @@ def _choose(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 
 @require_POST
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
-    form = AboutForm(request.POST, instance=get_object_or_404(Dataset, pk=pk))
-    if form.is_valid():
-        form.save()
-    for errors in form.errors.values():
-        messages.error(request, str(errors[0]))
+    about = AboutForm(request.POST, instance=get_object_or_404(Dataset, pk=pk), auto_id="about_%s")
+    if not about.is_valid():
+        stored = get_object_or_404(Dataset, pk=pk)  # the form has changed its own
+        return _page(request, stored, OptionsForm(stored.options), about)
+    with transaction.atomic():
+        usage.follow_rename(gate.user_of(request), about.old_name, about.save().name)
     return redirect("datasets:detail", pk)
 
 

@@ -154,3 +154,6 @@ for (const form of document.querySelectorAll("[data-send]")) {
 document.addEventListener("change", ({ target }) => {
   if (target.matches(".column-type")) target.form.requestSubmit();
 });
+
+// A dialog whose form was refused comes back with what was typed.
+document.querySelector("dialog[data-refused]")?.showModal();

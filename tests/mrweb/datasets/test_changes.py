@@ -4,7 +4,9 @@ import pytest
 
 from mrweb.datasets.forms import OptionsForm
 from mrweb.datasets.models import OPTIONS, Dataset
+from mrweb.datasets.store import create_at_path
 from mrweb.runs.submission import submit
+from mrweb.workflows.models import Workflow
 from mrweb.workflows.saving import save_document
 
 pytestmark = pytest.mark.operation
@@ -60,6 +62,7 @@ def test_the_form_holds_every_option_and_gives_it_back(orders, client):
         "nulls": ["n/a", "", "a,b"], "sheet": ["2", "Feb"], "sheet_column": "s",
         "last_line": 9, "extra_rows": "keep", "short_rows": "fill", "row_names": False,
         "merged_cells": "once", "file_column": "file", "types": "varchar",
+        "line_column": "number", "record_start": "^a ",
         "columns": {"z": "decimal(10,2)", "a: b": "varchar"},
     }  # fmt: skip
     assert options.keys() == set(OPTIONS)
@@ -70,12 +73,52 @@ def test_the_form_holds_every_option_and_gives_it_back(orders, client):
     assert list(saved["columns"]) == ["z", "a: b"]
 
 
-def test_a_dataset_in_use_keeps_its_name(orders, workflow, client):
-    assert "read by Takings" in patch(client, orders, name="sales").json()["detail"]
-    client.post(f"/datasets/{orders.pk}/edit/", {"name": "sales"})
+def test_workflows_follow_a_rename_but_a_run_prevents_it(
+    orders, workflow, client, editor, admin, client_for
+):
+    def read():
+        return Workflow.objects.get().document()["inputs"]["orders"]["dataset"]
+
+    assert patch(client, orders, name="sales").json()["name"] == read() == "sales"
+    client.post(f"/datasets/{orders.pk}/edit/", {"name": "till"})
+    assert Dataset.objects.get().name == read() == "till"
+    form = {"name": "shop", "options_json": "{}"}
+    client_for(admin).post(f"/admin/datasets/dataset/{orders.pk}/change/", form)
+    assert Dataset.objects.get().name == read() == "shop"
+    submit(editor, workflow)
+    assert "is reading shop" in patch(client, orders, name="sales").json()["detail"]
+
+
+def test_a_refused_edit_keeps_what_was_typed(orders, client):
+    page = client.post(f"/datasets/{orders.pk}/edit/", {"name": "a/b", "description": "Long text"})
+    assert all(text in page.text for text in ("data-refused", 'value="a/b"', "Long text"))
     assert Dataset.objects.get().name == "orders"
-    workflow.delete()
-    assert patch(client, orders, name="sales").json()["name"] == "sales"
+
+
+def test_only_a_server_datasets_path_can_change_and_only_to_allowed_files(
+    orders, client, settings, tmp_path
+):
+    settings.DATASET_FOLDERS = [tmp_path / "open"]
+    for name in ("open/a.csv", "open/b.csv", "closed/c.csv"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("n\n1\n")
+    logs = create_at_path(Dataset(name="logs", path=f"{tmp_path}/open/a.csv"))
+    assert patch(client, logs, path=f"{tmp_path}/open/*.csv").json()["file_count"] == 2
+    assert patch(client, orders, path=logs.path).status_code == 422
+    for path in ("open/b.csv", "closed/c.csv", "open/none.csv"):
+        client.post(f"/datasets/{logs.pk}/edit/", {"name": "logs", "path": f"{tmp_path}/{path}"})
+    for path in ("closed/c.csv", "open/none.csv"):
+        assert patch(client, logs, path=f"{tmp_path}/{path}").status_code == 422
+    assert Dataset.objects.get(name="logs").path == f"{tmp_path}/open/b.csv"
+
+
+def test_removing_a_file_says_which_workflows_name_it(make_dataset, editor, client):
+    days = make_dataset("days", {"1.csv": "n\n1\n", "2.csv": "n\n2\n"})
+    inputs = {"one": {"dataset": "days", "files": "${day}.csv"}}
+    save_document(editor, {"name": "Daily", "params": {"day": 2}, "inputs": inputs, "jobs": {}})
+    page = client.get(days.get_absolute_url()).text
+    assert 'Delete 1.csv from the server?"' in page
+    assert "Delete 2.csv from the server? It is named by the workflow Daily." in page
 
 
 def test_a_dataset_in_use_is_not_deleted_by_accident(orders, workflow, client, admin, client_for):
