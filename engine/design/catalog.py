@@ -3,13 +3,20 @@
 import inspect
 from typing import Any
 
+from engine.design import phrases
 from engine.sql import addresses
+from engine.sql.connection import binder
 from engine.sql.functions import function_kinds
 from engine.sql.types import USUAL_TYPES
 from engine.steps import registry
 from engine.steps.base import Step
 
 _PHASES = ("map", "shuffle", "output")
+#: A column with one of these names needs quotes.
+_RESERVED = (
+    "SELECT keyword_name FROM duckdb_keywords() "
+    "WHERE keyword_category IN ('reserved', 'type_function')"
+)
 
 
 def catalog() -> dict[str, Any]:
@@ -17,6 +24,12 @@ def catalog() -> dict[str, Any]:
     return {
         "steps": [_entry(step) for step in kinds],
         "types": list(USUAL_TYPES),
+        "phrases": {
+            "periods": phrases.PERIODS,
+            "measures": phrases.MEASURES,
+            "tests": phrases.TESTS,
+        },
+        "reserved": [word for (word,) in binder().execute(_RESERVED).fetchall()],
         "functions": [
             {"name": name, "kind": kind}
             for name, kind in (

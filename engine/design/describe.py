@@ -9,6 +9,7 @@ from typing import Any
 from engine.code.policy import CodePolicy
 from engine.coordinator.reuse.jobs import JobReuse, unrepeatable
 from engine.coordinator.reuse.memory import Memory, Reuse, cache_in
+from engine.design.phrases import readings
 from engine.errors import WorkflowError
 from engine.inputs import Location
 from engine.ops import CELLS
@@ -47,6 +48,7 @@ def describe(
         "warnings": checked.warnings,
         "inputs": {name: listed(source.columns) for name, source in checked.inputs.items()},
         "jobs": {str(job.id): _job(job) for job in checked.every_job().values()},
+        "readings": readings(document),
         "plan": summary(plan(checked, Passes()), checked) if checked.jobs else None,
     }
 

@@ -38,7 +38,9 @@ def first_rows(options: dict[str, Any], location: inputs.Location) -> dict[str, 
                 _question(each, options, location, number < _ILLUSTRATED)
                 for number, each in enumerate(source.ambiguities)
             ],
-            "log_format": _preset(rows) if source.format == "lines" else None,
+            "log_format": fitting_preset([row[0] for row in rows])
+            if source.format == "lines"
+            else None,
             "columns": listed(source.columns),
             "rows": rows,
         }
@@ -104,9 +106,9 @@ def _reading(
         return [], []
 
 
-def _preset(rows: list[Row]) -> str | None:
+def fitting_preset(texts: list[str | None]) -> str | None:
     """The first of `regex`'s log formats that nearly all the lines have."""
-    lines = [row[0] for row in rows if row[0] and len(row[0]) < CELL_LENGTH]
+    lines = [text for text in texts[:ROWS] if text and len(text) < CELL_LENGTH]
     for preset, log in PRESETS.items() if lines else ():
         matches = f"lambda line: regexp_matches(line, {literal(capturing(log.pattern, ()))})"
         (count,) = one_row(binder(), f"SELECT len(list_filter({literal(lines)}, {matches}))")

@@ -12,6 +12,8 @@ from engine import limits
 from engine.code.hosts import Hosts
 from engine.code.policy import CodePolicy
 from engine.design.describe import examine_draft, listed
+from engine.design.first_rows import fitting_preset
+from engine.design.profiles import profiles
 from engine.design.samples import samples
 from engine.design.sampling import NeedsCode, Sampler, Stopped
 from engine.ids import PREVIOUS, JobId
@@ -43,13 +45,17 @@ def _sampling(
         connection = cleanup.enter_context(kept.database.cursor())
         hosts = Hosts(policy or CodePolicy(), kept.scratch, memory or limits.TASK_MEMORY)
         cleanup.callback(hosts.close)
+
+        def log(job: JobId, text: str) -> None:
+            answer["printed"] = (answer.get("printed", "") + text)[:_SHOWN_CHARACTERS]
+
         try:
             yield Sampler(
                 checked,
                 connection,
-                CodeRunner(hosts),
+                CodeRunner(hosts, log=log),
                 policy is not None,
-                lambda input_: kept.first_rows(connection, checked.inputs[input_]),
+                lambda input_: kept.of(connection, checked.inputs[input_]),
                 answer.get("notes", []),
             )
         except NeedsCode:
@@ -83,8 +89,10 @@ def preview(
     with _sampling(checked, policy, memory, answer) as sampler:
         loop = _job_id(job.removesuffix(f"/{PREVIOUS}"))
         if job in checked.inputs:
-            rows = _shown(sampler, sampler.input_rows(job), checked.inputs[job].columns)
+            rows = _shown(sampler, sampler.input(job), checked.inputs[job].columns)
             answer |= {"in": rows, "out": rows}
+            if checked.inputs[job].format == "lines":
+                answer["preset"] = fitting_preset([row[0] for row in rows["rows"]])
         elif step is None:
             source = checked.seeds.get(loop) or sampler.job(_job_id(job)).source
             rows = _shown(sampler, sampler.union(source), source.columns)
@@ -114,6 +122,7 @@ def _through_steps(
     answer["in"] = _shown(sampler, sampler.before(job, index), columns, spread)
     if last < len(job.steps):
         link, rows = job.steps[last].link, sampler.before(job, last + 1)
+        answer["matches"] = sampler.matches.get((job.id, job.steps[last].number))
         if link.output:
             written = Select(link.output.columns, link.output.where).query().over(rows)
             answer["out"] = _shown(sampler, written, link.output.schema, spread)
@@ -134,6 +143,8 @@ def _shown(
         "columns": listed(columns),
         "rows": [list(row) for row in first.fetchall()],
         "count": one_row(sampler.connection, f"SELECT count(*) FROM {rows}")[0],
+        "profiles": profiles(sampler.connection, rows, columns),
+        "sampled": sampler.sampled or any(job.loop for job in sampler.checked.jobs.values()),
     }
 
 

@@ -48,6 +48,10 @@ class Sampler:
     input_rows: Callable[[str], str]
     notes: list[str] = field(default_factory=list)
     most_rows: int = _MOST_ROWS
+    #: Whether a run could give other rows than were found here.
+    sampled: bool = False
+    #: For each join, by job and step: how its keys matched.
+    matches: dict[tuple[JobId, int], dict[str, int]] = field(default_factory=dict)
     _done: dict[tuple[JobId, int], str] = field(default_factory=dict)
 
     def job(self, id_: JobId) -> CheckedJob:
@@ -72,6 +76,11 @@ class Sampler:
             self._done[job.id, index] = rows
         return self._done[job.id, index]
 
+    def input(self, name: str) -> str:
+        table = self.input_rows(name)
+        self.sampled |= table not in samples().whole
+        return table
+
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
@@ -85,7 +94,7 @@ class Sampler:
 
     def _source(self, ref: Ref, columns: Schema) -> str:
         if isinstance(ref, InputId):
-            return self.input_rows(ref.name)
+            return self.input(ref.name)
         if ref.kind == "previous":
             seed = self.checked.seeds[ref.job]
             self.note("Inside a loop, these are the rows of its first round.")
@@ -128,6 +137,8 @@ class Sampler:
                 if shuffle
                 else ""
             )
+            if join and shuffle and shuffle.partitioning.key:
+                self.matches[job.id, step.number] = self._count_matches(shuffle, rows, side)
         keep = Keep(f"preview_{next(_numbers)}", kept, self.most_rows)
         origin = Origin(job.id, 0, step.number, step.kind)
         chains = [
@@ -151,13 +162,31 @@ class Sampler:
         if rule := step.link.rule:
             _, found = verdict(rule, result.checks[rule.name])
             self.note(f"{where}, on the sample: {found}.")
+        (count,) = one_row(self.connection, f"SELECT count(*) FROM {keep.table}")
+        self.sampled |= count >= self.most_rows
         return keep.table
+
+    def _count_matches(self, shuffle: Shuffle, ours: str, theirs: str) -> dict[str, int]:
+        """Our rows, those whose key the other side has, and the most rows that it has for one."""
+        assert shuffle.side is not None
+        their_keys = (
+            f"SELECT hash(*COLUMNS(*)) AS __key FROM (SELECT {shuffle.side.partitioning.key} "
+            f"FROM {theirs}) WHERE COLUMNS(*) IS NOT NULL"
+        )
+        counts = one_row(
+            self.connection,
+            "SELECT count(*), count(n), coalesce(max(n), 0) "
+            f"FROM (SELECT hash({shuffle.partitioning.key}) AS __key FROM {ours}) LEFT JOIN "
+            f"(SELECT __key, count(*) AS n FROM ({their_keys}) GROUP BY __key) USING (__key)",
+        )
+        return dict(zip(("rows", "matched", "most"), counts, strict=True))
 
     def _matching(self, union: UnionByName, shuffle: Shuffle, ours: str, pairs_all: bool) -> str:
         """Rows of a join's other side that have our rows' keys, so the join shows something."""
         assert shuffle.side is not None
         our_key, their_key = shuffle.partitioning.key, shuffle.side.partitioning.key
         if our_key is None and pairs_all:
+            self.sampled = True
             return f"(FROM {self.union(union)} LIMIT {_MOST_ROWS // SAMPLE_ROWS})"
         if our_key is None:
             self.note("Only the other side's first rows were read, so matches may be missing.")
@@ -190,7 +219,10 @@ class Sampler:
 
         found = one_row(self.connection, f"SELECT count(*), bit_xor(__key) FROM {keys}")
         key = (their_key, shuffle.side.may_broadcast, found, *self._lineage(union))
-        self.note("A join's other side was searched for the sample's keys, so some may be missing.")
+        if self.sampled:
+            self.note(
+                "A join's other side was searched for the sample's keys; some may be missing."
+            )
         return samples().kept(self.connection, key, search)
 
     def _further(self, union: UnionByName) -> Generator[str, None, None]:
@@ -225,6 +257,7 @@ class Sampler:
                 continue
             seen.add(ref)
             if isinstance(ref, InputId):
+                self.input(ref.name)  # a kept search is as partial as a new one
                 source = self.checked.inputs[ref.name]
                 yield source.recipe, source.files
             elif ref.kind == "previous":

@@ -44,7 +44,7 @@ test("only sources that make no cycle are offered", () => {
 });
 
 test("a free name is valid, and differs from the taken ones in more than case", () => {
-  assert.equal(workflow.freeName("2025 sales.csv", []), "sales_csv");
+  assert.equal(workflow.freeName("2025 sales.csv", []), "n2025_sales_csv");
   assert.equal(workflow.freeName("job_1", ["JOB_1", "job_2"]), "job_3");
   assert.equal(workflow.freeName("???", []), "data");
 });

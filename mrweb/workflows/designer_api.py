@@ -1,7 +1,7 @@
 """The designer's private endpoints. Those that take no draft serve viewers too."""
 
 import functools
-from typing import Any
+from typing import Any, Literal
 
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
@@ -10,10 +10,18 @@ from ninja import Field, Router, Schema
 from engine import InputSpec, design, edit
 from mrweb.accounts import gate
 from mrweb.datasets.models import Dataset
-from mrweb.workflows import exchange, inspecting, library, library_changes
+from mrweb.runs.models import Run
+from mrweb.workflows import (
+    bad_records,
+    exchange,
+    inspecting,
+    library,
+    library_changes,
+    partial_runs,
+)
 from mrweb.workflows.inspecting import Answer
 from mrweb.workflows.models import Document, LibraryFile, Workflow
-from mrweb.workflows.saving import save_document
+from mrweb.workflows.saving import check_storable, save_document
 
 router = Router()
 get = functools.partial(router.get, include_in_schema=False)
@@ -34,6 +42,21 @@ class PreviewIn(Draft):
 class TrialIn(Draft):
     job: str
     step: int = Field(ge=0)
+
+
+class RenameIn(Draft):
+    kind: Literal["column", "parameter", "counter"]
+    old: str
+    new: str
+    job: str = ""
+    #: For a column: the first step that gets it, and the document before it had its new name.
+    start: int = Field(0, ge=0)
+    before: Document = {}
+
+
+class ExcerptIn(Draft):
+    job: str
+    step: int | None = Field(None, ge=0)
 
 
 class Text(Schema):
@@ -100,6 +123,18 @@ def parse(request: HttpRequest, body: Text) -> Answer:
     return {"document": exchange.read(body.text)}
 
 
+@post("/rename")
+def rename(request: HttpRequest, body: RenameIn) -> Answer:
+    """The draft, in which all that used the old name has the new one."""
+    draft, names = body.document, (body.old, body.new)
+    check_storable(draft)
+    if body.kind == "parameter":
+        return {"document": design.rename_parameter(draft, *names)}
+    if body.kind == "counter":
+        return {"document": design.rename_counter(draft, body.job, *names)}
+    return {"document": inspecting.rename_column(draft, body.before, body.job, body.start, *names)}
+
+
 @get("/{int:id}/describe")
 def describe_saved(request: HttpRequest, id: int) -> Answer:
     return inspecting.describe(get_object_or_404(Workflow, pk=id).document())
@@ -151,6 +186,20 @@ def preview(request: HttpRequest, id: int, body: PreviewIn) -> Answer:
             user, workflow, body.document, body.job, body.step, body.inner
         )
     return inspecting.preview(body.document, body.job, body.step, body.inner)
+
+
+@post("/{int:id}/run-to")
+def run_to(request: HttpRequest, id: int, body: ExcerptIn) -> Answer:
+    workflow = get_object_or_404(Workflow, pk=id)
+    user = gate.user_of(request)
+    run, output = partial_runs.submit(user, workflow, body.document, body.job, body.step)
+    return {"id": run.pk, "url": run.get_absolute_url(), "output": output}
+
+
+@post("/runs/{int:run_id}/set-aside")
+def set_aside(request: HttpRequest, run_id: int) -> Answer:
+    run = get_object_or_404(Run, pk=run_id)
+    return {"url": bad_records.allow_and_rerun(gate.user_of(request), run).get_absolute_url()}
 
 
 @post("/{int:id}/trial")

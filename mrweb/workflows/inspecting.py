@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 
 from engine import Problem
 from mrweb.accounts import gate
@@ -43,6 +44,20 @@ def describe(document: Document, library: Library | None = None) -> Answer:
     return answer
 
 
+def rename_column(document: Document, before: Document, *column: str | int) -> Document:
+    """As `engine.design.rename_column`."""
+    check_storable(document)
+    check_storable(before)
+    resolved, locations, _ = resolve_draft(Library().bundle(before).document)
+    try:
+        renamed: Document = children.for_checks.ask(
+            "engine.design:rename_column", document, resolved, locations, *column
+        )
+    except children.NoAnswer as error:
+        raise ValidationError(str(error)) from error
+    return renamed
+
+
 def worded(problem: Answer) -> str:
     return ": ".join(filter(None, (problem["where"], problem["message"])))
 
@@ -59,12 +74,12 @@ def preview_code(
     step: int | None,
     inner: int | None = None,
 ) -> Answer:
-    _pass_gate(user, workflow, document)
+    pass_gate(user, workflow, document)
     return _sample(children.for_code, "preview", document, job, step, inner=inner, **_for_code())
 
 
 def trial(user: User, workflow: Workflow, document: Document, job: str, step: int) -> Answer:
-    _pass_gate(user, workflow, document)
+    pass_gate(user, workflow, document)
     return _sample(children.for_code, "trial", document, job, step, **_for_code())
 
 
@@ -72,7 +87,7 @@ def _for_code() -> dict[str, object]:
     return {"policy": code_policy(), "memory": settings.RUN_MEMORY}
 
 
-def _pass_gate(user: User, workflow: Workflow, document: Document) -> None:
+def pass_gate(user: User, workflow: Workflow, document: Document) -> None:
     gate.require(user, gate.Role.EDITOR)
     check_storable(document)
     check_code(user, [workflow.document()], document)

@@ -35,7 +35,7 @@ export function Designer() {
   });
   const [formWidth, setFormWidth] = usePanelSize("form", 340);
   const [codeWidth, setCodeWidth] = usePanelSize("code", 520);
-  const [height, setHeight] = usePanelSize("drawer", Math.round(innerHeight * 0.29));
+  const [height, setHeight] = usePanelSize("drawer", Math.round(innerHeight * 0.34));
   const [width, setWidth] = isCode ? [codeWidth, setCodeWidth] : [formWidth, setFormWidth];
   const sizes = { "--inspector": `${width}px`, "--drawer": `${height}px` } as CSSProperties;
   return (

@@ -3,6 +3,7 @@ import "./styles/frame.css";
 import "./styles/canvas.css";
 import "./styles/forms.css";
 import "./styles/panels.css";
+import "./styles/pointing.css";
 
 import { createRoot } from "react-dom/client";
 import { Designer } from "./Designer";

@@ -1,4 +1,6 @@
 import { CircleAlert } from "lucide-react";
+import { useState } from "react";
+import { send } from "./api";
 import { checksOf } from "./Checks";
 import { plural } from "./format";
 import type { Job, Run } from "./state";
@@ -51,13 +53,13 @@ function Cause({ run, text, name }: { run: Run; text: string; name: string | nul
                 <div className="grow">
                   <Explanation text={other.error ?? ""} />
                 </div>
-                <Fix job={other} />
+                <Fix run={run} job={other} />
               </div>
             ))}
           </details>
         )}
       </div>
-      <Fix job={job} />
+      <Fix run={run} job={job} />
     </section>
   );
 }
@@ -78,19 +80,27 @@ function Explanation({ text }: { text: string }) {
   );
 }
 
-function Fix({ job }: { job?: Job }) {
+function Fix({ run, job }: { run: Run; job?: Job }) {
+  const [{ busy, refusal }, setOutcome] = useState({ busy: false, refusal: "" });
+  function setAside() {
+    setOutcome({ busy: true, refusal: "" });
+    send<{ url: string }>("POST", `../designer/runs/${run.id}/set-aside`).then(
+      ({ url }) => location.assign(url),
+      (error: Error) => setOutcome({ busy: false, refusal: error.message }),
+    );
+  }
   if (!job?.link) return null;
-  const [ofJob, step] = job.link.split("&step=");
   return (
     <div className="stack tight">
-      <a className="button small" href={job.link}>
-        {step ? "Open the step" : "Open the job"}
+      <a className="button small" href={`${job.link}&run=${run.id}`}>
+        {job.link.includes("&step=") ? "Open the step" : "Open the job"}
       </a>
-      {step && job.error?.includes("bad_records") && (
-        <a className="button small" href={ofJob}>
-          Set the job's bad records
-        </a>
+      {job.error?.includes("bad_records") && (
+        <button type="button" className="button small" disabled={busy} onClick={setAside}>
+          Set bad records aside and run again
+        </button>
       )}
+      {refusal && <p role="alert">{refusal}</p>}
     </div>
   );
 }

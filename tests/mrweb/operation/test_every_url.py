@@ -99,6 +99,9 @@ api:save_copy              POST    editor  422  workflow
 api:preview_saved          GET     viewer  422  workflow
 api:preview                POST    editor  422  workflow
 api:trial                  POST    editor  422  workflow
+api:rename                 POST    editor  422
+api:run_to                 POST    editor  422  workflow
+api:set_aside              POST    editor  404  999999
 api:list_runs              GET     viewer  200
 api:create_run             POST    editor  422
 api:get_run                GET     viewer  200  run

@@ -114,6 +114,12 @@ class Designer:
     def cells(self, table="Rows out"):
         return self.page.get_by_role("region", name=table).locator("td")
 
+    def menu(self, column, *items):
+        """Opens a column's menu in the last table of the preview, and clicks through it."""
+        self.page.locator(".sample.out").get_by_label(f"Column {column}", exact=True).click()
+        for item in items:
+            self.page.get_by_role("dialog").get_by_role("button", name=item, exact=True).click()
+
     def tab(self, name):
         self.page.get_by_role("tab", name=name).click()
         return self.page.get_by_role("tabpanel")
@@ -139,6 +145,9 @@ class Designer:
             self.page.get_by_role("dialog").get_by_label(name).fill(value)
         if params:
             self.button("Start the run").click()
+        return self.ended()
+
+    def ended(self):
         self.page.wait_for_url(re.compile(r"/runs/\d+/"))
         return self.api.ended({"id": re.search(r"/runs/(\d+)/", self.page.url)[1]})
 

@@ -8,59 +8,6 @@ from playwright.sync_api import expect
 pytestmark = pytest.mark.designer
 
 
-def test_three_jobs_over_an_uploaded_access_log(designer, shared_data):
-    page, log = designer.page, shared_data / "access-log" / "access.log"
-    page.goto("/datasets/")
-    page.locator("[type=file]").first.set_input_files(log)
-    page.get_by_label("Name", exact=True).fill("hits")
-    page.get_by_role("button", name="Upload").click()
-    page.get_by_role("link", name="workflow").filter(has_not_text="Workflows").first.click()
-    designer.button("Create").click()
-    designer.wait()
-
-    keys = ["day", "status", "path"]
-    for key in keys:
-        designer.add_job(f"by_{key}")
-        designer.add_step("regex")
-        designer.choose("Preset", "apache_combined")
-        if key == "day":
-            designer.add_step("derive")
-            designer.expressions("Columns", day="time::date")
-            expect(page.locator("th.new")).to_be_in_viewport()
-        designer.aggregate(key, hits="count(*)")
-        designer.add_step("top")
-        expect(designer.field("N").locator(".error")).to_contain_text("how many rows")
-        expect(designer.field("N").get_by_text("how many rows")).to_have_count(1)
-        designer.type("N", "10")
-        designer.choose("Order: add a column", "hits")
-        designer.choose("Order 1: direction", "desc")
-        designer.add_step("output")
-    expect(page.get_by_text("One scan of hits for 3 jobs")).to_be_visible()
-
-    assert designer.run()["status"] == "failed"
-    cause = page.get_by_role("region", name="Why it failed").first
-    expect(cause).to_contain_text("access.log line 8,899")
-    cause.get_by_role("link", name="Open the step").first.click()
-    expect(designer.form.get_by_role("heading")).to_have_text("regex")
-    page.go_back()
-    cause.get_by_role("link", name="Set the job's bad records").first.click()
-    expect(designer.control("Bad records")).to_be_in_viewport()
-    for key in keys:
-        designer.select(f"by_{key}")
-        designer.type("Bad records", "1")
-
-    run = designer.run()
-    assert run["bytes_read"] == log.stat().st_size
-    days = {"2015-05-17": "1632", "2015-05-18": "2893", "2015-05-19": "2896", "2015-05-20": "2578"}
-    assert dict(designer.rows(run, "by_day")) == days
-    statuses = {200: 9125, 304: 445, 404: 213, 301: 164, 206: 45, 500: 3, 403: 2, 416: 2}
-    assert {int(k): int(n) for k, n in designer.rows(run, "by_status")} == statuses
-    paths = [["/favicon.ico", "807"], ["/style2.css", "546"], ["/reset.css", "538"]]
-    assert designer.rows(run, "by_path")[:3] == paths
-    assert [row[1] for row in designer.rows(run, "by_day_rejects")] == ["8899"]
-    expect(page.get_by_role("region", name="Rows of by_day", exact=True)).to_contain_text("2896")
-
-
 def test_two_merged_jobs_with_fields_picked_from_a_sample_line(designer, server):
     feed = "err,a,3\nrate,a,x,10\nerr,b,4\nrate,a,x,20\nerr,a,5\n"
     server.upload("mixed", {"mixed.txt": feed})
@@ -139,6 +86,7 @@ def test_a_diamond_drawn_with_edges(designer, sales):
     expect(designer.cells()).to_have_count(6)
 
     before = designer.saved()
+    designer.button("Show everything").click()
     designer.drag(designer.port("job:both", "rows"), designer.port("job:large", "from"))
     expect(page.get_by_text("a cycle: both already depends on large")).to_be_visible()
     assert designer.saved() == before

@@ -72,6 +72,8 @@ def test_renaming_updates_what_refers_to_it(designer):
     designer.select("large")
     designer.type("Name", "Later")
     expect(designer.field("Name")).to_contain_text("The name Later is taken")
+    designer.type("Name", "big sales")
+    expect(designer.job("big_sales")).to_be_visible()
     designer.type("Name", "big")
     designer.page.locator("[data-input]").click()
     designer.type("Name", "till")
@@ -216,6 +218,8 @@ def test_fifty_jobs_stay_usable(designer):
     for n, (left, top, right, bottom) in enumerate(sides):
         assert all(r <= left or right <= x or b <= top or bottom <= y for x, y, r, b in sides[:n])
 
+    assert designer.job("j0").bounding_box()["width"] > 150  # it opens large enough to read
+    designer.button("Show everything").click()
     designer.select("j24", 1)
     page.keyboard.press("ArrowRight")
     page.keyboard.press("ArrowDown")

@@ -1,5 +1,6 @@
 import { Database, Plus } from "lucide-react";
 import { inputNames, jobsOf } from "../model/workflow";
+import { Questions } from "../preview/Questions";
 import { addInput, addJob } from "../state/commands";
 import { page } from "../state/page";
 import { useDesigner } from "../state/store";
@@ -15,7 +16,8 @@ export function FirstSteps() {
   if (input !== undefined) {
     return (
       <div className="first-steps next">
-        <p>Next, add a job: a chain of steps over the rows of {input}.</p>
+        <Questions input={input} />
+        <p>Click a column below to count, filter or sort by it. Or build a chain of steps:</p>
         <button type="button" className="button primary small" onClick={() => addJob()}>
           <Plus /> Add a job
         </button>

@@ -7,7 +7,7 @@ import { boundsOf, type Layout } from "./layout";
 import { jobShapeId, shapeId } from "./shapes";
 
 const MARGIN = { x: 20, y: 36 };
-export const ZOOM = { least: 0.04, readable: 0.5, close: 0.8, most: 1.5 };
+export const ZOOM = { least: 0.04, readable: 0.66, close: 0.8, most: 1.5 };
 const GLIDE_MS = 180;
 
 type Size = { width: number; height: number };
@@ -61,6 +61,7 @@ export function useCamera(layout: Layout, element: RefObject<HTMLElement | null>
     return selection.kind === "job" ? jobShapeId(selection.job) : "";
   });
 
+  /** Without a `focus`, it shows the whole at any size. */
   function move(focus: Rect | undefined) {
     const outer = [...layout.boxes.values()].filter((box) => box.shape.parent === null);
     if (!room || !outer.length) return;
@@ -77,8 +78,11 @@ export function useCamera(layout: Layout, element: RefObject<HTMLElement | null>
     void flow.setViewport(view, { duration: calm ? 0 : GLIDE_MS, interpolate: "linear" });
   }
 
+  // With nothing selected, a workflow that is too large to read is shown from its first job.
+  const first = [...layout.boxes.keys()].find((id) => id.startsWith(jobShapeId(""))) ?? "";
+  const focus = selected || (held.current ? "" : first);
   // biome-ignore lint/correctness/useExhaustiveDependencies: `move` reads nothing else that changes
-  useEffect(() => move(areaOf(layout, selected)), [layout, selected, room]);
+  useEffect(() => move(areaOf(layout, focus)), [layout, selected, room]);
 
   return {
     showAll() {

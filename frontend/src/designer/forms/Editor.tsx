@@ -23,11 +23,12 @@ import { classHighlighter } from "@lezer/highlight";
 import { createContext, useContext, useEffect, useRef } from "react";
 import { catalog } from "../model/catalog";
 import { asObj } from "../model/json";
+import { asSql } from "../model/phrases";
 import type { Column } from "../state/api";
 import { page } from "../state/page";
 import { getState } from "../state/store";
 import { classes } from "../ui/format";
-import { asSql, typeOf, useSurroundings } from "./context";
+import { typeOf, useSurroundings } from "./context";
 
 export type Language = "sql" | "query" | "python" | "yaml" | "text";
 

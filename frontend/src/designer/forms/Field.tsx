@@ -5,11 +5,12 @@ import { asObj, type Json, type Obj, setIn } from "../model/json";
 import type { Problem } from "../state/api";
 import { labelOf } from "../ui/format";
 import { Prose } from "../ui/Prose";
-import type { WidgetProps } from "./context";
+import { following, type WidgetProps } from "./context";
 import { Fields } from "./Fields";
 import { Files } from "./Files";
-import { Expressions, Grouping, Keys, Mapping, Order, Renames, Selection, Types } from "./lists";
+import { Expressions, JoinKeys, Keys, Mapping, Order, Renames, Selection, Types } from "./lists";
 import { below, Problems } from "./Problems";
+import { ConditionPicker, Grouping, Measures, OneMeasure } from "./pickers";
 import * as simple from "./simple";
 
 type Widget = ComponentType<WidgetProps & { name: string }>;
@@ -45,7 +46,17 @@ const WIDGETS: Record<string, Widget> = {
   files: Files,
   from: (props) => <simple.Sources {...props} kind="from" />,
   after: (props) => <simple.Sources {...props} kind="after" />,
-  params: (props) => <Mapping {...props} noun="a parameter" />,
+  params: (props) => (
+    <Mapping {...props} noun="a parameter" follow={following({ kind: "parameter" })} />
+  ),
+};
+
+/** Settings whose expressions have a picker too, as "kind.key". */
+const PICKERS: Record<string, Widget> = {
+  "filter.where": ConditionPicker,
+  "aggregate.values": Measures,
+  "join.by": JoinKeys,
+  "pivot.value": OneMeasure,
 };
 
 /** These show a problem under the row that it names. */
@@ -86,6 +97,8 @@ export function Labelled({ label, help, problems, children }: LabelledProps) {
 }
 
 interface SettingsProps {
+  /** The step's, if they are a step's settings. */
+  kind?: string;
   schemas: Record<string, Schema>;
   values: Obj;
   examples?: Obj;
@@ -94,10 +107,10 @@ interface SettingsProps {
 }
 
 /** A field for each declared setting. */
-export function Settings({ schemas, values, examples, problems, onChange }: SettingsProps) {
+export function Settings({ kind, schemas, values, examples, problems, onChange }: SettingsProps) {
   return Object.entries(schemas).map(([key, schema]) => {
     const widget = key === "description" ? "paragraph" : widgetOf(schema);
-    const Widget = WIDGETS[widget] ?? simple.AnyValue;
+    const Widget = PICKERS[`${kind}.${key}`] ?? WIDGETS[widget] ?? simple.AnyValue;
     const [value, label] = [values.get(key), schema.label ?? labelOf(key)];
     const conditions = Object.entries(schema["x-when"] ?? {});
     const applies = conditions.every(([k, v]) => (values.get(k) ?? schemas[k]?.default) === v);

@@ -1,6 +1,6 @@
 import { Copy, Trash2 } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
-import { equalNames, takenNames } from "../model/workflow";
+import { equalNames, freeName, takenNames } from "../model/workflow";
 import type { Problem } from "../state/api";
 import { duplicate, remove } from "../state/commands";
 import { page } from "../state/page";
@@ -25,7 +25,9 @@ export function Form({ icon, title, subtitle, tools, locked = !page.canEdit, chi
   const body = useRef<HTMLFieldSetElement>(null);
   useEffect(() => {
     if (!getState().focusForm) return;
-    const first = body.current?.querySelector<HTMLElement>(CONTROLS);
+    // Whoever adds a step by typing goes on to type its expression.
+    const controls = [...(body.current?.querySelectorAll<HTMLElement>(CONTROLS) ?? [])];
+    const first = controls.find((control) => !control.closest(".picker"));
     first?.focus();
     if (first instanceof HTMLInputElement) first.select();
   }, []);
@@ -56,17 +58,14 @@ export const Delete = ({ noun }: { noun: string }) => (
 
 /** The name of a job or an input, which share one namespace. */
 export function NameField({ name, onRename }: { name: string; onRename: (name: string) => void }) {
-  function refuse(text: string): string | undefined {
-    if (!/^\p{L}[\p{L}\p{N}_]*$/u.test(text)) {
-      return "Start with a letter, and use only letters, digits and _.";
-    }
-    const taken = takenNames(getState().doc).some((n) => n !== name && equalNames(n, text));
-    return taken ? `The name ${text} is taken.` : undefined;
-  }
+  const others = () => takenNames(getState().doc).filter((other) => other !== name);
+  const refuse = (text: string) =>
+    others().some((other) => equalNames(other, text)) ? `The name ${text} is taken.` : undefined;
+  const instead = (text: string) => freeName(text, others());
   const problems: Problem[] = [];
   return (
     <Labelled label="Name" problems={problems}>
-      <NameInput label="Name" value={name} {...{ problems, refuse }} onChange={onRename} />
+      <NameInput label="Name" value={name} {...{ problems, refuse, instead }} onChange={onRename} />
     </Labelled>
   );
 }

@@ -2,6 +2,7 @@ import { Database, Plus } from "lucide-react";
 import { catalog } from "../model/catalog";
 import { renameInput } from "../model/edits";
 import { asObj, asText, getIn, type Json, setIn } from "../model/json";
+import { Questions } from "../preview/Questions";
 import { problemsOf } from "../state/checking";
 import { addJob } from "../state/commands";
 import { page } from "../state/page";
@@ -72,6 +73,7 @@ export function InputForm({ name }: { name: string }) {
       >
         <Plus /> Add a job that reads this input
       </button>
+      {page.canEdit && <Questions input={name} />}
       <hr />
       <Settings schemas={Object.fromEntries(common)} {...shared} />
       <details open={reading.some(([key]) => values.has(key)) || undefined}>

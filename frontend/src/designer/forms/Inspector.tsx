@@ -14,6 +14,11 @@ import { StepForm } from "./StepForm";
 const SCHEMAS: Record<string, Schema> = {
   name: { "x-widget": "text" },
   description: {},
+  bad_records: {
+    "x-widget": "number",
+    default: 0,
+    description: "How many unreadable records each job may set aside in an output before it fails.",
+  },
   params: {
     "x-widget": "params",
     label: "Parameters",

@@ -1,11 +1,10 @@
 import { Boxes, Plus, Repeat } from "lucide-react";
 import type { Schema } from "../model/catalog";
-import { renameJob } from "../model/edits";
 import { asObj, type Json, setIn } from "../model/json";
 import { type Job, jobsOf } from "../model/workflow";
 import { problemsOf } from "../state/checking";
-import { addJob } from "../state/commands";
-import { edit, jobSelection, useDesigner } from "../state/store";
+import { addJob, renameJob } from "../state/commands";
+import { edit, useDesigner } from "../state/store";
 import { SurroundingsContext, useSurroundings } from "./context";
 import { OtherProblems, Settings } from "./Field";
 import { Delete, Duplicate, Form, NameField } from "./Form";
@@ -18,8 +17,7 @@ const SOURCE: Record<string, Schema> = {
 const OPTIONS: Record<string, Schema> = {
   bad_records: {
     "x-widget": "number",
-    default: 0,
-    description: "How many unreadable records to set aside in an output before failing.",
+    description: "How many unreadable records to set aside. By default, as set for the workflow.",
   },
   merge: {
     "x-widget": "boolean",
@@ -79,11 +77,6 @@ export function JobForm({ job }: { job: Job }) {
   const known = [...Object.keys({ ...SOURCE, ...OPTIONS }), ...(job.isLoop ? ["loop"] : [])];
   const noun = job.isLoop ? "loop" : "job";
 
-  function rename(name: string) {
-    const id = job.loop === null ? name : `${job.loop}/${name}`;
-    edit(renameJob(doc, job, name), "name", jobSelection(id));
-  }
-
   return (
     <Form
       icon={<i className="step-icon">{job.isLoop ? <Repeat /> : <Boxes />}</i>}
@@ -98,7 +91,7 @@ export function JobForm({ job }: { job: Job }) {
     >
       <SurroundingsContext value={{ ...useSurroundings(), job, columns: countersIn(inner) }}>
         <OtherProblems {...own} known={known} problems={ofNoStep} />
-        <NameField name={job.name} onRename={rename} />
+        <NameField name={job.name} onRename={(name) => renameJob(job, name)} />
         <Settings schemas={SOURCE} {...own} />
         {job.isLoop && (
           <>

@@ -6,7 +6,7 @@ import { asObj, type Json } from "../model/json";
 import type { Problem } from "../state/api";
 import { classes } from "../ui/format";
 import { IconButton } from "../ui/IconButton";
-import { useDraft, type WidgetProps } from "./context";
+import { type Follow, useDraft, useFollowing, useSurroundings, type WidgetProps } from "./context";
 import { Problems } from "./Problems";
 
 interface RowsProps<T> {
@@ -16,6 +16,7 @@ interface RowsProps<T> {
   blank: T;
   layout?: string;
   render: (row: T, change: (row: T) => void, label: string, index: number) => ReactNode;
+  above?: (row: T, label: string, index: number) => ReactNode;
   below?: (row: T, index: number) => ReactNode;
   /** More controls beside the button that adds a row. */
   children?: ReactNode;
@@ -23,11 +24,11 @@ interface RowsProps<T> {
 }
 
 export function Rows<T>(props: RowsProps<T>) {
-  const { label, noun, rows, blank, layout, render, below, children, onChange } = props;
+  const { label, noun, rows, blank, layout, render, above, below, children, onChange } = props;
   const list = useRef<HTMLDivElement>(null);
   const added = useRef(false);
   useEffect(() => {
-    const last = [...(list.current?.querySelectorAll(".cells") ?? [])].at(-1);
+    const last = [...(list.current?.querySelectorAll(".cells") ?? [])].at(-1)?.parentElement;
     if (added.current) last?.querySelector<HTMLElement>("input, select, .cm-content")?.focus();
     added.current = false;
   });
@@ -43,6 +44,7 @@ export function Rows<T>(props: RowsProps<T>) {
         const name = `${label} ${index + 1}`;
         return (
           <div key={name}>
+            {above?.(row, name, index)}
             <div className={classes("cells", layout)}>
               {render(row, (next) => onChange(rows.with(index, next)), name, index)}
               <span className="row-tools">
@@ -93,6 +95,9 @@ interface PairsProps extends WidgetProps {
   pairs: Pair[];
   layout?: string;
   hint?: string;
+  /** By default, the names are those of the step's new columns. */
+  follow?: Follow | null;
+  above?: RowsProps<Pair>["above"];
   cell: (
     value: Json,
     change: (value: Json) => void,
@@ -106,12 +111,17 @@ interface PairsProps extends WidgetProps {
 /** Rows of a name and a value. Each shows its own problems. */
 export function Pairs(props: PairsProps) {
   const { label, noun, pairs, layout, problems, hint = "name", cell, children, onPairs } = props;
+  const { followColumn } = useSurroundings();
+  const renaming = useFollowing(
+    props.follow === undefined ? followColumn : (props.follow ?? undefined),
+  );
   const at = (name: string) => problems.filter((problem) => problem.path[0] === name);
   const repeats = (name: string, index: number) =>
     name !== "" && pairs.findIndex(([other]) => other === name) < index;
   return (
     <Rows<Pair>
       {...{ label, noun, layout }}
+      above={props.above}
       rows={pairs}
       blank={["", ""]}
       onChange={onPairs}
@@ -124,7 +134,12 @@ export function Pairs(props: PairsProps) {
             placeholder={hint}
             spellCheck={false}
             value={name}
-            onChange={(event) => change([event.target.value, value])}
+            onChange={({ target }) => {
+              const isTaken = pairs.some(([other], n) => n !== index && other === target.value);
+              renaming.typed(name, isTaken ? "" : target.value);
+              change([target.value, value]);
+            }}
+            onBlur={renaming.leave}
           />
           {cell(value, (next) => change([name, next]), row, at(name))}
         </>

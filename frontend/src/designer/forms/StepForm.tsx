@@ -13,10 +13,11 @@ import { edit, getState, jobSelection, select, useDesigner } from "../state/stor
 import { IconButton } from "../ui/IconButton";
 import { Prose } from "../ui/Prose";
 import { StepIcon } from "../ui/StepIcon";
-import { type Surroundings, SurroundingsContext } from "./context";
+import { following, type Surroundings, SurroundingsContext } from "./context";
 import { OtherProblems, Settings } from "./Field";
 import { Delete, Duplicate, Form } from "./Form";
 import { below } from "./Problems";
+import { RunError } from "./RunError";
 
 /** A bare step is written as its one setting, whose name the paths may therefore leave out. */
 function bySetting(problems: Problem[], { declared }: Step): Problem[] {
@@ -50,6 +51,11 @@ export function StepForm({ job, index, step }: { job: Job; index: number; step: 
     columns,
     setting: (key) => settings.get(key) ?? fromPlain(others[key]?.default),
     change: (more) => update("", (old) => new Map([...old, ...more])),
+    // Code yields its columns by their names, and an output's go no further.
+    followColumn:
+      declared?.code || declared?.phase === "output"
+        ? undefined
+        : following({ kind: "column", job: job.id, start: index + 1 }),
   };
 
   return (
@@ -89,6 +95,7 @@ export function StepForm({ job, index, step }: { job: Job; index: number; step: 
           <Prose text={declared.help} />
         </p>
       )}
+      <RunError job={job.id} index={index} path={[...job.path, "steps", index]} />
       {mayNotCode && page.canEdit && (
         <p className="notice">Changing this step needs the permission to write code.</p>
       )}
@@ -96,6 +103,7 @@ export function StepForm({ job, index, step }: { job: Job; index: number; step: 
       {step.kind === "use" && <ChainSteps {...{ job, index, step }} />}
       <SurroundingsContext value={surroundings}>
         <Settings
+          kind={step.kind}
           values={settings}
           examples={declared && exampleOf(declared)}
           {...{ schemas, problems, onChange }}

@@ -1,8 +1,10 @@
-import { createContext, useContext, useState } from "react";
+import { createContext, useContext, useEffect, useRef, useState } from "react";
 import type { Schema } from "../model/catalog";
 import { type Json, type Obj, same } from "../model/json";
 import type { Job } from "../model/workflow";
 import type { Column, Problem } from "../state/api";
+import { followRename, type Renaming } from "../state/renames";
+import { getState } from "../state/store";
 
 export interface WidgetProps {
   label: string;
@@ -16,6 +18,36 @@ export interface WidgetProps {
   onChange: (value: Json | undefined) => void;
 }
 
+/** Call it before a name changes, and its result afterwards, so that what used the name follows. */
+export type Follow = (old: string) => (name: string) => void;
+
+export const following =
+  (renaming: Renaming): Follow =>
+  (old) => {
+    const began = getState();
+    return (name) => old && name && name !== old && followRename(renaming, old, name, began);
+  };
+
+/** For a name's field: what used the name follows once the field is left. */
+export function useFollowing(follow: Follow | undefined) {
+  const finish = useRef<(name: string) => void>(undefined);
+  const latest = useRef("");
+  function leave() {
+    finish.current?.(latest.current);
+    finish.current = undefined;
+  }
+  // A shortcut can take the form away while the field has the focus.
+  // biome-ignore lint/correctness/useExhaustiveDependencies: `leave` reads only refs
+  useEffect(() => leave, []);
+  return {
+    typed(old: string, name: string) {
+      finish.current ??= follow?.(old);
+      latest.current = name;
+    },
+    leave,
+  };
+}
+
 /** What a widget may know of the step that it is in. */
 export interface Surroundings {
   job?: Job;
@@ -25,6 +57,8 @@ export interface Surroundings {
   /** Another setting's value, or its default. */
   setting: (key: string) => Json | undefined;
   change: (settings: Obj) => void;
+  /** For a step that makes columns. */
+  followColumn?: Follow;
 }
 
 export const SurroundingsContext = createContext<Surroundings>({
@@ -55,6 +89,3 @@ export function useDraft<T>(
 }
 
 export const typeOf = (column: Column) => column.type.toLowerCase();
-
-export const asSql = (column: string) =>
-  /^[A-Za-z_]\w*$/.test(column) ? column : `"${column.replaceAll('"', '""')}"`;

@@ -1,18 +1,21 @@
 // Widgets with a row for each name, key or term.
 
-import { Play, Plus } from "lucide-react";
+import { Link2, Play } from "lucide-react";
 import { useState } from "react";
 import { catalog, sourcePaths } from "../model/catalog";
 import { asObj, asText, asTexts, getIn, type Json, Num, obj } from "../model/json";
-import { findJob, jobsOf, resolve } from "../model/workflow";
+import { asSql } from "../model/phrases";
+import { likelyKeys } from "../model/recipes";
+import { equalNames, findJob, jobsOf, resolve } from "../model/workflow";
 import { type Column, callForValue, messageOf, type Problem } from "../state/api";
 import { columnsAt } from "../state/checking";
 import { page } from "../state/page";
 import { getState, useDesigner } from "../state/store";
-import { asSql, useDraft, useSurroundings, type WidgetProps } from "./context";
+import { count } from "../ui/format";
+import { type Follow, useDraft, useFollowing, useSurroundings, type WidgetProps } from "./context";
 import { Editor } from "./Editor";
 import { type Pair, Pairs, Rows, toMapping, usePairs } from "./Rows";
-import { AnyValue, Columns, Select, useColumnOptions } from "./simple";
+import { AnyValue, Select, useColumnOptions } from "./simple";
 
 function expressionCell(hint: string) {
   return (value: Json, change: (value: Json) => void, label: string, problems: Problem[]) => (
@@ -41,7 +44,7 @@ export function Expressions(props: WidgetProps) {
 }
 
 /** A list stands for a mapping of each name to itself. */
-function listOrMapping(itself: (name: string) => string) {
+export function listOrMapping(itself: (name: string) => string) {
   const read = (value: Json | undefined): Pair[] =>
     value instanceof Map ? [...value] : asTexts(value).map((name) => [name, itself(name)]);
   function write(pairs: Pair[]): Json | undefined {
@@ -76,23 +79,10 @@ export function Selection(props: WidgetProps) {
   );
 }
 
-/** A key is picked from the columns, until a part of it has to be computed. */
-export function Grouping(props: WidgetProps) {
-  const [computing, setComputing] = useState(false);
-  if (computing || props.value instanceof Map) return <Selection {...props} />;
-  return (
-    <>
-      <Columns {...props} />
-      <button type="button" className="adder" onClick={() => setComputing(true)}>
-        <Plus /> Use expressions
-      </button>
-    </>
-  );
-}
-
 export function Renames(props: WidgetProps) {
   const [pairs, onPairs] = usePairs(props);
-  const { columns } = useSurroundings();
+  const { columns, followColumn } = useSurroundings();
+  const renaming = useFollowing(followColumn);
   return (
     <Rows<Pair>
       label={props.label}
@@ -115,7 +105,11 @@ export function Renames(props: WidgetProps) {
             placeholder="new name"
             spellCheck={false}
             value={asText(name)}
-            onChange={(event) => change([old, event.target.value])}
+            onChange={({ target }) => {
+              renaming.typed(asText(name), target.value);
+              change([old, target.value]);
+            }}
+            onBlur={renaming.leave}
           />
         </>
       )}
@@ -154,6 +148,55 @@ function Key({ label, value, columns, onChange }: KeyProps) {
   }
   const options = columns.map((column) => column.name);
   return <Select {...{ label, value, options, onChange }} problems={[]} />;
+}
+
+function Matches() {
+  const { setting } = useSurroundings();
+  const answer = useDesigner(({ preview }) => (preview?.current ? preview.answer : undefined));
+  if (!answer?.matches?.rows) return null;
+  const { rows, matched, most } = answer.matches;
+  const multiplies = most > 1 && ["inner", "left", "full"].includes(asText(setting("how")));
+  return (
+    <p className={`notice ${multiplies || matched < rows ? "warning" : "info"}`}>
+      {matched.toLocaleString("en")} of {count(rows, "row")}
+      {answer.out?.sampled && " in the sample"} found a match.
+      {multiplies &&
+        ` A key has up to ${most.toLocaleString("en")} rows there, so the join multiplies rows.`}
+    </p>
+  );
+}
+
+/** Keys that the columns' names suggest. Their other columns get a prefix if names would clash. */
+function LikelyKeys({ ours, theirs }: Record<"ours" | "theirs", Column[]>) {
+  const { setting, change } = useSurroundings();
+  function use(our: string, their: string) {
+    const clash = theirs.some(
+      ({ name }) => name !== their && ours.some((own) => equalNames(own.name, name)),
+    );
+    const prefix = `${asTexts(setting("with"))[0]?.split(".").at(-1)}_`;
+    const by = our === their ? [our] : new Map([[our, their]]);
+    change(obj(clash && !setting("prefix") ? { by, prefix } : { by }));
+  }
+  return (
+    <div className="questions">
+      {likelyKeys(ours, theirs, setting("with")).map(([our, their]) => (
+        <button type="button" key={`${our} ${their}`} onClick={() => use(our, their)}>
+          <Link2 /> Match {our} = {their}
+        </button>
+      ))}
+    </div>
+  );
+}
+
+export function JoinKeys(props: WidgetProps) {
+  const [ours, theirs] = [useSurroundings().columns, useTheirColumns()];
+  return (
+    <>
+      {!props.value && ours && theirs && <LikelyKeys {...{ ours, theirs }} />}
+      <Keys {...props} />
+      <Matches />
+    </>
+  );
 }
 
 export function Keys(props: WidgetProps) {
@@ -214,22 +257,42 @@ function writeTerms(terms: Term[]): Json | undefined {
 export function Order(props: WidgetProps) {
   const [terms, onChange] = useDraft(props, (value) => asTexts(value).map(readTerm), writeTerms);
   const known = useColumnOptions();
+  const { job, step } = useSurroundings();
+  // Whoever asks for the top means the largest.
+  const direction = job?.steps[step ?? -1]?.kind === "top" ? "desc" : "";
+  const [writing, setWriting] = useState(false);
+  const columnOf = ({ sql }: Term) =>
+    writing ? undefined : known?.options.find((name) => asSql(name) === sql);
   return (
     <Rows<Term>
       label={props.label}
       noun="an expression"
       layout="terms"
       rows={terms}
-      blank={{ sql: "", direction: "" }}
+      blank={{ sql: "", direction }}
       onChange={onChange}
       render={(term, change, label) => (
         <>
-          <Editor
-            language="sql"
-            label={`${label}: expression`}
-            value={term.sql}
-            onChange={(sql) => change({ ...term, sql })}
-          />
+          {known && columnOf(term) ? (
+            <Select
+              label={`${label}: column`}
+              problems={[]}
+              value={columnOf(term) ?? ""}
+              options={known.options}
+              empty="An expression…"
+              onChange={(name) => (name ? change({ ...term, sql: asSql(name) }) : setWriting(true))}
+            />
+          ) : (
+            <Editor
+              language="sql"
+              label={`${label}: expression`}
+              value={term.sql}
+              onChange={(sql) => {
+                setWriting(true);
+                change({ ...term, sql });
+              }}
+            />
+          )}
           <select
             aria-label={`${label}: direction`}
             value={term.direction}
@@ -251,7 +314,7 @@ export function Order(props: WidgetProps) {
           problems={[]}
           value=""
           empty="Add a column…"
-          onChange={(name) => onChange([...terms, { sql: asSql(name), direction: "" }])}
+          onChange={(name) => onChange([...terms, { sql: asSql(name), direction }])}
         />
       )}
     </Rows>
@@ -287,14 +350,15 @@ export function TypeList() {
 
 function Trial({ onColumns }: { onColumns: (columns: Json) => void }) {
   const { job, step } = useSurroundings();
-  const [{ running, error }, setOutcome] = useState({ running: false, error: "" });
+  const code = useSurroundings().setting("code");
+  const [{ running, error, of }, setOutcome] = useState({ running: false, error: "", of: code });
   async function run() {
-    setOutcome({ running: true, error: "" });
+    setOutcome({ running: true, error: "", of: code });
     const body = { document: getState().doc, job: job?.id, step };
     const answer = await callForValue("POST", `designer/${page.id}/trial`, body).catch((failure) =>
       obj({ error: messageOf(failure) }),
     );
-    setOutcome({ running: false, error: asText(answer.get("error")) });
+    setOutcome({ running: false, error: asText(answer.get("error")), of: code });
     const found = [...asObj(answer.get("columns"))];
     if (found.length) onColumns(new Map(found.map(([name, t]) => [name, asText(t).toLowerCase()])));
   }
@@ -303,7 +367,7 @@ function Trial({ onColumns }: { onColumns: (columns: Json) => void }) {
       <button type="button" className="adder" disabled={running} onClick={run}>
         <Play /> {running ? "Running the code…" : "Fill from a trial"}
       </button>
-      {error && <p className="error output">{error}</p>}
+      {error && of === code && <p className="error output">{error}</p>}
     </>
   );
 }
@@ -321,6 +385,7 @@ export function Types(props: WidgetProps) {
       {...{ ...props, pairs, onPairs }}
       noun="a column"
       layout="even"
+      follow={null}
       cell={(type, onChange, label) => <TypeInput {...{ label, onChange }} value={asText(type)} />}
     >
       {isCode && <Trial onColumns={props.onChange} />}
@@ -341,11 +406,15 @@ export function kindOfValue(value: Json): string {
   return /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d/.test(value) ? "timestamp" : "text";
 }
 
-export function Mapping({ noun = "a value", ...props }: WidgetProps & { noun?: string }) {
+export function Mapping({
+  noun = "a value",
+  follow = null,
+  ...props
+}: WidgetProps & { noun?: string; follow?: Follow | null }) {
   const [pairs, onPairs] = usePairs(props);
   return (
     <Pairs
-      {...{ ...props, noun, pairs, onPairs }}
+      {...{ ...props, noun, follow, pairs, onPairs }}
       layout="valued"
       cell={(value, change, label, problems) => (
         <>

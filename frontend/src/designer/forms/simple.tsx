@@ -5,10 +5,25 @@ import { useState } from "react";
 import { choicesOf } from "../model/catalog";
 import { oneOrList } from "../model/edits";
 import { asList, asText, asTexts, numberOrText, readValue, writeValue } from "../model/json";
-import { equalNames, type LinkKind, offeredSources, outputName } from "../model/workflow";
+import {
+  equalNames,
+  freeName,
+  type LinkKind,
+  offeredSources,
+  outputName,
+  validName,
+} from "../model/workflow";
 import { useDesigner } from "../state/store";
 import { IconButton } from "../ui/IconButton";
-import { typeOf, useDraft, useSurroundings, type WidgetProps } from "./context";
+import {
+  type Follow,
+  following,
+  typeOf,
+  useDraft,
+  useFollowing,
+  useSurroundings,
+  type WidgetProps,
+} from "./context";
 import { Editor } from "./Editor";
 
 const attributes = ({ label, problems }: Pick<WidgetProps, "label" | "problems">) => ({
@@ -244,35 +259,42 @@ export function PythonCode({ label, problems, value, onChange }: WidgetProps) {
 
 interface NameProps extends Pick<WidgetProps, "label" | "problems"> {
   value: string;
-  /** Why a name can't be used. Such a name stays in the field, and never enters the document. */
+  /** Why a name can't be used. It stays in the field, and gives way to `instead` when that is left. */
   refuse: (name: string) => string | undefined;
+  instead: (name: string) => string;
+  follow?: Follow;
   onChange: (name: string) => void;
 }
 
-export function NameInput({ value, refuse, onChange, ...rest }: NameProps) {
-  const [refused, setRefused] = useState<{ text: string; why: string } | null>(null);
-  const [before, setBefore] = useState(value);
+/** The field keeps what is typed, and the document gets the nearest valid name. */
+export function NameInput({ value, refuse, instead, follow, onChange, ...rest }: NameProps) {
+  const [typed, setTyped] = useState<{ text: string; value: string; why?: string } | null>(null);
+  const draft = typed?.value === value ? typed : null;
+  const renaming = useFollowing(follow);
   function type(text: string) {
-    const why = refuse(text);
-    setRefused(why ? { text, why } : null);
-    if (!why) onChange(text);
+    const name = validName(text);
+    const why = name ? refuse(name) : "Type a name.";
+    setTyped({ text, why, value: why ? value : name });
+    if (why) return;
+    renaming.typed(value, name);
+    onChange(name);
   }
   function leave() {
-    if (refused) onChange(before);
-    setRefused(null);
+    if (draft?.why && validName(draft.text)) onChange(instead(draft.text));
+    setTyped(null);
+    renaming.leave();
   }
   return (
     <>
       <input
         {...attributes(rest)}
-        aria-invalid={Boolean(refused) || rest.problems.length > 0}
+        aria-invalid={Boolean(draft?.why) || rest.problems.length > 0}
         className="name"
-        value={refused?.text ?? value}
-        onFocus={() => setBefore(value)}
+        value={draft?.text ?? value}
         onChange={(event) => type(event.target.value)}
         onBlur={leave}
       />
-      {refused && <p className="error">{refused.why}</p>}
+      {draft?.why && <p className="error">{draft.why}</p>}
     </>
   );
 }
@@ -286,6 +308,10 @@ export function Name({ label, problems, value, onChange }: WidgetProps) {
     isOutput && others.some((other) => equalNames(other, name))
       ? `This job already has an output named ${name}.`
       : undefined;
-  const change = (name: string) => onChange(name || undefined);
-  return <NameInput {...{ label, problems, refuse }} value={asText(value)} onChange={change} />;
+  const instead = (name: string) => freeName(name, others);
+  const isCounter = job?.steps[step ?? -1]?.kind === "counter";
+  const follow = isCounter ? following({ kind: "counter", job: job?.id }) : undefined;
+  return (
+    <NameInput {...{ label, problems, refuse, instead, follow, onChange }} value={asText(value)} />
+  );
 }

@@ -34,6 +34,9 @@ export const catalog = {
   types: [] as string[],
   functions: [] as { name: string; kind: string }[],
   input: {} as Schema,
+  phrases: {} as Record<"periods" | "measures" | "tests", Record<string, string>>,
+  /** The words that need quotes to be a column's name. */
+  reserved: [] as string[],
 };
 
 /** A step with its settings spelled out, however it was written. */

@@ -112,12 +112,13 @@ export function connect(
 export const beforeLastOutputs = (job: Job) =>
   job.steps.findLastIndex((step) => step.declared?.phase !== "output") + 1;
 
-export function newStep(doc: Obj, job: Job, declared: StepKind): Json {
+export function newStep(doc: Obj, job: Job, declared: StepKind, given = obj()): Json {
   // Code starts from the example, which shows the functions to write. The rest starts empty.
   const code = settingsWith(declared, "python");
   const settings = new Map([...exampleOf(declared)].filter(([key]) => code.includes(key)));
   if (declared.phase === "output") settings.set("name", freeName(job.name, outputNames(doc)));
-  return writeStep({ kind: declared.kind, declared, settings });
+  if (declared.kind === "top") settings.set("n", num(10));
+  return writeStep({ kind: declared.kind, declared, settings: new Map([...settings, ...given]) });
 }
 
 export function insertStep(doc: Obj, job: Job, index: number, step: Json): Obj {

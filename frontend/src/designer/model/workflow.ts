@@ -156,8 +156,16 @@ export const takenNames = (doc: Obj) => [
   ...jobsOf(doc).map((job) => job.name),
 ];
 
+/** The nearest thing to this text that can name an input, a job or an output. */
+export const validName = (text: string) =>
+  text
+    .trim()
+    .replace(/[^\p{L}\p{N}_]+/gu, "_")
+    .replace(/^_+/, "")
+    .replace(/^(?=\p{N})/u, "n");
+
 export function freeName(wanted: string, taken: string[]): string {
-  const stem = wanted.replace(/\W+/g, "_").replace(/^[^A-Za-z]+/, "") || "data";
+  const stem = validName(wanted).slice(0, 60) || "data";
   let name = stem;
   for (let n = 2; taken.some((each) => equalNames(each, name)); n++) {
     name = `${stem.replace(/_\d+$/, "")}_${n}`;

@@ -1,12 +1,12 @@
 import { CircleAlert, TriangleAlert } from "lucide-react";
 import { size } from "../../size";
 import { asSentence } from "../forms/Problems";
+import { Exactness, Preview } from "../preview/Preview";
 import type { Problem } from "../state/api";
 import { problemsOf, selectionAt } from "../state/checking";
 import { getState, type State, select, setState, useDesigner } from "../state/store";
 import { Prose } from "../ui/Prose";
 import { Plan } from "./Plan";
-import { Preview } from "./Preview";
 
 function ProblemList() {
   const description = useDesigner((state) => state.description);
@@ -69,7 +69,7 @@ export function Drawer() {
             Plan {saved > 0 && <span className="badge accent">merging saves {size(saved)}</span>}
           </button>
         </div>
-        {tab === "preview" && <span className="muted">A sample: a run's figures will differ</span>}
+        {tab === "preview" && <Exactness />}
       </header>
       <div className="drawer-body" role="tabpanel" aria-label={tab}>
         <Panel />

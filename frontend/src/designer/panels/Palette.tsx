@@ -2,7 +2,8 @@ import { Boxes, Database, Repeat, Search } from "lucide-react";
 import { type KeyboardEvent, useState } from "react";
 import { carrying } from "../canvas/dragging";
 import { ChainPalette } from "../chains/ChainPalette";
-import { catalog, type Phase, type StepKind } from "../model/catalog";
+import type { Phase } from "../model/catalog";
+import { findSteps, type Match } from "../model/search";
 import { addInput, addJob, addLoop, addStep } from "../state/commands";
 import { page } from "../state/page";
 import { StepIcon } from "../ui/StepIcon";
@@ -13,25 +14,12 @@ const PHASES: [Phase, string, string][] = [
   ["output", "Output", "to files"],
 ];
 
-/** The steps that match, best first: by name, then by what they do. */
-function matching(search: string): StepKind[] {
-  const text = search.trim().toLowerCase();
-  const rank = ({ kind, help }: StepKind) =>
-    [
-      kind === text,
-      kind.startsWith(text),
-      kind.includes(text),
-      help.toLowerCase().includes(text),
-    ].indexOf(true);
-  return catalog.steps.filter((step) => rank(step) >= 0).sort((a, b) => rank(a) - rank(b));
-}
-
 export function Palette() {
   const [search, setSearch] = useState("");
-  const found = matching(search);
-  function add(step: StepKind) {
+  const found = findSteps(search);
+  function add({ declared, settings }: Match) {
     setSearch("");
-    addStep(step);
+    addStep(declared, settings);
   }
   function press(event: KeyboardEvent) {
     if (event.key === "Escape") setSearch("");
@@ -39,17 +27,17 @@ export function Palette() {
     event.preventDefault();
     add(found[0]);
   }
-  const button = (step: StepKind) => (
+  const button = ({ declared: step, settings }: Match) => (
     <button
       type="button"
       key={step.kind}
       className={step.code && !page.canCode ? "refused" : undefined}
       aria-label={step.kind}
       title={step.help}
-      onClick={() => add(step)}
+      onClick={() => add({ declared: step, settings })}
       {...carrying({ declared: step })}
     >
-      <StepIcon step={step} /> {step.kind}
+      <StepIcon step={step} /> {[step.kind, ...settings.values()].join(" · ")}
       {search && <small>{step.help}</small>}
     </button>
   );
@@ -90,7 +78,9 @@ export function Palette() {
             <h2>
               {title} <span>{hint}</span>
             </h2>
-            <div className="steps">{found.filter((step) => step.phase === phase).map(button)}</div>
+            <div className="steps">
+              {found.filter(({ declared }) => declared.phase === phase).map(button)}
+            </div>
           </div>
         ))
       )}

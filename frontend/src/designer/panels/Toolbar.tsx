@@ -169,11 +169,20 @@ export function SaveTrouble() {
   const leftBehind = useDesigner(
     ({ view, unparsed }) => view !== "yaml" && Boolean(unparsed?.error),
   );
+  const signedOut = useDesigner((state) => state.signedOut);
   const { state } = saving;
   const isOvertaken = state === "stale" || state === "outdated";
   return (
     <>
-      {state !== "saved" && state !== "saving" && (
+      {signedOut && (
+        <div className="trouble notice warning row" role="alert">
+          <span className="grow">Your sign-in has expired. {KEPT}</span>
+          <a className="button small" href={page.urls.workflows} target="_blank" rel="noreferrer">
+            Sign in, in a new tab
+          </a>
+        </div>
+      )}
+      {!signedOut && state !== "saved" && state !== "saving" && (
         <div className="trouble notice warning row" role="alert">
           <span className="grow">
             {state === "refused" ? `${saving.reason} ${KEPT}` : TROUBLE[state]}

@@ -6,7 +6,7 @@ import { kindOfValue } from "../forms/lists";
 import { asObj, asText } from "../model/json";
 import { toYaml } from "../model/yaml";
 import { call, callForDocument, messageOf } from "../state/api";
-import { submitRun } from "../state/commands";
+import { addOutputsAndRun, lackingOutputs, run, submitRun } from "../state/commands";
 import { page } from "../state/page";
 import { currentVersion, flush, restore } from "../state/saving";
 import { say, useDesigner } from "../state/store";
@@ -64,6 +64,37 @@ function RunDialog() {
           </button>
         </div>
       </form>
+    </Dialog>
+  );
+}
+
+function OutputsDialog() {
+  const names = lackingOutputs().map((job) => job.name);
+  const closing = (action: () => Promise<void>) => () => {
+    closeDialog();
+    void action();
+  };
+  return (
+    <Dialog title="Add an output?">
+      <div className="stack">
+        <p>
+          Nothing writes the rows of <strong>{names.join(", ")}</strong>, so the run would not show
+          them.
+        </p>
+        <div className="row end">
+          <button type="button" className="button" onClick={closing(() => run(false))}>
+            Run without
+          </button>
+          <button
+            type="button"
+            className="button primary"
+            data-first
+            onClick={closing(addOutputsAndRun)}
+          >
+            <Play /> Add {names.length > 1 ? "outputs" : "an output"} and run
+          </button>
+        </div>
+      </div>
     </Dialog>
   );
 }
@@ -173,7 +204,13 @@ function KeysDialog() {
   );
 }
 
-const DIALOGS = { run: RunDialog, history: HistoryDialog, keys: KeysDialog, chain: ChainDialog };
+const DIALOGS = {
+  run: RunDialog,
+  outputs: OutputsDialog,
+  history: HistoryDialog,
+  keys: KeysDialog,
+  chain: ChainDialog,
+};
 
 export function Dialogs() {
   const name = useDesigner((state) => state.dialog);

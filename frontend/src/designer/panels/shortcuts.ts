@@ -5,6 +5,7 @@ import { getState, redo, setState, undo } from "../state/store";
 
 export const SHORTCUTS: [keys: string, meaning: string][] = [
   ["/", "Find a step; Enter adds the first match"],
+  ["R", "Go to the rows; the arrows move, and Enter opens a menu"],
   ["N", "Add a job"],
   ["↑ ↓", "Select the previous or next step or job"],
   ["← →", "Select what it reads, or what reads it"],
@@ -39,6 +40,7 @@ const ANYWHERE = new Map<string, () => unknown>([
 
 const OUTSIDE_FIELDS = new Map<string, () => unknown>([
   ["/", () => focus("#palette-search")],
+  ["r", () => focus(".sample:last-of-type th button")],
   ["n", () => addJob()],
   ["?", () => setState({ dialog: "keys" })],
 ]);
@@ -51,6 +53,7 @@ const ON_CANVAS = new Map([
 export function press(event: KeyboardEvent): void {
   const { target, ctrlKey, metaKey, shiftKey, altKey } = event;
   if (event.defaultPrevented || altKey || getState().dialog || !(target instanceof Element)) return;
+  if (target.closest("dialog")) return;
   const modifiers = ctrlKey || metaKey ? `mod+${shiftKey ? "shift+" : ""}` : "";
   const keys = modifiers + (event.key ?? "").toLowerCase();
   const inField = target.closest("input, select, textarea, .cm-editor");

@@ -1,6 +1,9 @@
 import type { Column, PlanSummary as Plan } from "../../schema";
 import { asObj, asText, fromPlain, parse, stringify } from "../model/json";
+import type { Profile } from "../model/offers";
+import type { Reading } from "../model/phrases";
 import { page } from "./page";
+import { getState, setState } from "./store";
 
 export type { Column, StageSummary as Stage } from "../../schema";
 
@@ -25,12 +28,17 @@ export interface Description {
   /** The library's file of each chain that the workflow includes. */
   chains: Record<string, string>;
   plan: Plan | null;
+  /** By the text of each expression. */
+  readings?: Record<string, Reading>;
 }
 
 export interface Table {
   columns: Column[];
   rows: (string | null)[][];
   count: number;
+  profiles?: Profile[];
+  /** Whether a run could give other rows. */
+  sampled?: boolean;
 }
 
 export interface Preview {
@@ -39,6 +47,11 @@ export interface Preview {
   notes?: string[];
   error?: string | null;
   needs_code?: boolean;
+  printed?: string;
+  /** For an input: the log format that its lines have. */
+  preset?: string | null;
+  /** For a join: our rows, those that have a match, and the most matches of one. */
+  matches?: { rows: number; matched: number; most: number } | null;
 }
 
 export interface Dataset {
@@ -56,8 +69,9 @@ export class Refusal extends Error {
   }
 }
 
+/** Whether the same request may succeed later, once the server or the sign-in is back. */
 export const isOutage = (error: unknown) =>
-  error instanceof Refusal && (error.status === 0 || error.status >= 500);
+  error instanceof Refusal && ([0, 401].includes(error.status) || error.status >= 500);
 
 export const messageOf = (error: unknown) => (error instanceof Error ? error.message : `${error}`);
 
@@ -81,6 +95,9 @@ async function send(method: string, path: string, body?: Body): Promise<string> 
   } catch {
     throw new Refusal("The server can't be reached.", 0);
   }
+  const signedOut = response.status === 401;
+  if (signedOut !== getState().signedOut) setState({ signedOut });
+  if (signedOut) throw new Refusal("Your sign-in has expired.", response.status);
   if (response.ok) return text;
   const isJson = response.headers.get("Content-Type")?.includes("json");
   const detail = isJson ? JSON.parse(text).detail : `The server answered ${response.status}.`;

@@ -1,7 +1,7 @@
 // Keeps the checks and the preview in step with the document.
 
 import { type Obj, type Path, same } from "../model/json";
-import { findJob, jobsOf } from "../model/workflow";
+import { findJob, inputNames, jobsOf } from "../model/workflow";
 import { withoutLayout } from "../model/yaml";
 import {
   type Column,
@@ -60,9 +60,11 @@ export async function check(): Promise<Description | null> {
   return description;
 }
 
-/** What to preview. A whole job shows the rows that leave its last step. */
-function subjectOf({ doc, selection }: State): { job: string; step: number | null } | null {
+/** What to preview. A job shows the rows that leave it, and the workflow its first input. */
+export function subjectOf({ doc, selection }: State): { job: string; step: number | null } | null {
   if (selection.kind === "input") return { job: selection.name, step: null };
+  const [first] = inputNames(doc);
+  if (selection.kind === "workflow" && first !== undefined) return { job: first, step: null };
   if (selection.kind !== "job") return null;
   const last = (findJob(doc, selection.job)?.steps.length ?? 0) - 1;
   return { job: selection.job, step: selection.step ?? (last < 0 ? null : last) };
@@ -73,6 +75,7 @@ let inner: number | null = null;
 
 export function previewInside(step: number | null): void {
   inner = step;
+  setState({ exact: null });
   subjects++;
   refresh(0);
 }
@@ -117,7 +120,10 @@ export async function startChecking(): Promise<void> {
     if (!edited && !moved) return;
     if (moved) inner = null;
     subjects++;
-    setState({ preview: moved || !now.preview ? null : { ...now.preview, current: false } });
+    setState({
+      exact: null,
+      preview: moved || !now.preview ? null : { ...now.preview, current: false },
+    });
     if (edited) recheck();
     refresh(moved ? 0 : PAUSE_MS);
   });

@@ -2,7 +2,8 @@
 
 import type { StepKind } from "../model/catalog";
 import * as edits from "../model/edits";
-import { type Obj, setIn } from "../model/json";
+import { getIn, type Obj, same, setIn } from "../model/json";
+import { deadEnds, presetStep, withOutput } from "../model/recipes";
 import {
   findJob,
   inputNames,
@@ -16,8 +17,11 @@ import {
 import { call, messageOf } from "./api";
 import { check } from "./checking";
 import { page } from "./page";
+import { renamesDone } from "./renames";
 import { flush, savedVersion } from "./saving";
+import { knownStart, startOf } from "./starts";
 import {
+  amend,
   edit,
   getState,
   jobSelection,
@@ -54,11 +58,43 @@ export function addInput(dataset?: string): void {
   apply(next, { kind: "input", name }, !dataset);
 }
 
-export function addJob(source = likelySource()): void {
+/** By job: whether its source is only our guess, which a source that is dragged there replaces. */
+const isGuessed = new Map<string, boolean>();
+
+export function addJob(chosen?: Source): void {
   const { doc } = getState();
+  const source = chosen ?? likelySource();
   const loop = source ? loopOf(doc, source) : null;
   const [next, id] = edits.addJob(doc, loop, source && referenceTo(doc, source));
+  isGuessed.set(id, !chosen);
   apply(next, jobSelection(id), true);
+  if (source?.kind !== "input" || !page.canEdit) return;
+  const known = knownStart(source.id);
+  if (known) startWith(source.id, known.preset);
+  else void startOf(source.id).then(({ preset }) => startWith(source.id, preset));
+}
+
+/** Gives the new job over a log the step that reads its format, unless it has steps by now. */
+function startWith(input: string, preset: string | null | undefined): void {
+  const job = selectedJob(getState());
+  if (!preset || !job || job.steps.length || job.value.get("from") !== input) return;
+  amend(edits.insertStep(getState().doc, job, 0, presetStep(preset)));
+}
+
+export function renameJob(job: Job, name: string): void {
+  const id = job.loop === null ? name : `${job.loop}/${name}`;
+  isGuessed.set(id, hasGuessedSource(job));
+  edit(edits.renameJob(getState().doc, job, name), "name", jobSelection(id));
+}
+
+const hasGuessedSource = (job: Job) =>
+  typeof job.value.get("from") === "string" && (isGuessed.get(job.id) ?? !job.steps.length);
+
+/** Without the guessed source, and the step that was added to read it. */
+function withoutGuess(doc: Obj, job: Job): Obj {
+  const preset = knownStart(`${job.value.get("from")}`)?.preset;
+  const isOurs = preset && same(getIn(job.value, ["steps", 0]), presetStep(preset));
+  return setIn(isOurs ? edits.removeStep(doc, job, 0) : doc, [...job.path, "from"], undefined);
 }
 
 export function addLoop(): void {
@@ -68,25 +104,28 @@ export function addLoop(): void {
   apply(next, jobSelection(id), true);
 }
 
-export function insertStep(declared: StepKind, job: Job, index: number): void {
+export function insertStep(declared: StepKind, job: Job, index: number, settings?: Obj): void {
   const { doc } = getState();
   if (declared.code && !page.canCode) {
     say(`A ${declared.kind} step is code. Ask an admin for the permission to write code.`);
     return;
   }
-  const next = edits.insertStep(doc, job, index, edits.newStep(doc, job, declared));
+  const next = edits.insertStep(doc, job, index, edits.newStep(doc, job, declared, settings));
   apply(next, jobSelection(job.id, index), true);
   setState({ tab: "preview" });
 }
 
 /** After the selected step, at the end of the selected job, or in a new job. */
-export function addStep(declared: StepKind): void {
-  if (!selectedJob(getState())) addJob();
+export function addStep(declared: StepKind, settings?: Obj): void {
+  const isNew = !selectedJob(getState());
+  if (isNew) addJob();
   const { selection } = getState();
   const job = selectedJob(getState());
   if (!job || selection.kind !== "job") return;
   const end = declared.phase === "output" ? job.steps.length : edits.beforeLastOutputs(job);
-  insertStep(declared, job, selection.step === null ? end : selection.step + 1);
+  // A new job over a log may have just been given this very step.
+  if (isNew && job.steps[0]?.kind === declared.kind) select(jobSelection(job.id, 0), true);
+  else insertStep(declared, job, selection.step === null ? end : selection.step + 1, settings);
 }
 
 export function moveStep(job: Job, index: number, target: Job, to: number): void {
@@ -109,7 +148,11 @@ export function connect(source: Source, id: string, kind: LinkKind, step: number
     say(why);
     return;
   }
-  const [next, index] = edits.connect(doc, referenceTo(doc, source), job, kind, step);
+  const reference = referenceTo(doc, source);
+  const replaces = kind === "from" && hasGuessedSource(job) && job.value.get("from") !== reference;
+  if (kind === "from") isGuessed.set(id, false);
+  const base = replaces ? withoutGuess(doc, job) : doc;
+  const [next, index] = edits.connect(base, reference, job, kind, step);
   apply(next, jobSelection(id, index));
 }
 
@@ -147,9 +190,19 @@ export async function submitRun(params: Record<string, string>): Promise<void> {
   location.assign(url);
 }
 
-/** Runs what is on the screen, after asking for parameters if there are any. */
-export async function run(): Promise<void> {
-  await applyYaml();
+/** A chain that a job uses may hold its output, which only the server's check can see. */
+export const lackingOutputs = ({ doc, description } = getState()) =>
+  deadEnds(doc).filter(({ id }) => !Object.keys(description?.jobs[id]?.outputs ?? {}).length);
+
+export async function addOutputsAndRun(): Promise<void> {
+  const { doc } = getState();
+  edit(lackingOutputs().reduce(withOutput, doc));
+  await run();
+}
+
+/** Runs what is on the screen, after asking about missing outputs, and for any parameters. */
+export async function run(needsOutputs = true): Promise<void> {
+  await Promise.all([applyYaml(), renamesDone()]);
   const [saved, description] = await Promise.all([flush(), check()]);
   const { doc, unparsed } = getState();
   const count = description?.problems.length ?? 0;
@@ -161,6 +214,7 @@ export async function run(): Promise<void> {
     setState({ tab: "problems" });
     say(`Fix ${count === 1 ? "the problem" : `the ${count} problems`} before running.`);
   } else if (!saved) say("What you see is not the saved version, so it can't be run yet.");
+  else if (needsOutputs && lackingOutputs().length) setState({ dialog: "outputs" });
   else if (params instanceof Map && params.size) setState({ dialog: "run" });
   else await submitRun({}).catch((error) => say(messageOf(error)));
 }

@@ -2,6 +2,7 @@ import { create } from "zustand";
 import { asObj, type Obj, parse, same } from "../model/json";
 import { findJob, inputNames, type Link } from "../model/workflow";
 import type { Dataset, Description, Preview } from "./api";
+import type { Exact } from "./exact";
 import { page } from "./page";
 
 export type Selection =
@@ -38,12 +39,14 @@ export interface State extends Moment {
   focusForm: boolean;
   description: Description | null;
   preview: { answer: Preview; current: boolean } | null;
+  exact: Exact | null;
   datasets: Dataset[];
+  signedOut: boolean;
   saving: Saving;
   view: "canvas" | "yaml";
   unparsed: Unparsed | null;
   tab: "preview" | "problems" | "plan";
-  dialog: "run" | "history" | "keys" | "chain" | null;
+  dialog: "run" | "outputs" | "history" | "keys" | "chain" | null;
   toast: { text: string } | null;
 }
 
@@ -60,7 +63,9 @@ export const useDesigner = create<State>(() => ({
   focusForm: false,
   description: null,
   preview: null,
+  exact: null,
   datasets: [],
+  signedOut: false,
   saving: { state: "saved" },
   view: "canvas",
   unparsed: null,
@@ -106,6 +111,16 @@ export function edit(doc: Obj, field = "", selection?: Selection): void {
     selection: existing(doc, selection ?? now.selection),
     past: continues ? now.past : [...now.past, moment].slice(-UNDO_DEPTH),
     future: [],
+  });
+}
+
+/** Completes the latest edit. With `since`, all the edits after that state are undone as one. */
+export function amend(doc: Obj, since?: State): void {
+  const { past, doc: present } = getState();
+  const moment = since && { doc: since.doc, selection: since.selection };
+  setState({
+    doc: same(doc, present) ? present : doc,
+    past: moment ? [...since.past, moment] : past,
   });
 }
 

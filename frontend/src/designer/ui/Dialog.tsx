@@ -15,7 +15,7 @@ export function Dialog({ title, className, children }: Props) {
   const element = useRef<HTMLDialogElement>(null);
   useEffect(() => {
     element.current?.showModal();
-    element.current?.querySelector<HTMLElement>("input, select")?.focus();
+    element.current?.querySelector<HTMLElement>("input, select, [data-first]")?.focus();
   }, []);
   return (
     <dialog ref={element} className={className} aria-label={title} onClose={closeDialog}>

@@ -1,0 +1,53 @@
+"""Small fragments from all over an input, from which a preview's sample is drawn."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from engine import inputs
+from engine.inputs.source import Fragment, InputFile, Source
+
+PLACES = 24
+_PLACE_BYTES = 128 << 10
+#: A row group is read whole, so larger ones make for fewer places.
+_GROUP_BYTES = 8 << 20
+
+
+def places(source: Source, scratch: Path) -> Iterator[Fragment]:
+    """In the input's order, its start and its end among them. A small input is covered whole."""
+    files = [source.files[n] for n in _evenly(len(source.files), PLACES)]
+    total = sum(file.size for file in files) or 1
+    for file in files:
+        count = max(1, PLACES * file.size // total)
+        if source.format == "parquet":
+            groups = list(inputs.fragments(source, file, 1, scratch))
+            largest = max(_GROUP_BYTES, *(group.unpacked_bytes for group in groups))
+            affordable = count * _GROUP_BYTES // largest
+            yield from (groups[n] for n in _evenly(len(groups), affordable))
+        elif _can_enter(source, file) and file.size - file.layout.start > count * _PLACE_BYTES:
+            span = file.size - file.layout.start - _PLACE_BYTES
+            yield from (_at(source, file, n, scratch) for n in _evenly(span + 1, count))
+        else:
+            yield from itertools.islice(
+                inputs.fragments(source, file, _PLACE_BYTES, scratch), count
+            )
+
+
+def _can_enter(source: Source, file: InputFile) -> bool:
+    """Compressed text, and numbered lines, can only be read from the start."""
+    return not (source.is_streamed(file) or file.layout.line_column or source.format == "rows")
+
+
+def _evenly(size: int, count: int) -> list[int]:
+    return sorted({n * (size - 1) // max(1, count - 1) for n in range(count if size else 0)})
+
+
+def _at(source: Source, file: InputFile, offset: int, scratch: Path) -> Fragment:
+    """The records that start about `offset` bytes into the file."""
+
+    def first(size: int) -> Fragment:
+        return next(inputs.fragments(source, file, size, scratch))
+
+    fragment = first(offset + _PLACE_BYTES)
+    return replace(fragment, start=first(offset).end, first=False) if offset else fragment
