@@ -19,6 +19,8 @@ from typing import NoReturn
 import pyarrow as pa
 
 from engine.code import protocol
+from engine.code.pacing import paced
+from engine.code.python.functions import Mapper, Reducer
 from engine.code.sandbox.confine import confine
 from engine.ops import CodeError
 from engine.sql.arrow import buffered, defer_pandas
@@ -84,16 +86,32 @@ def _perform(task: Connection, call: protocol.Call) -> None:
                 return
             yield protocol.decode(data)
 
+    def report() -> dict[str, object]:
+        # A script's counters are added by another thread.
+        counted = list(call.context.counters.items())
+        counters = [(*key, type(n).__name__, str(n)) for key, n in counted]
+        return {"counters": counters, "modules": call.context.modules}
+
+    def tell(rows: int) -> None:
+        task.send_bytes(protocol.PACE + json.dumps([rows, report() | {"modules": {}}]).encode())
+
     try:
-        for some in buffered(call.run(incoming(), call.context), _SENT_BYTES):
+        batches = paced(incoming(), _takes_rows_singly(call.run), tell)
+        for some in buffered(call.run(batches, call.context), _SENT_BYTES):
             task.send_bytes(protocol.BATCH)
             task.send_bytes(protocol.encode(pa.concat_batches(some)))
     except CodeError as error:
         return _end(task, protocol.FAILED, str(error))
     except (OSError, MemoryError, pa.ArrowException) as error:
         return _end(task, protocol.FAILED, f"{type(error).__name__}: {error}")
-    counters = [(*key, type(n).__name__, str(n)) for key, n in call.context.counters.items()]
-    return _end(task, protocol.DONE, {"counters": counters, "modules": call.context.modules})
+    return _end(task, protocol.DONE, report())
+
+
+def _takes_rows_singly(run: object) -> bool:
+    """Then it can't tell how they were batched."""
+    if isinstance(run, Mapper):
+        return "def mapper(" in run.program.code
+    return isinstance(run, Reducer) and run.function == "reducer"
 
 
 def _end(task: Connection, message: bytes, content: object) -> None:

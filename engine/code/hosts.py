@@ -24,6 +24,7 @@ from engine.code import protocol
 from engine.code.host import NUMBER, serve_forks
 from engine.code.policy import CodePolicy
 from engine.code.printing import Printed, masked
+from engine.counters import Counters
 from engine.ops import Code, CodeContext, CodeError
 
 #: Hosts are kept between tasks, so that a step imports its libraries once.
@@ -122,6 +123,7 @@ class Hosts:
         batches: Iterator[pa.RecordBatch],
         context: CodeContext,
         log: Callable[[str], None],
+        pace: Callable[[int, Counters], None] = lambda rows, counters: None,
     ) -> Generator[pa.RecordBatch, None, None]:
         """Gives the code's batches, and then fills in the context's counters and modules."""
         secrets = {name: self.policy.secrets[name.lower()] for name in op.secrets}
@@ -133,7 +135,7 @@ class Hosts:
                 context, folder=host.folder / "work", secrets=secrets, counters={}, modules={}
             )
             host.channel.send(protocol.Call(op.run, own))
-            yield from self._serve(host, batches, context, printed)
+            yield from self._serve(host, batches, context, printed, pace)
         except BaseException as error:
             _drain(host, printed)
             status = host.close()
@@ -151,7 +153,12 @@ class Hosts:
             printed.flush()
 
     def _serve(
-        self, host: _Host, batches: Iterator[pa.RecordBatch], context: CodeContext, printed: Printed
+        self,
+        host: _Host,
+        batches: Iterator[pa.RecordBatch],
+        context: CodeContext,
+        printed: Printed,
+        pace: Callable[[int, Counters], None],
     ) -> Iterator[pa.RecordBatch]:
         while True:
             self._wait(host, printed)
@@ -160,9 +167,15 @@ class Hosts:
                 batch = next(batches, None)
                 host.channel.send_bytes(b"" if batch is None else protocol.encode(batch))
                 continue
-            self._wait(host, printed)
-            content = host.channel.recv_bytes(_MESSAGE_BYTES)
+            if not message.startswith(protocol.PACE):
+                self._wait(host, printed)
+                content = host.channel.recv_bytes(_MESSAGE_BYTES)
             try:
+                if message.startswith(protocol.PACE):
+                    rows, report = json.loads(message[1:])
+                    _take_report(report, so_far := replace(context, counters={}, modules={}))
+                    pace(int(rows), so_far.counters)
+                    continue
                 if message == protocol.FAILED:
                     raise CodeError(_text(json.loads(content)))
                 if message == protocol.DONE:

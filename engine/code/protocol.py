@@ -14,6 +14,8 @@ from engine.ops import CodeContext, Runner
 
 #: From the host: give me a batch; here is one; I have finished; the code failed.
 WANT, BATCH, DONE, FAILED = b"w", b"b", b"d", b"f"
+#: Starts a message that goes on with JSON: the rows that it has taken, and its counters so far.
+PACE = b"p"
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from engine import limits
 from engine.coordinator.log import RunLog
@@ -41,6 +42,8 @@ class RunContext:
     warnings: list[str] = field(default_factory=list)
     #: For each stage that has begun, the bytes that are done and the bytes in all.
     progress: dict[int, tuple[int, int]] = field(default_factory=dict)
+    #: By stage and by its input's id: the bytes and the pace file of each task not yet taken in.
+    begun: dict[int, dict[int, tuple[int, Path]]] = field(default_factory=dict)
     #: The jobs whose answer depends on an ambiguity.
     stops: dict[JobId, Failure] = field(default_factory=dict)
     #: By input, the warnings that came up while it was read.

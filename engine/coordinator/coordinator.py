@@ -13,12 +13,14 @@ from pathlib import Path
 from typing import cast
 
 from engine import limits
+from engine.code.pacing import Pace
 from engine.coordinator import dependence
 from engine.coordinator.context import Reopened, Replan, RunContext
 from engine.coordinator.loops import run_loop
 from engine.coordinator.reuse.jobs import Channels, JobReuse
 from engine.coordinator.scheduler import Scheduler
 from engine.coordinator.state import JobState, grouped
+from engine.counters import add
 from engine.errors import WorkflowError
 from engine.events import JobChanged, Planned, Progress
 from engine.ids import InputId, JobId
@@ -275,8 +277,18 @@ class Coordinator:
             await asyncio.sleep(_TICK_SECONDS)
 
     def _progress(self) -> Progress:
-        progress, inputs = self._context.progress, self._context.checked.inputs
+        progress, inputs = dict(self._context.progress), self._context.checked.inputs
         scans = {s.id: s.source for s, _ in all_stages(self._plan) if isinstance(s.source, Scan)}
+        counters = {str(job): dict(state.counters) for job, state in self._jobs.items()}
+        for number, begun in self._context.begun.items():
+            for size, file in begun.values():
+                pace = Pace.read(file)
+                if scan := scans.get(number):
+                    done, total = progress.get(number, (0, inputs[scan.input].size))
+                    progress[number] = min(total, done + int(size * pace.fraction)), total
+                for name in pace.counters.keys() & counters.keys():
+                    for key, amount in pace.counters[name].items():
+                        add(counters[name], key, amount)
         fractions: dict[JobId, list[float]] = {job: [] for job in self._jobs}
         for stage in self._plan.stages:
             done, total = progress.get(stage.id, (0, 1))
@@ -292,7 +304,7 @@ class Coordinator:
                 for job, ended in self._ended.items()
                 if ended["status"] == "succeeded"
             },
-            counters={job.job.name: grouped(job.counters) for job in self._jobs.values()},
+            counters={name: grouped(own) for name, own in counters.items()},
         )
 
     def conclude(self) -> Report:

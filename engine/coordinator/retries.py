@@ -39,6 +39,7 @@ class Retries:
             if not jobs:
                 return TaskResult()
             task = self._task(number, work, jobs)
+            self.context.begun.setdefault(self.stage.id, {})[id(work)] = work.bytes, task.pace_file
             with self.context.log.following(task.log):
                 outcome = await self._execute(task)
         self._announce(task, work, attempt, outcome)

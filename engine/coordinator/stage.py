@@ -53,6 +53,7 @@ class StageTasks:
         self._lines = 0
 
     async def results(self) -> AsyncGenerator[Done, None]:
+        begun = self._retries.context.begun.setdefault(self._retries.stage.id, {})
         try:
             while await self._fill():
                 done, result = self._begun[0][0], await self._begun[0][1]
@@ -68,6 +69,7 @@ class StageTasks:
                     done.work.rows.release()
                 for path in done.work.spent:
                     path.unlink(missing_ok=True)
+                begun.pop(id(done.work), None)
                 yield replace(done, result=result)
         except inputs.Changed:
             raise
@@ -75,6 +77,7 @@ class StageTasks:
             nothing = TaskInput(ChannelRows({}, ()), 0)
             yield Done(nothing, Lookup(), [], result=self._failing(error, self._retries.stage.jobs))
         finally:
+            begun.clear()
             for _, running in self._begun:
                 running.cancel()
             await asyncio.gather(*(running for _, running in self._begun), return_exceptions=True)

@@ -5,11 +5,14 @@ import uuid
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from engine.code.hosts import HostDied, Hosts
+from engine.code.pacing import Pace
+from engine.counters import Counters
 from engine.ids import JobId
 from engine.ops import Code, CodeContext, CodeError
 from engine.planner.plan import Node, Origin
@@ -50,6 +53,10 @@ class CodeRunner:
     trial: tuple[str, ...] | None = None
     #: What a trial found.
     tried: list[pa.RecordBatch] = field(default_factory=list)
+    #: Where to say how far the task is, and the records of its split.
+    pace_file: Path | None = None
+    records: int = 0
+    _pace: Pace = field(default_factory=Pace)
     _running: Origin | None = None
 
     def run(
@@ -102,8 +109,16 @@ class CodeRunner:
             return
         origin = node.origins[0]
         log = functools.partial(self.log, origin.job)
+
+        def tell(rows: int, counters: Counters) -> None:
+            self._pace.counters.setdefault(str(origin.job), {}).update(counters)
+            if self.records:
+                self._pace.fraction = max(self._pace.fraction, min(0.95, rows / self.records))
+            if self.pace_file:
+                self._pace.write(self.pace_file)
+
         with closing(
-            self.hosts.run((origin.job, origin.step), op, incoming, context, log)
+            self.hosts.run((origin.job, origin.step), op, incoming, context, log, tell)
         ) as given:
             while True:
                 outer, self._running = self._running, origin

@@ -117,6 +117,11 @@ class Task:
         """What its code prints, as it does so: JSON lines of a job and a text."""
         return self.folder.with_suffix(".log")
 
+    @property
+    def pace_file(self) -> Path:
+        """How far its code has come. See `code/pacing.py`."""
+        return self.folder.with_suffix(".pace")
+
 
 @dataclass(frozen=True)
 class Part:

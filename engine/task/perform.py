@@ -68,6 +68,7 @@ def perform(task: Task, mark: Callable[[Origin | None], None]) -> TaskResult | L
     faults.reach("task_start")
     result = TaskResult()
     code = CodeRunner(_hosts(task.resources), mark, functools.partial(_log, task.log), task.number)
+    code.pace_file = task.pace_file
     try:
         apart = list(task.jobs)
         if len(apart) > 1:
@@ -139,6 +140,7 @@ def _perform(
             if task.parsed and not reading.bad_records and not result.parsed:
                 result.parsed = _stored(connection, task, reading, wanted)
                 rows = Rows(shuffle.read_parsed(connection, result.parsed, wanted))
+            code.records = reading.records
             fragment, *others = task.rows.fragments
             if not others:
                 code.file, code.span = str(fragment.file.path), (fragment.start, fragment.end)

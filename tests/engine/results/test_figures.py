@@ -3,6 +3,7 @@
 import pytest
 
 from engine import Choice, RunFolder
+from engine.events import Progress
 from tests.engine.running import EXAMPLES
 
 CHARTS = {
@@ -38,3 +39,27 @@ def test_a_failed_job_lists_the_bad_records_that_it_met_by_reason(run):
     first, second = run(workflow, {"a.csv": text}).job("all")["bad_records"]
     assert (first["reason"], first["count"]) == ('n is "…", not a bigint', 2)
     assert second["examples"] == ["a.csv line 23: 1,2,3"]
+
+
+def test_progress_and_counters_move_while_a_task_runs(run):
+    """The code goes slowly until the listener has seen it on its way."""
+    code = f"""
+import os, time
+def mapper(row, ctx):
+    ctx.count("seen")
+    if not os.path.exists("{run.folder}/noticed"):
+        time.sleep(0.01)
+    yield row
+"""
+    jobs = {"slow": {"from": "a", "steps": [{"python": {"code": code}}], "keep": True}}
+    midway = []
+
+    def listen(event):
+        if isinstance(event, Progress) and 0 < event.done < event.total:
+            midway.append(event.counters["slow"]["user"]["seen"])
+            (run.folder / "noticed").touch()
+
+    files = {"a.txt": "line\n" * 2000}
+    result = run({"inputs": {"a": "a.txt"}, "jobs": jobs}, files, listener=listen)
+    assert 0 < midway[0] < 2000
+    assert result.job("slow")["counters"]["user"] == {"seen": 2000}
