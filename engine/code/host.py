@@ -20,7 +20,6 @@ import pyarrow as pa
 
 from engine.code import protocol
 from engine.code.pacing import paced
-from engine.code.python.functions import Mapper, Reducer
 from engine.code.sandbox.confine import confine
 from engine.ops import CodeError
 from engine.sql.arrow import buffered, defer_pandas
@@ -109,6 +108,8 @@ def _perform(task: Connection, call: protocol.Call) -> None:
 
 def _takes_rows_singly(run: object) -> bool:
     """Then it can't tell how they were batched."""
+    from engine.code.python.functions import Mapper, Reducer  # a task without code needs neither
+
     if isinstance(run, Mapper):
         return "def mapper(" in run.program.code
     return isinstance(run, Reducer) and run.function == "reducer"

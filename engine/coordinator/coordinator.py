@@ -30,7 +30,7 @@ from engine.planner.explain import all_stages, summary
 from engine.planner.passes import plan
 from engine.planner.plan import Passes, Plan, Scan, Stage
 from engine.report import JobReport, OutputReport, Report
-from engine.results import checks, record, roles
+from engine.results import checks
 from engine.results.folder import EARLIER
 from engine.results.publisher import Publisher, assemble
 from engine.sql.types import Schema
@@ -201,6 +201,8 @@ class Coordinator:
             self._unwidened[key] = unread | self._unwidened.get(key, {})
 
     def _publish(self, reuse: JobReuse, job: JobState) -> None:
+        from engine.results import roles  # not needed for a run to start
+
         job.reusable = None if job.error else reuse.reusable(job, self._context)
         rows = {c: self._moved(c.job, self._channels[c]) for c in job.stored if c.producer}
         self._channels |= reuse.keep_rows(job.job, rows) if rows else {}
@@ -328,6 +330,8 @@ class Coordinator:
         return report
 
     def _record(self) -> None:
+        from engine.results import record  # not needed for a run to start
+
         context, resources = self._context, self._context.resources
         sizes = {"memory": resources.memory, "split_size": context.split_size}
         record.write(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from engine.ids import InputId, JobId
 from engine.sql.expressions import Expression
+from engine.steps.registry import is_code
 from engine.trace import boundaries
 from engine.trace.answer import Answer, Hop, TraceError
 from engine.trace.boundaries import PLACE
@@ -28,15 +29,19 @@ class Backward:
         #: By input, files with the places of the lines that were found.
         self.lines: dict[str, list[Path]] = defaultdict(list)
 
-    def follow(self, output: Segment, rows: Path, columns: Mapping[str, str]) -> None:
-        """`rows` holds the chosen rows. `columns` gives its name for each of the output's."""
-        for segment in self._replay.graph.ancestors([output.rows]):
+    def follow(self, output: Segment, rows: Path) -> None:
+        """`rows` holds the chosen rows, as text."""
+        columns = {column: column for column in self._answer["columns"]}
+        needed = self._replay.graph.ancestors([output.rows])
+        for segment in needed:
             if segment.random:
                 raise TraceError(
                     f"{segment.place(segment.random)} draws random numbers, so running it again "
                     "would give other rows. For a repeatable sample, use a sample step."
                 )
-        start = self._by_keys(output, rows, columns)
+        # Code must show that it gives the same rows again.
+        has_code = any(each.last and is_code(each.last.kind) for each in needed)
+        start = None if has_code else self._by_keys(output, rows, columns)
         if start is None:
             values = [
                 Expression.column(columns[c], t) for c, t in output.columns.items() if c in columns
@@ -49,6 +54,8 @@ class Backward:
                 count = self._go_back(segment)
                 if segment is output:
                     self._require_reproduced(count)
+                elif segment is start and not count and segment.end.signatures[0].uses:
+                    self._require_reproduced(0)
 
     def _require_reproduced(self, count: int) -> None:
         asked = self._answer["rows"]

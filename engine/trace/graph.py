@@ -64,6 +64,8 @@ class Graph:
     #: Each comes after those that it reads.
     segments: dict[Ref, Segment] = field(default_factory=dict)
     outputs: dict[str, Segment] = field(default_factory=dict)
+    #: For a loop's output of every round, each round's rows by its number as text.
+    kept_rounds: dict[str, dict[str, Segment]] = field(default_factory=dict)
     #: The segment that stands for each of the workflow's channels, as of the latest round.
     _channels: dict[Ref, Segment] = field(default_factory=dict)
     _used: dict[JobId, list[Columns]] = field(default_factory=dict)
@@ -109,6 +111,9 @@ class Graph:
             for inner in job.loop.jobs:
                 self._add_job(inner, number, self._own(inner.source))
             source = UnionByName((_part(self._channels[job.loop.next.rows]),), columns)
+            if output := job.loop.rounds_output:
+                kept = self._add_plain(job, None, source, [], columns)
+                self.kept_rounds.setdefault(output, {})[str(number)] = kept
         return source
 
     def _add(self, segment: Segment) -> Segment:

@@ -33,7 +33,7 @@ from engine.trace import lines, sources
 from engine.trace.answer import Answer, Line, TraceError, empty
 from engine.trace.backward import Backward
 from engine.trace.forward import Forward
-from engine.trace.graph import Graph
+from engine.trace.graph import Graph, Segment
 from engine.trace.replay import Cancelled, Replay, parquet
 from engine.workflow.check import Request, examine
 from engine.workflow.model import Checked
@@ -162,8 +162,8 @@ def _context(run: _Run, checked: Checked, scratch: Path, executor: Executor) -> 
     )
 
 
-def _require_inputs(run: _Run, graph: Graph, outputs: list[str]) -> None:
-    for segment in graph.ancestors(graph.outputs[output].rows for output in outputs):
+def _require_inputs(run: _Run, graph: Graph, outputs: list[Segment]) -> None:
+    for segment in graph.ancestors(output.rows for output in outputs):
         for ref in segment.refs:
             if isinstance(ref, InputId) and ref.name in run.lost:
                 raise run.lost[ref.name]
@@ -176,15 +176,20 @@ def _backward(run: _Run, question: Question, replay: Replay, into: Path, answer:
         raise TraceError(f"The run has no output {question.output}.{hint}")
     if run.outputs[output]["rejects"]:
         raise TraceError(f"{output} lists bad or offending records, with their lines if known.")
-    if output not in replay.graph.outputs:
-        raise TraceError(f"{output} holds every round. Trace the loop's result, a round at a time.")
-    _require_inputs(run, replay.graph, [output])
     rows = replay.new_file()
     _choose(run, output, question, replay.connection, rows, answer)
+    segment = replay.graph.outputs.get(output) or _kept_round(replay, output, rows)
+    _require_inputs(run, replay.graph, [segment])
     backward = Backward(replay, answer, question.rounds)
-    columns = {column: column for column in answer["columns"]}
-    backward.follow(replay.graph.outputs[output], rows, columns)
+    backward.follow(segment, rows)
     lines.collect(replay.connection, replay.graph.checked.inputs, backward.lines, into, answer)
+
+
+def _kept_round(replay: Replay, output: str, rows: Path) -> Segment:
+    found = replay.connection.execute(f'SELECT DISTINCT "round" FROM {parquet([rows])}').fetchall()
+    if len(found) > 1:
+        raise TraceError(f"Pick rows of one round of {output}, as with round = 1.")
+    return replay.graph.kept_rounds[output][found[0][0]]
 
 
 def _choose(
@@ -219,7 +224,7 @@ def _choose(
 
 def _forward(run: _Run, question: Question, replay: Replay, into: Path, answer: Answer) -> None:
     graph = replay.graph
-    _require_inputs(run, graph, list(graph.outputs))
+    _require_inputs(run, graph, list(graph.outputs.values()))
     every = [(n, file) for n, source in graph.checked.inputs.items() for file in source.files]
     path = Path(question.file).resolve()
     files = [(n, file) for n, file in every if question.file in (file.name, f"{n}/{file.name}")]

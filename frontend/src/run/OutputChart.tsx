@@ -21,6 +21,9 @@ interface Chart {
 
 const isAxis = (type: string) => isNumeric(type) || /^(DATE|TIMESTAMP[A-Z_ ]*)$/.test(type);
 
+/** A bare number doesn't say what it is. */
+const named = (column = "", text: string) => (/^-?[\d.]+$/.test(text) ? `${column} ${text}` : text);
+
 export function OutputChart(props: { path: string; output: Output; canEdit: boolean }) {
   const { path, output } = props;
   const [chosen, setChosen] = useState<Choice>();
@@ -50,7 +53,7 @@ export function OutputChart(props: { path: string; output: Output; canEdit: bool
   const { choice, points } = chart;
   const what = choice.value ? `${chart.summed ? "Sum of " : ""}${choice.value}` : "Rows";
   const by = `by ${[...choice.labels, choice.series].filter(Boolean).join(", ")}`;
-  const series = [...new Set(points.map((point) => point[3]))].sort();
+  const series = [...new Set(points.map((point) => point[3]))].sort((a, b) => (named(choice.series, a) < named(choice.series, b) ? -1 : 1));
   const part = choice.kind === "bars" ? "largest " : "";
   return (
     <figure className="output-chart">
@@ -77,7 +80,7 @@ export function OutputChart(props: { path: string; output: Output; canEdit: bool
         <LineChart
           title={`${what} ${by}`}
           dots={choice.kind === "scatter"}
-          points={points.map(([label, text, x, name]) => ({ label, text, x: x ?? 0, name }))}
+          points={points.map(([label, text, x, name]) => ({ label: named(choice.labels[0], label), text, x: x ?? 0, name: named(choice.series, name) }))}
         />
       )}
       {choice.series && (
@@ -85,7 +88,7 @@ export function OutputChart(props: { path: string; output: Output; canEdit: bool
           {series.map((name, index) => (
             <span key={name}>
               <span className={`swatch colour-${index}`} />
-              {name}
+              {named(choice.series, name)}
             </span>
           ))}
         </div>
@@ -96,9 +99,9 @@ export function OutputChart(props: { path: string; output: Output; canEdit: bool
 
 function Choices(props: { output: Output; choice: Choice; onChange(choice: Choice): void }) {
   const { choice, onChange } = props;
-  const named = (fits: (type: string) => boolean) =>
+  const having = (fits: (type: string) => boolean) =>
     props.output.columns.filter(({ type }) => fits(type)).map(({ name }) => name);
-  const [all, axes] = [named(() => true), named(isAxis)];
+  const [all, axes] = [having(() => true), having(isAxis)];
   const field = (label: string, value: string, options: string[], set: (to: string) => void) => (
     <label>
       {label}
@@ -121,7 +124,7 @@ function Choices(props: { output: Output; choice: Choice; onChange(choice: Choic
       {field("By", choice.labels.join(", "), choice.kind === "bars" ? all : axes, (name) =>
         onChange({ ...choice, labels: [name] }),
       )}
-      {field("Value", choice.value, ["", ...named(isNumeric)], (value) =>
+      {field("Value", choice.value, ["", ...having(isNumeric)], (value) =>
         onChange({ ...choice, value }),
       )}
       {field("Series", choice.series, ["", ...all], (series) => onChange({ ...choice, series }))}

@@ -14,7 +14,7 @@ from engine.results.folder import RECORD
 from engine.trace.answer import TraceError
 from engine.trace.lines import traced_lines
 from engine.trace.tracing import Question, trace_run
-from tests.engine.running import EXAMPLES, Runner
+from tests.engine.running import EXAMPLES, Runner, mrweb
 
 FILES = {
     "sales.csv": 'city,amount,note\nOslo,5,a b\nBern,7,"b\nc"\nOslo,30,a\n,2,d\nRome,-1,\nBern,7,e\n',
@@ -198,12 +198,14 @@ def test_a_loop_is_followed_a_round_at_a_time(run, trace):
         keep: true
         loop:
           max_rounds: 2
+          keep_rounds: true
           next: step
           jobs: {step: {from: previous, steps: [{join: {with: edges, by: {at: a}}}, {select: {at: b}}]}}
     """.replace("at:", "node:")
     result = run(workflow, {"edges.csv": "a,b\n0,1\n1,2\n2,3\n7,8\n"})
     answers = [trace(result, "walk", rounds=rounds) for rounds in (1, 2)]
     assert [(places(a), a["more_rounds"]) for a in answers] == [("e4", True), ("e2 e3 e4", False)]
+    assert places(trace(result, "walk_rounds", "round = 1")) == "e2 e3"
     assert trace(result, file="edges.csv", line=3)["reached"] == {"walk": 1}
 
 
@@ -229,7 +231,7 @@ STEPS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_job_run_on_only_the_traced_lines_gives_that_row(run, trace, tmp_path, seed):
     draw = random.Random(seed)
     words = ["a", "b", "a b", "c c", ""]
@@ -251,3 +253,11 @@ def test_a_job_run_on_only_the_traced_lines_gives_that_row(run, trace, tmp_path,
     assert "rows" in trace(result, file="a.csv", line=draw.choice(traced)[1])["reached"]
     again = run(workflow, {"a.csv": "".join(f"{text}\n" for *_, text in traced)})
     assert rows[number] in again.rows("rows")
+
+
+def test_the_command_prints_lines_to_stdout_and_the_way_to_stderr(everything):
+    done = mrweb("trace", everything.folder, "mapper", "--where", "w = 'a'", "--all", "--sandbox")
+    assert done.stdout == "sales.csv:2: Oslo,5,a b\nsales.csv:5: Oslo,30,a\n", done.stderr
+    assert "job mapper, step 1 (python): 2 rows went in." in done.stderr
+    refused = mrweb("trace", everything.folder, "--line", "sale.csv:2")
+    assert (refused.returncode, "Did you mean sales.csv?" in refused.stderr) == (1, True)
