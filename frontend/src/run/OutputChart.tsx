@@ -53,7 +53,9 @@ export function OutputChart(props: { path: string; output: Output; canEdit: bool
   const { choice, points } = chart;
   const what = choice.value ? `${chart.summed ? "Sum of " : ""}${choice.value}` : "Rows";
   const by = `by ${[...choice.labels, choice.series].filter(Boolean).join(", ")}`;
-  const series = [...new Set(points.map((point) => point[3]))].sort((a, b) => (named(choice.series, a) < named(choice.series, b) ? -1 : 1));
+  const series = [...new Set(points.map((point) => point[3]))].sort((a, b) =>
+    named(choice.series, a) < named(choice.series, b) ? -1 : 1,
+  );
   const part = choice.kind === "bars" ? "largest " : "";
   return (
     <figure className="output-chart">
@@ -80,7 +82,12 @@ export function OutputChart(props: { path: string; output: Output; canEdit: bool
         <LineChart
           title={`${what} ${by}`}
           dots={choice.kind === "scatter"}
-          points={points.map(([label, text, x, name]) => ({ label: named(choice.labels[0], label), text, x: x ?? 0, name: named(choice.series, name) }))}
+          points={points.map(([label, text, x, name]) => ({
+            label: named(choice.labels[0], label),
+            text,
+            x: x ?? 0,
+            name: named(choice.series, name),
+          }))}
         />
       )}
       {choice.series && (
