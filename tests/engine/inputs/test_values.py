@@ -1,12 +1,12 @@
-"""One table of texts and their values, for the Python, SQL and Arrow forms of the rules."""
+"""One table of texts and their values, for the Python, SQL and compiled forms of the rules."""
 
 from datetime import date, datetime
 
-import pyarrow as pa
 import pytest
 
-from engine.inputs.source import Column
-from engine.inputs.values import arrow, spelling, sql
+from engine.inputs.scanner import Csv, Records, Wanted, scan
+from engine.inputs.source import Column, Dialect
+from engine.inputs.values import spelling, sql
 from engine.sql.connection import binder
 from engine.sql.text import literal
 
@@ -60,12 +60,13 @@ def test_each_text_has_its_value(type_, decimal):
 
 @pytest.mark.parametrize("decimal", [None, ".", ","])
 @pytest.mark.parametrize("type_", TYPES)
-def test_python_and_arrow_agree_with_sql(type_, decimal):
+def test_python_and_the_scanner_agree_with_sql(type_, decimal):
     values = by_sql(sql.typed, TEXTS, Column("t", type_, date_format=DATE_FORMAT), decimal)
     for text, value in zip(TEXTS, values, strict=True):
         assert spelling.fits(text, type_, decimal, DATE_FORMAT) == (value is not None), text
-        plain = arrow.typed(pa.chunked_array([[text]]), type_, decimal or ".")
-        assert plain is None or plain.to_pylist() == [value], text
+        form = Csv(Dialect(b";"), decimal or ".")
+        plain = scan([text.encode()], form, [Records(1, {"t": Wanted(type_)})])
+        assert plain.misfits or plain.tables[0]["t"].to_pylist() == [value], text
 
 
 @pytest.mark.parametrize("decimal", [None, ".", ","])
