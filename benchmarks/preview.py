@@ -119,6 +119,8 @@ def measure(folder: Path, size: int) -> None:
                 browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
                 page = browser.new_page(base_url=re.sub(r"/accounts/.*", "", link))
                 page.goto(link)
+                with page.expect_navigation():
+                    page.get_by_role("button", name="Sign in as").click()
                 report(page, data)
         finally:
             server.terminate()

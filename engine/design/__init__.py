@@ -8,8 +8,9 @@ from engine.code.hosts import start_fork_server
 from engine.design.catalog import catalog
 from engine.design.describe import describe
 from engine.design.first_rows import FIRST_COLUMNS, first_rows
-from engine.design.preview import leading_to, preview, trial
+from engine.design.preview import preview, trial
 from engine.design.renames import rename_column, rename_counter, rename_parameter
+from engine.workflow.selection import leading_to
 
 __all__ = [
     "FIRST_COLUMNS", "answer", "catalog", "describe", "first_rows", "leading_to", "preview",

@@ -93,7 +93,7 @@ class _Renaming:
         if id_.lower() in self._leaving:
             return
         self._leaving[id_.lower()] = {}  # a draft may have a cycle
-        job, steps = self.jobs[id_], []
+        job, steps = self.jobs[id_], list[Any]()
         names = self._entering(id_)
         if last := edit.section(job, "loop").get("next"):
             names = self._source(f"{id_}/", str(last))
@@ -167,7 +167,7 @@ class _Renaming:
 
     def _through(self, id_: str, index: int, step: object, ours: Names) -> Names:
         """Rewrites a step, and gives what is renamed in the rows that leave it."""
-        kind = next(iter(edit.section(step)), None)
+        kind = next(iter(edit.section(step)), "")
         if kind not in KINDS:
             return ours
         entries = list(edit.step_entries(step))

@@ -115,7 +115,7 @@ def test_understand_a_failure_and_browse_what_succeeded(api, page, page_as, chec
     expect(cause).to_contain_text("job broken, step 2 (derive)")
     expect(cause).to_contain_text("a failed job: dependant")
     link = cause.get_by_role("link", name="Open the step")
-    expect(link).to_have_attribute("href", re.compile(r"\?job=broken&step=2$"))
+    expect(link).to_have_attribute("href", re.compile(r"\?job=broken&step=2&run=\d+$"))
 
     listed = output(page, "listed")
     cells = listed.get_by_role("cell")

@@ -61,8 +61,7 @@ export function useCamera(layout: Layout, element: RefObject<HTMLElement | null>
     return selection.kind === "job" ? jobShapeId(selection.job) : "";
   });
 
-  /** Without a `focus`, it shows the whole at any size. */
-  function move(focus: Rect | undefined) {
+  function move(focus: Rect | undefined, atAnySize = false) {
     const outer = [...layout.boxes.values()].filter((box) => box.shape.parent === null);
     if (!room || !outer.length) return;
     const now = flow.getViewport();
@@ -72,22 +71,28 @@ export function useCamera(layout: Layout, element: RefObject<HTMLElement | null>
       const zoom = Math.min(ZOOM.close, Math.max(ZOOM.readable, fitted(focus, room).zoom));
       view = now.zoom === zoom ? now : centred(focus, room, zoom);
       view = revealing(focus, room, view);
+    } else if (!held.current && view.zoom < ZOOM.readable && !atAnySize) {
+      // With nothing selected, it shows the start: the top left, and always the first job.
+      const whole = boundsOf(outer);
+      const first = areaOf(
+        layout,
+        [...layout.boxes.keys()].find((id) => id.startsWith(jobShapeId(""))) ?? "",
+      );
+      view = revealing(whole, room, centred(whole, room, ZOOM.readable));
+      view = revealing(first ?? whole, room, view);
     } else if (focus && held.current) view = revealing(focus, room, view);
     const calm = !started.current || matchMedia("(prefers-reduced-motion: reduce)").matches;
     started.current = true;
     void flow.setViewport(view, { duration: calm ? 0 : GLIDE_MS, interpolate: "linear" });
   }
 
-  // With nothing selected, a workflow that is too large to read is shown from its first job.
-  const first = [...layout.boxes.keys()].find((id) => id.startsWith(jobShapeId(""))) ?? "";
-  const focus = selected || (held.current ? "" : first);
   // biome-ignore lint/correctness/useExhaustiveDependencies: `move` reads nothing else that changes
-  useEffect(() => move(areaOf(layout, focus)), [layout, selected, room]);
+  useEffect(() => move(areaOf(layout, selected)), [layout, selected, room]);
 
   return {
     showAll() {
       held.current = false;
-      move(undefined);
+      move(undefined, true);
     },
     hold(then?: () => unknown) {
       held.current = true;
