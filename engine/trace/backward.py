@@ -6,6 +6,7 @@ from pathlib import Path
 
 from engine.ids import InputId, JobId
 from engine.sql.expressions import Expression
+from engine.sql.types import FLOATS
 from engine.steps.registry import is_code
 from engine.trace import boundaries
 from engine.trace.answer import Answer, Hop, TraceError
@@ -83,6 +84,8 @@ class Backward:
                 grouping = segment.last.link.grouping
                 if not grouping or grouping.rollup or not names.keys() >= grouping.keys.keys():
                     break
+                if any(type_ in FLOATS for type_ in grouping.types.values()):
+                    break  # an output may have null for NaN
                 keys = [
                     Expression.column(names[k], grouping.types[c]) for k, c in grouping.keys.items()
                 ]

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from engine.ids import Channel, InputId, JobId, Ref
-from engine.ops import CELLS, Code, Columns, Prunable, Select, only, prune
+from engine.ops import CELLS, Code, Columns, Prunable, Select, Write, only, prune
 from engine.sql.expressions import Effects, Expression
-from engine.sql.types import Schema
+from engine.sql.types import FLOATS, Schema
 from engine.trace import boundaries
 from engine.trace.boundaries import Boundary
 from engine.trace.tagging import OURS
@@ -133,9 +133,7 @@ class Graph:
         columns: Schema,
         signature: Expression | None = None,
     ) -> Segment:
-        # A pivot's cells follow from its keys, and aren't written as one column.
-        known = {column: type_ for column, type_ in columns.items() if column != CELLS}
-        signature = signature or boundaries.of_columns(known)
+        signature = signature or boundaries.of_columns(columns)
         end = Boundary([Select({OURS: signature})], [signature])
         number, used = len(self.segments), frozenset(columns)
         return self._add(Segment(number, job, round_, source, list(steps), used, columns, end))
@@ -160,7 +158,9 @@ class Graph:
                 source, steps = UnionByName((_part(self._add(made)),), columns), []
             if write := step.link.output:
                 selected = RowStep(step, [Select(write.columns, write.where)])
-                output = self._add_plain(job, round_, source, [*steps, selected], write.schema)
+                output = self._add_plain(
+                    job, round_, source, [*steps, selected], write.schema, _as_written(write)
+                )
                 if _is_random(step, after):
                     output.random = output.random or step
                 self.outputs[write.output] = self._channels[job.output_channel(write)] = output
@@ -173,6 +173,18 @@ class Graph:
 
 def _part(segment: Segment) -> tuple[Ref, Schema]:
     return segment.rows, segment.columns
+
+
+def _as_written(write: Write) -> Expression:
+    """A signature of the values as the output has them: JSON has null for NaN and infinities."""
+    values = []
+    for column, type_ in write.schema.items():
+        value = Expression.column(column, type_)
+        if write.format == "jsonl" and type_ in FLOATS:
+            value = replace(value, sql=f"CASE WHEN isfinite({value.sql}) THEN {value.sql} END")
+        if column != CELLS:  # a pivot's cells follow from its keys
+            values.append(value)
+    return boundaries.signature(values)
 
 
 def _used(job: CheckedJob, is_read: bool) -> list[Columns]:

@@ -40,6 +40,7 @@ CASES = {
     "distinct": ([{"distinct": {"by": ["amount"]}}], "amount = 7", "s3 s8"),
     "short_key": ([{"aggregate": {"by": {"big": "amount > 9"}, "values": {"n": "count(*)"}}}, {"select": ["n"]}], "n = 1", "s5"),
     "short_group": ([{"reduce": {"by": {"big": "amount > 9"}, "code": SUMMER, "columns": {"s": "bigint"}}}], "s = 30", "s5"),
+    "not_finite": ([{"derive": {"x": "'inf'::double"}}, {"output": {"name": "json", "format": "jsonl"}}], "amount = 2", "s6"),
     "window": ([{"window": {"by": ["city"], "values": {"n": "count(*)"}}}], "amount = 5", "s2 s5"),
     "pivot": ([{"pivot": {"by": ["city"], "across": "amount", "value": "count(*)"}}], '"7" = 2', "s3 s8"),
     "sample": ([{"sample": "100%"}], "amount = 2", "s6"),
@@ -91,6 +92,10 @@ def places(answer):
 @pytest.mark.parametrize("name", CASES)
 def test_a_row_leads_to_its_lines(everything, trace, name):
     assert places(trace(everything, name, CASES[name][1])) == CASES[name][2]
+
+
+def test_a_row_is_found_though_its_format_lost_a_value(everything, trace):
+    assert places(trace(everything, "json", "amount = 2 and x is null")) == "s6"
 
 
 def test_the_way_back_has_the_rows_at_each_shuffle_and_the_lines_text(everything, trace):
