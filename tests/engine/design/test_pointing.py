@@ -144,3 +144,10 @@ jobs:
     renamed = design.rename_parameter(before, "least", "floor")
     renamed = design.rename_counter(renamed, "a/b", "moved", "changed")
     assert renamed == parse(text.replace("PARAM", "floor").replace("COUNTER", "changed"))
+
+
+def test_a_value_of_the_wrong_type_has_its_line_and_row(shops):
+    code = "def mapper(row, ctx):\n    yield row | {'n': 'many'}"
+    arguments = one_job(shops["t"].path, {"python": {"code": code}})
+    error = design.preview(*arguments, "a", 0, policy=CodePolicy())["error"]
+    assert "At line 2 of the code" in error and "{'shop': 'a', 'n': 'many'}" in error

@@ -29,7 +29,7 @@ accounts:revoke_token      POST    viewer  404  0
 datasets:list              GET     viewer  200
 datasets:detail            GET     viewer  200  dataset
 datasets:detail            POST    editor  200  dataset
-datasets:edit              POST    editor  302  dataset
+datasets:edit              POST    editor  200  dataset
 datasets:remove_file       POST    editor  302  dataset
 datasets:delete            POST    editor  302  dataset
 workflows:list             GET     viewer  200
