@@ -70,7 +70,7 @@ def alive(processes):
 
 def strays(result):
     """Files in a run's folder that its report doesn't account for."""
-    listed = {"run.json", "run.log"}
+    listed = {"run.json", "run.log", ".mrweb/trace.json"}
     for name, output in result.outputs().items():
         listed |= {f"{name}/_SUCCESS", *(f"{name}/{part['path']}" for part in output["parts"])}
     files = (path for path in result.folder.rglob("*") if path.is_file())

@@ -16,6 +16,10 @@ CHARTS = {
         "hlog_by_port": Choice("bars", ("device", "port"), "errors"),
         "dsl_by_port": Choice("bars", ("device", "port"), "rate"),
     },
+    "nightly_logs": {
+        "by_day": Choice("line", ("day",), "hits"),
+        "failing_paths": Choice("bars", ("path",), "errors"),
+    },
     "diamond": {"return_rates": Choice("bars", ("product",), "percent")},
     "kmeans": {"centres": Choice("bars", ("centre",), "points")},
 }
