@@ -157,19 +157,23 @@ def read(connection: Connection, stored: ChannelRows, wanted: Collection[str]) -
     options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
     has_dictionaries = any("dictionary<" in str(type_) for type_ in whole.types)
 
-    def batches() -> Iterator[pa.RecordBatch]:
-        for piece in stored.slices:
-            with (pa.memory_map if piece.rows else pa.OSFile)(str(piece.path)) as file:
-                if piece.offset and not has_dictionaries:
-                    yield from (batch.select(fields) for batch in _stretch(file, piece, whole))
-                    continue
+    def batches(piece: ChannelRange) -> Iterator[pa.RecordBatch]:
+        with (pa.memory_map if piece.rows else pa.OSFile)(str(piece.path)) as file:
+            if piece.rows:
+                # Asked for only some fields, Arrow would copy them whole out of the mapping.
+                reader = pa.ipc.open_file(file)
+                for index, (start, stop) in enumerate(piece.rows):
+                    yield reader.get_batch(index)[start:stop].select(fields)
+            elif piece.offset and not has_dictionaries:
+                yield from (batch.select(fields) for batch in _stretch(file, piece, whole))
+            else:
                 reader = pa.ipc.open_file(file, options=options)
-                for index in range(piece.start, piece.stop):
-                    batch = reader.get_batch(index)
-                    if len(batch := batch[slice(*piece.rows[index])] if piece.rows else batch):
-                        yield batch
+                yield from map(reader.get_batch, range(piece.start, piece.stop))
 
-    view = scan(connection, lambda: pa.RecordBatchReader.from_batches(schema, batches()))
+    def filled() -> Iterator[pa.RecordBatch]:
+        return (batch for piece in stored.slices for batch in batches(piece) if len(batch))
+
+    view = scan(connection, lambda: pa.RecordBatchReader.from_batches(schema, filled()))
     selected = ", ".join(_cast(column, type_) for column, type_ in columns.items())
     rows = f"(SELECT {selected or 'true AS __row'} FROM {view})"
     return f"(SELECT * FROM {rows} WHERE {stored.where})" if stored.where else rows
