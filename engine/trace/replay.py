@@ -8,6 +8,7 @@ import asyncio
 import itertools
 import threading
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -86,7 +87,7 @@ class Replay:
         cancel: threading.Event | None,
     ) -> None:
         self.graph, self.connection, self.scratch = graph, connection, context.resources.scratch
-        self._context, self._cancel = context, cancel
+        self._context, self._cancel = context, cancel or threading.Event()
         self._stored: dict[JobId, CheckedJob] = {}
         self._channels: dict[Channel, list[ChannelFile]] = {}
         self._numbers = itertools.count()
@@ -167,9 +168,13 @@ class Replay:
         context.slots = asyncio.Semaphore(context.executor.slots)  # each has one event loop
         states = {job.id: JobState(job, folder) for job in jobs}
         planned = plan(context.checked, Passes(), self._stored)
-        asyncio.run(
-            self._watch(Scheduler(context, planned, states, self._channels, folder, run_loop))
-        )
+        scheduler = Scheduler(context, planned, states, self._channels, folder, run_loop)
+        with ThreadPoolExecutor(1, "replay") as thread:  # the caller's may have an event loop
+            try:
+                thread.submit(asyncio.run, self._watch(scheduler)).result()
+            except KeyboardInterrupt:
+                self._cancel.set()
+                raise
         for state in states.values():
             if state.status == "failed":
                 job = state.job.name.partition("~")[0]
@@ -180,7 +185,7 @@ class Replay:
     async def _watch(self, scheduler: Scheduler) -> None:
         running = asyncio.create_task(scheduler.run())
         while not running.done():
-            if self._cancel and self._cancel.is_set():
+            if self._cancel.is_set():
                 running.cancel()
                 await asyncio.wait([running])
                 raise Cancelled

@@ -30,7 +30,9 @@ class Counter(Step):
 
     def bind(self, scope: Scope) -> Link:
         with at("add"):
-            node = scope.compiler.parse(self.add, scope.columns)
+            # The default is a number even where a column has its name, as after a pivot.
+            named = scope.columns if "add" in self.model_fields_set else {}
+            node = scope.compiler.parse(self.add, named)
             amount = scalar(node, scope.columns)
         if not is_numeric(amount.type):
             raise Invalid(

@@ -119,8 +119,8 @@ def test_nothing_is_reused_after_an_upgrade(run, monkeypatch):
     monkeypatch.setattr(
         importlib.metadata, "version", lambda n: installed(n) + "1" * (n == "duckdb")
     )
-    memory.versions.cache_clear()
+    memory._own_versions.cache_clear()
     try:
         assert ran(run(WORKFLOW, resume=first.folder)) == "abcd"
     finally:
-        memory.versions.cache_clear()
+        memory._own_versions.cache_clear()

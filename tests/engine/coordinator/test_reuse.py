@@ -155,7 +155,7 @@ def test_a_type_narrows_again_once_the_file_that_widened_it_is_gone(rerun, tmp_p
 def test_an_edit_that_keeps_size_and_time_is_seen_even_once_hashes_are_remembered(
     rerun, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(contents, "_SETTLED_NS", 0)
+    monkeypatch.setattr(contents, "SETTLED_NS", 0)
     rerun(workflow(), {"logs/1": "k,n\na,1\n"})
     with monkeypatch.context() as unread:
         unread.setattr(contents, "_hash", None)

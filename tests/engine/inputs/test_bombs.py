@@ -24,7 +24,7 @@ from engine.inputs.spec import InputSpec
 from engine.design.samples import samples
 try:
     source = open_input(InputSpec(path=sys.argv[1]), None, {}, pathlib.Path())
-    table = samples().first_rows(samples().database, source)
+    table = samples().of(samples().database, source)
     outcome = "%d rows" % samples().database.execute(f"SELECT count(*) FROM {table}").fetchone()
 except inputs.InputError as error:
     outcome = str(error)

@@ -23,6 +23,20 @@ engine.run("w.json", "out", workers=1, overwrite=True, **options)
 """
 
 
+UNORDERED = ("sums", "firsts", "days", "both")
+
+
+def published(result):
+    """Every byte, but for the order of the rows of the outputs that have none defined."""
+    files, outputs = files_in(result.folder) | {"run.json": b""}, result.outputs()
+    for name in UNORDERED:
+        for part in outputs[name]["parts"]:
+            header, *rows = files[f"{name}/{part['path']}"].splitlines(keepends=True)
+            files[f"{name}/{part['path']}"] = header + b"".join(sorted(rows))
+            part["checksum"] = None
+    return files, outputs
+
+
 class History:
     def __init__(self, run, seed):
         self.run, self.folder, self.rng = run, run.folder, random.Random(seed)
@@ -152,10 +166,9 @@ class History:
         )
         fresh = self.run(self.workflow(), out=self.folder / "fresh", **self.AFRESH)
         assert rerun.report["status"] == "succeeded", rerun.errors()
-        assert (rerun.counters(), rerun.outputs()) == (fresh.counters(), fresh.outputs())
+        assert rerun.counters() == fresh.counters()
         assert rerun.report["inputs"] == fresh.report["inputs"]
-        results = [files_in(each.folder) | {"run.json": b""} for each in (rerun, fresh)]
-        assert results[0] == results[1]
+        assert published(rerun) == published(fresh)
         assert fresh.report["bytes_reused"] == 0
         return rerun.report["bytes_reused"]
 

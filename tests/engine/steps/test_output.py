@@ -62,10 +62,10 @@ def test_every_part_has_a_header_and_no_rows_give_one_part(chain):
 def test_partition_values_stay_inside_their_folder(chain, tmp_path):
     content = "k,n\n../../../x,1\n,2\n/é=,3\n../../../x,4\n"
     result = outputs(chain, content, {"name": "p", "partition_by": "k"})
-    assert result.outputs()["p"]["parts"] == [
-        {"path": "k=..%2F..%2F..%2Fx/part-00000.csv", "rows": 2},
-        {"path": "k=%2F%C3%A9%3D/part-00000.csv", "rows": 1},
-        {"path": "k=__HIVE_DEFAULT_PARTITION__/part-00000.csv", "rows": 1},
+    assert [(part["path"], part["rows"]) for part in result.outputs()["p"]["parts"]] == [
+        ("k=..%2F..%2F..%2Fx/part-00000.csv", 2),
+        ("k=%2F%C3%A9%3D/part-00000.csv", 1),
+        ("k=__HIVE_DEFAULT_PARTITION__/part-00000.csv", 1),
     ]
     assert result.rows("p") == [(1,), (4,), (3,), (2,)]
     assert not strays(result)

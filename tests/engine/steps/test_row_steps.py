@@ -43,6 +43,11 @@ def test_explode_gives_no_row_for_an_empty_or_null_list(chain):
     assert chain("[{explode: v}, {select: [k]}]", content, "in.jsonl").rows("o") == [(1,), (1,)]
 
 
+def test_a_counter_counts_rows_beside_a_column_named_1(chain):
+    steps = [{"rename": {"v": "1"}}, {"counter": "rows"}, {"counter": {"name": "n", "add": '"1"'}}]
+    assert chain(steps, "k,v\na,5\nb,7\n").counters()["a"]["user"] == {"rows": 2, "n": 12}
+
+
 def test_counters_start_at_zero_skip_nulls_and_may_be_fractional(chain):
     steps = [
         {"counter": "rows"},

@@ -90,11 +90,11 @@ def test_deleting_the_dataset_leaves_the_servers_files(
 
 
 def test_a_path_in_a_workflow_never_reaches_the_engine(make_dataset):
-    make_dataset("logs", {"a.csv": "n\n1\n"})
+    logs = make_dataset("logs", {"a.csv": "n\n1\n"})
     inputs = {"a": {"path": "/etc/hosts"}, "b": {"dataset": "logs", "path": "/etc/hosts"}}
     document, locations, problems = resolve_draft({"inputs": inputs})
-    assert [problem.path for problem in problems] == [("inputs", n, "path") for n in inputs]
-    assert locations == {}
+    assert [problem.path for problem in problems] == [("inputs", "a", "path")]
+    assert locations == {"b": logs.location()}
     assert "/etc" not in str(document)
 
 

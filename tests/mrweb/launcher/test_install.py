@@ -34,9 +34,11 @@ def installed(request, tmp_path_factory):
     wanted = request.getfixturevalue("wheel") if request.param == "wheel" else f"git+file://{ROOT}"
     uv("venv", "--python", sys.executable, venv)
     # With no compiler to be found, the build from git must bring its own.
-    (programs := tmp_path_factory.mktemp("programs") / "git").symlink_to(shutil.which("git"))
+    programs = tmp_path_factory.mktemp("programs")
+    for name in ("git", "basename", "sed", "uname"):  # git's own scripts call the others
+        (programs / name).symlink_to(shutil.which(name))
     pinned = ["--constraint", ROOT / "requirements/base.txt", wanted]
-    uv("pip", "install", "--python", venv, *pinned, env=os.environ | {"PATH": str(programs.parent)})
+    uv("pip", "install", "--python", venv, *pinned, env=os.environ | {"PATH": str(programs)})
     return venv / "bin/mrweb"
 
 

@@ -53,8 +53,8 @@ def save(api, text, workflow=None):
     return api.post("/api/v1/workflows", json=body).json()["id"]
 
 
-def start(api, page, workflow):
-    response = api.post("/api/v1/runs", json={"workflow": workflow})
+def start(api, page, workflow, **options):
+    response = api.post("/api/v1/runs", json={"workflow": workflow, **options})
     assert response.ok, response.text
     page.goto(response.json()["url"])
 
@@ -156,7 +156,7 @@ def test_trace_a_row_through_code_on_a_worker(api, page, tmp_path, check_accessi
 
 
 def test_the_timeline_marks_a_stage_that_one_task_holds_up(api, server, page):
-    start(api, page, save(api, TOTALS))
+    start(api, page, save(api, TOTALS), fresh=True)
     expect_status(page, "Succeeded")
     run = re.search(r"/runs/(\d+)", page.url)[1]
     # The first stage's slow task is the worker's first, and so may be its start.
