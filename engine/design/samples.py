@@ -74,6 +74,8 @@ class Samples:
             split = inputs.Split(source.recipe, (fragment,))
             with contextlib.ExitStack() as cleanup:
                 cleanup.callback(split.release)
+                if source.format != "parquet" and fragment.end - fragment.start > _CHUNK_BYTES:
+                    continue  # a huge record, of which a few would fill the memory
                 cleanup.enter_context(contextlib.suppress(inputs.CutInsideRecord, inputs.Widen))
                 reading = inputs.read_split(
                     connection, split, list(source.columns), numbered=False, max_bad=_PLACE_ROWS

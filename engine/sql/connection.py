@@ -57,6 +57,7 @@ def connect(
         "SET GLOBAL asof_loop_join_threshold = 0;"
         "SET GLOBAL nested_loop_join_threshold = 0;"
         "SET GLOBAL merge_join_threshold = 0;"
+        "SET enable_progress_bar = false;"  # it is on in notebooks and under `python -c`
         f"SET temp_directory = {literal(str(spill or ''))};"
         f"SET allowed_directories = {literal(directories)};"
         f"SET allowed_paths = {literal(files)};"
