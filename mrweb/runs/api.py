@@ -59,9 +59,8 @@ def list_runs(
 def create_run(request: HttpRequest, body: RunOfVersion) -> Status[Run]:
     """Queues a run of the workflow as it is now. Ask for the run until its status has ended."""
     workflow = get_object_or_404(Workflow, pk=body.workflow)
-    return Status(
-        201, submission.submit(gate.user_of(request), workflow, body.params, body.version)
-    )
+    user = gate.user_of(request)
+    return Status(201, submission.submit(user, workflow, body.params, body.version, body.fresh))
 
 
 @router.get("/{int:run_id}", response=schemas.RunDetail)

@@ -25,6 +25,7 @@ Format = Literal[
 class RunIn(Schema):
     workflow: Id = Field(description="The workflow's id")
     params: Params = Field({}, description="Text is converted to the type of the default")
+    fresh: StrictBool = Field(False, description="Reuse nothing from earlier runs")
 
 
 class OutputOut(Schema):

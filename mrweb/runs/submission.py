@@ -27,11 +27,14 @@ def submit(
     workflow: Workflow,
     params: Mapping[str, object] | None = None,
     version: int | None = None,
+    fresh: bool = False,
 ) -> Run:
     """Queue a run of the workflow as it is now. Raises WorkflowError if it is invalid."""
     gate.require(user, gate.Role.EDITOR)
     document = _freeze(self_contained(current_document(workflow, version)), params or {})
-    return create(document, params or {}, workflow=workflow, name=str(workflow), created_by=user)
+    return create(
+        document, params or {}, workflow=workflow, name=str(workflow), created_by=user, fresh=fresh
+    )
 
 
 def rerun(user: User, run: Run, *, resume: bool = False) -> Run:
