@@ -32,6 +32,7 @@ INSTALLED_APPS = [
     "mrweb.datasets",
     "mrweb.workflows",
     "mrweb.runs",
+    "mrweb.alerts",
     "mrweb.vault",
     "mrweb.operation.apps.AdminConfig",
     "django.contrib.auth",
@@ -141,11 +142,17 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": "plain"},
+        "nowhere": {"class": "logging.NullHandler"},
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},
         "uvicorn.error": {"level": "ERROR"},  # it warns of each malformed request
+        # Their warnings may quote a channel's URL, which is a secret.
+        "apprise": {"handlers": ["nowhere"], "propagate": False},
+        "urllib3": {"handlers": ["nowhere"], "propagate": False},
     },
 }

@@ -15,6 +15,7 @@ urlpatterns = [
     path("datasets/", include("mrweb.datasets.urls")),
     path("workflows/", include("mrweb.workflows.urls")),
     path("runs/", include("mrweb.runs.urls")),
+    path("alerts/", include("mrweb.alerts.urls")),
     path("api/v1/", api.urls),
     path("admin/", admin.site.urls),
 ]

@@ -3,23 +3,17 @@
 import argparse
 import difflib
 import hashlib
-import http.client
 import json
-import os
 import posixpath
-import urllib.error
 import urllib.parse
-import urllib.request
 from pathlib import Path
 from typing import Any
 
 import engine
 from engine import WorkflowError, bundling, edit
-from mrweb.cli import display
+from mrweb.cli import client, display
 
-TOKEN = "MRWEB_TOKEN"
 _LOCK, _PRIVATE = "mrweb.lock", ".mrweb-sync"
-_SECONDS = 300
 
 
 class _Checkout:
@@ -94,7 +88,9 @@ def push(args: argparse.Namespace) -> int:
         ]
 
     body = {"workflows": sent(workflows), "files": sent(files)}
-    answers = _call(args.server, "push", body | {"dry_run": args.dry_run, "force": args.force})
+    answers = client.call(
+        args.server, "sync/push", body | {"dry_run": args.dry_run, "force": args.force}
+    )
     for answer in answers:
         path, action = answer["path"], answer["action"]
         would = "would be " if args.dry_run and action != "unchanged" else ""
@@ -129,7 +125,7 @@ def pull(args: argparse.Namespace) -> int:
     for file in (file for file in args.files if not file.name.endswith(".test.yaml")):
         name = args.name or (_document(file).get("name") if file.exists() else None)
         query = {"path": checkout.path_of(file)} | ({"name": name} if name else {})
-        answer = _call(args.server, f"pull?{urllib.parse.urlencode(query)}")
+        answer = client.call(args.server, f"sync/pull?{urllib.parse.urlencode(query)}")
         arrived |= {own["path"]: own for own in (*answer["files"], answer["workflow"]) if own}
     present = {path: _present(checkout, path) for path in arrived}
     edited = [
@@ -168,32 +164,3 @@ def _present(checkout: _Checkout, path: str) -> str | None:
         raise WorkflowError(f"The server sent the path {path!r}, which is not a plain one.")
     checkout.path_of(file := checkout.root / path)
     return _text(file) if file.exists() else None
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """The token goes only to the address that the user gave."""
-
-    def redirect_request(self, *arguments: object) -> None:
-        return None
-
-
-def _call(server: str, operation: str, body: object = None) -> Any:
-    if not (token := os.environ.get(TOKEN, "").strip()):
-        raise WorkflowError(f"Set {TOKEN} to a token from your account page on the server.")
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-    data = None if body is None else json.dumps(body).encode()
-    try:
-        request = urllib.request.Request(f"{server}/api/v1/sync/{operation}", data, headers)
-        with urllib.request.build_opener(_NoRedirects).open(request, timeout=_SECONDS) as response:
-            return json.load(response)
-    except urllib.error.HTTPError as error:
-        try:
-            reason = json.load(error)["detail"]
-        except (ValueError, LookupError, TypeError):
-            raise WorkflowError(f"{server} answered {error.code}. Check --server.") from None
-        reason = f"The server refused the token in {TOKEN}." if error.code == 401 else reason
-        raise WorkflowError(display.harmless(f"{reason}\nNothing was changed.")) from None
-    except (OSError, http.client.HTTPException) as error:
-        raise WorkflowError(f"{server} gave no answer: {getattr(error, 'reason', error)}") from None
-    except ValueError:
-        raise WorkflowError(f"Check --server and {TOKEN}: no mrweb server answered.") from None

@@ -6,6 +6,7 @@ import importlib
 import signal
 import sys
 import threading
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,17 @@ def add_commands(commands: Any) -> None:
     run.set_defaults(handler=_run)
     add = run.add_argument
     add("--out", metavar="DIR", type=Path, required=True, help="a new or empty folder")
-    add_limits(run, split_size="from the input's size")
     add("--job", metavar="NAME", action="append", default=[], help="run only it and what it needs")
+    _add_running(run)
+    plan = _add_command(commands, "plan", "check a workflow, and show its stages and merges")
+    plan.set_defaults(handler=_plan)
+    plan.add_argument("--out", metavar="DIR", type=Path, help="say what a run there would reuse")
+    _add_authoring(commands)
+
+
+def _add_running(parser: argparse.ArgumentParser) -> None:
+    add_limits(parser, split_size="from the input's size")
+    add = parser.add_argument
     add("--overwrite", action="store_true", help="replace an earlier run in DIR")
     add("--resume", action="store_true", help="the same, to go on after a failure")
     add("--fresh", action="store_true", help="reuse nothing from earlier runs")
@@ -31,10 +41,6 @@ def add_commands(commands: Any) -> None:
         "--cluster", metavar="ADDRESS", help="a Dask scheduler whose workers see DIR and the inputs"
     )
     add("--sandbox", action="store_true", help="confine its code, for a workflow from someone else")
-    plan = _add_command(commands, "plan", "check a workflow, and show its stages and merges")
-    plan.set_defaults(handler=_plan)
-    plan.add_argument("--out", metavar="DIR", type=Path, help="say what a run there would reuse")
-    _add_authoring(commands)
 
 
 def _add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
@@ -53,40 +59,67 @@ def _add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentPar
 def _add_authoring(commands: Any) -> None:
     """Commands whose modules are imported only when one of them runs."""
 
-    def command(name: str, summary: str, module: str = "checking") -> Any:
+    def command(name: str, summary: str, module: str = "checking") -> argparse.ArgumentParser:
         parser: argparse.ArgumentParser = commands.add_parser(
             name, help=summary, description=summary
         )
         parser.set_defaults(
             handler=lambda args: getattr(importlib.import_module(f"mrweb.cli.{module}"), name)(args)
         )
-        return parser.add_argument
+        return parser
 
-    add = command("check", "find the faults of workflows, without their data")
+    add = command("check", "find the faults of workflows, without their data").add_argument
     add("files", metavar="WORKFLOW", type=Path, nargs="+", help="a workflow, or a file of chains")
     add("--param", metavar="NAME=VALUE", action="append", default=[], type=pair, help="set one")
     add("--run", metavar="DIR", type=Path, help=_RUN)
 
-    add = command("test", "run the cases in WORKFLOW.test.yaml")
+    add = command("test", "run the cases in WORKFLOW.test.yaml").add_argument
     add("paths", metavar="PATH", type=Path, nargs="*", help="workflows or folders (default: .)")
     add("--update", action="store_true", help="record the present results as the expected ones")
     add("--run", metavar="DIR", type=Path, help=_RUN)
 
     command("schema", "print the JSON Schema of a workflow, for editors")
 
-    add = command("show", "print the first rows of a run's outputs")
+    add = command("show", "print the first rows of a run's outputs").add_argument
     add("folder", metavar="DIR", type=Path, help="a run's folder")
     add("output", metavar="OUTPUT", nargs="?", help="one output (default: all)")
     add("--rows", metavar="N", type=int, default=20, help="of each output (default: 20)")
 
     push = command("push", "send workflows and the files that they name to a server", "syncing")
     pull = command("pull", "fetch workflows and the files that they name from a server", "syncing")
-    for add in (push, pull):
+    for add in (push.add_argument, pull.add_argument):
         add("files", metavar="FILE", type=Path, nargs="+", help="a workflow, or a file of chains")
         add("--server", metavar="URL", type=_address, required=True, help="its token: MRWEB_TOKEN")
         add("--dry-run", action="store_true", help="show what would change, and change nothing")
         add("--force", action="store_true", help="replace changes that were made on the other side")
-    pull("--name", help="the workflow to fetch (default: the name in FILE)")
+    pull.add_argument("--name", help="the workflow to fetch (default: the name in FILE)")
+
+    _add_backfill(command("backfill", "run a workflow for each date of a range", "backfilling"))
+
+
+def _add_backfill(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("workflow", metavar="WORKFLOW", nargs="?", help="a file; on a server also a name or an id")
+    add("--from", dest="first", metavar="DATE", type=_date, help="the first date")
+    add("--to", dest="last", metavar="DATE", type=_date, help="the last date, which is run too")
+    add("--every", choices=("day", "week", "month"), default="day", help="(default: day)")
+    repeated: dict[str, Any] = {"action": "append", "default": [], "type": pair}
+    add("--param", metavar="NAME=VALUE", help="set a parameter, as in day={date}", **repeated)
+    where = parser.add_mutually_exclusive_group(required=True).add_argument
+    where("--out", metavar="DIR", type=Path, help="run here, into a folder for each date in DIR")
+    where("--server", metavar="URL", type=_address, help="run there; its token: MRWEB_TOKEN")
+    add("--no-wait", action="store_true", help="leave the server to it, and return at once")
+    add("--cancel", metavar="ID", type=int, help="cancel that backfill on the server")
+    add("--input", metavar="NAME=PATH", help="read an input from another place", **repeated)
+    add("--cache", metavar="FOLDER", type=Path, help="share reusable results among the dates")
+    _add_running(parser)
+
+
+def _date(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a date such as 2026-03-01') from None
 
 
 def _address(text: str) -> str:

@@ -46,13 +46,15 @@ def serve(
         if worker:
             children.append(Child("The worker", [sys.executable, "-P", "-m", "mrweb", "worker"]))
             stack.callback(children[-1].stop)
-        threading.Thread(target=keeper.keep, args=(stop,), daemon=True).start()
+        keeping = threading.Thread(target=keeper.keep, args=(stop,), daemon=True)
+        keeping.start()
         stack.enter_context(listening.answering(application, sockets))
         _greet(address)
         connection.close()
         while not stop.wait(0.5):
             for child in children:
                 child.revive()
+        keeping.join(keeper.STOP_SECONDS)
 
 
 def _sweep() -> None:

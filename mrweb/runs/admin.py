@@ -97,11 +97,11 @@ class OutputAdmin(Record, admin.ModelAdmin[Output]):
 @admin.register(Schedule)
 class ScheduleAdmin(admin.ModelAdmin[Schedule]):
     form = FreshForm
-    list_display = ["workflow", "cron", "time_zone", "enabled", "next_slot"]
+    list_display = ["workflow", "trigger", "cron", "time_zone", "enabled", "next_slot"]
     list_filter = ["enabled", "time_zone"]
     list_select_related = ["workflow"]
     search_fields = ["workflow__name", "cron"]
-    readonly_fields = ["next_slot", "created_by"]
+    readonly_fields = ["next_slot", "problem", "created_by"]
 
     def save_model(
         self, request: HttpRequest, obj: Schedule, form: ModelForm[Schedule], change: bool

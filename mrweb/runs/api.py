@@ -15,6 +15,7 @@ import engine
 from engine import pieces_of
 from mrweb.accounts import gate
 from mrweb.runs import live, schemas, submission
+from mrweb.runs.backfills import api as backfills_api
 from mrweb.runs.execution import states
 from mrweb.runs.models import Output, Run
 from mrweb.runs.results import datasets, downloads, ranges
@@ -24,7 +25,7 @@ from mrweb.workflows.api import UNLESS_CURRENT, Version
 from mrweb.workflows.models import Workflow
 
 router = Router(tags=["runs"])
-routers = {"schedules": schedules_api.router}
+routers = {"schedules": schedules_api.router, "backfills": backfills_api.router}
 
 
 class RunOfVersion(schemas.RunIn):
@@ -48,11 +49,17 @@ def _file(body: str) -> dict[str, Any]:
 @router.get("", response=list[schemas.RunOut])
 @paginate
 def list_runs(
-    request: HttpRequest, workflow: Id | None = None, status: Run.Status | None = None
+    request: HttpRequest,
+    workflow: Id | None = None,
+    status: Run.Status | None = None,
+    schedule: Id | None = None,
+    backfill: Id | None = None,
+    unseen: bool = False,
 ) -> QuerySet[Run]:
-    """Newest first."""
-    given = {key: value for key, value in {"workflow": workflow, "status": status}.items() if value}
-    return Run.objects.listed().filter(**given)
+    """Newest first. With `unseen`, only the failures that nobody has seen."""
+    given = {"workflow": workflow, "status": status, "schedule": schedule, "backfill": backfill}
+    runs = Run.objects.listed().filter(**{key: value for key, value in given.items() if value})
+    return runs.unseen() if unseen else runs
 
 
 @router.post("", response={201: schemas.RunDetail})
@@ -81,6 +88,13 @@ def cancel_run(request: HttpRequest, run_id: Path[Id]) -> Run:
     """A queued run ends at once, and a running one within 3 seconds."""
     if not states.cancel(_run(run_id)):
         raise HttpError(409, "This run has ended already.")
+    return _run(run_id)
+
+
+@router.post("/{int:run_id}/seen", response=schemas.RunDetail)
+def mark_seen(request: HttpRequest, run_id: Path[Id]) -> Run:
+    """Takes the flag off a failed run, as opening its page does."""
+    live.note_seen(_run(run_id))
     return _run(run_id)
 
 
@@ -198,4 +212,7 @@ def get_live(
     request: HttpRequest, run_id: Path[Id], task: Id | None = None, entry: Id | None = None
 ) -> Any:
     """For the run's page, with the tasks and log entries after these. Its shape may change."""
-    return live.state(_run(run_id), task or 0, entry or 0)
+    run = _run(run_id)
+    if run.created_by_id == request.user.pk and not run.trigger:  # they are watching it fail
+        live.note_seen(run)
+    return live.state(run, task or 0, entry or 0)

@@ -1,15 +1,14 @@
-from typing import Any
-from zoneinfo import available_timezones
+from collections.abc import Mapping
 
 from django import forms
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
+from django.http import HttpRequest
 
 from engine import edit
 from mrweb.accounts.models import User
-from mrweb.runs.models import Run, Schedule
+from mrweb.runs.models import Backfill, Run, Schedule
 from mrweb.workflows.models import NAME_LENGTH, Workflow, to_text
-from mrweb.workflows.stale import FreshForm
 
 PARAM = "param_"
 
@@ -31,6 +30,8 @@ class RunFilter(forms.Form):
         label="Since (UTC)", required=False, widget=forms.DateInput({"type": "date"})
     )
     schedule = forms.ModelChoiceField(Schedule.objects, required=False, widget=forms.HiddenInput)
+    backfill = forms.ModelChoiceField(Backfill.objects, required=False, widget=forms.HiddenInput)
+    unseen = forms.BooleanField(label="Unseen failures", required=False)
 
     LOOKUPS = {"user": "created_by", "since": "created_at__date__gte"}
 
@@ -38,6 +39,8 @@ class RunFilter(forms.Form):
         if not self.is_valid():
             return runs.none()
         given = {key: value for key, value in self.cleaned_data.items() if value}
+        if given.pop("unseen", False):
+            runs = runs.filter(status=Run.Status.FAILED, seen=False)
         if words := given.pop("q", ""):
             number = words.removeprefix("#")
             numbered = Q(pk=int(number)) if number.isdecimal() and len(number) < 19 else Q()
@@ -45,42 +48,31 @@ class RunFilter(forms.Form):
         return runs.filter(**{self.LOOKUPS.get(key, key): value for key, value in given.items()})
 
 
-class ScheduleForm(FreshForm):
-    """A schedule of a known workflow, with a field for each of its parameters."""
+def chosen_workflow(request: HttpRequest) -> Workflow | None:
+    form = RunFilter(request.GET)
+    return form.cleaned_data["workflow"] if form.is_valid() else None
 
-    class Meta:
-        model = Schedule
-        fields = ["cron", "time_zone", "enabled"]
-        labels = {"cron": "When"}
-        help_texts = {"cron": "A cron line: minute, hour, day of month, month and day of week."}
-        widgets = {
-            "cron": forms.TextInput({"class": "mono", "list": "crons", "placeholder": "0 6 * * *"}),
-            "time_zone": forms.TextInput({"list": "time-zones"}),
-        }
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.declared = edit.section(self.instance.workflow.document(), "params")
+class ParamFields(forms.BaseForm):
+    """A form with a field for each of a workflow's parameters."""
+
+    def add_params(self, workflow: Workflow, values: Mapping[str, object]) -> None:
+        self.declared = edit.section(workflow.document(), "params")
         for name, default in self.declared.items():
-            value = self.instance.param_values.get(name, "")
             self.fields[PARAM + name] = forms.CharField(
                 label=name,
                 required=False,
                 strip=False,
-                initial=_spelled(value),
+                initial=_spelled(values.get(name, "")),
                 widget=forms.TextInput({"placeholder": _spelled(default), "class": "mono"}),
             )
 
     def param_fields(self) -> list[forms.BoundField]:
         return [self[PARAM + name] for name in self.declared]
 
-    def time_zones(self) -> list[str]:
-        return sorted(available_timezones())
-
-    def clean(self) -> None:
+    def given_params(self) -> dict[str, object]:
         values = {name: self.cleaned_data.get(PARAM + name) for name in self.declared}
-        self.instance.params = to_text({name: value for name, value in values.items() if value})
-        super().clean()
+        return {name: value for name, value in values.items() if value}
 
 
 def _spelled(value: object) -> str:
@@ -99,3 +91,7 @@ class CombineForm(forms.Form):
         if len(workflows) < 2:
             raise forms.ValidationError(self.fields["workflows"].error_messages["required"])
         return workflows
+
+
+class SeenForm(forms.Form):
+    until = forms.DateTimeField()

@@ -10,15 +10,19 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.db import connection
 from django.utils import timezone
 
-from mrweb.runs import retention
+from mrweb.alerts import raising, sending
+from mrweb.runs import background, endings, retention
+from mrweb.runs.backfills import running
 from mrweb.runs.execution import queue, states, tracing
 from mrweb.runs.models import Run, Trace
-from mrweb.runs.schedules import firing
+from mrweb.runs.schedules import arrivals, firing
 
 logger = logging.getLogger(__name__)
 
 SILENCE = timedelta(seconds=30)
 RECOVERY_SECONDS = 10
+#: For an alert that is on its way, which would be sent again if its arrival went unrecorded.
+STOP_SECONDS = 3
 
 
 def reap() -> None:
@@ -38,10 +42,16 @@ def reap() -> None:
 CHORES: dict[Callable[[], None], int] = {
     reap: 1,
     queue.requeue: 1,
-    firing.fire_due: 1,
+    endings.settle_runs: 0,
+    firing.fire_due: 0,
+    arrivals.look_for_files: 1,
+    running.advance_backfills: 0,
+    raising.watch_the_time: 5,
+    sending.send_alerts: 0,
     retention.tidy: 2,
     retention.expire: 3600,
     tracing.expire: 3600,
+    sending.expire_alerts: 3600,
     SessionStore.clear_expired: 3600,
 }
 
@@ -59,6 +69,7 @@ def keep(stop: threading.Event) -> None:
                 done = _attempt(chore)
                 due[chore] = time.monotonic() + (seconds if done else RECOVERY_SECONDS)
         stop.wait(0.5)
+    background.wait(STOP_SECONDS)
     connection.close()
 
 

@@ -119,6 +119,11 @@ def state(run: Run, after_task: int = 0, after_entry: int = 0) -> Json:
     }
 
 
+def note_seen(run: Run) -> None:
+    if run.status == Run.Status.FAILED and not run.seen:
+        Run.objects.filter(pk=run.pk).update(seen=True)
+
+
 def counters(run: Run, job: JobReport) -> Json:
     reported: Json = job.report.get("counters", {})
     if job.status in JobReport.UNFINISHED:

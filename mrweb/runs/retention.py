@@ -30,6 +30,7 @@ def tidy() -> None:
 def expire() -> None:
     """Delete old runs, but not a workflow's latest success, nor one that is being resumed.
 
+    A schedule's failure stays until someone has seen it.
     A dataset made from an output has files of its own, so it loses nothing.
     """
     if not settings.KEEP_RUNS_DAYS:
@@ -38,6 +39,7 @@ def expire() -> None:
     latest = successes.values("workflow").annotate(last=Max("pk")).values("last")
     cutoff = timezone.now() - timedelta(days=settings.KEEP_RUNS_DAYS)
     old = Run.objects.deletable().filter(ended_at__lt=cutoff).exclude(pk__in=latest)
+    old = old.exclude(pk__in=Run.objects.unseen().exclude(schedule=None).values("pk"))
     for pk in list(old.values_list("pk", flat=True)):
         old.filter(pk=pk).delete()  # one at a time, to hold SQLite's lock briefly
 

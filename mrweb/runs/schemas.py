@@ -10,7 +10,8 @@ from pydantic import StrictBool, StrictInt, StrictStr
 
 from engine import Amounts, CheckReport, FailureCode, Setting
 from mrweb.datasets.previews import Column
-from mrweb.runs.models import Output, Run
+from mrweb.runs.models import Output, Run, Schedule
+from mrweb.runs.models.schedules import MAX_RETRIES, MAX_RETRY_MINUTES
 
 Id = Annotated[int, Field(ge=1, le=2**63 - 1)]
 Text = Annotated[StrictStr, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
@@ -88,6 +89,13 @@ class RunOut(Schema):
     bytes_reused: int = Field(description="The input that earlier runs had parsed already")
     bytes_unmerged: int = Field(description="What would have been read without merging")
     sandbox: bool | None = Field(description="Whether its code was confined; null if it has none")
+    trigger: Run.Trigger | Literal[""] = Field(
+        description="Empty if a person or a token started it"
+    )
+    slot: datetime | None = Field(description="The time that a schedule or a backfill ran it for")
+    attempt: int = Field(description="From 1; more for a schedule's retries")
+    backfill: int | None = Field(alias="backfill_id")
+    seen: bool = Field(description="Whether someone has seen that it failed")
 
 
 class RunDetail(RunOut):
@@ -126,10 +134,14 @@ class DatasetMade(Schema):
 
 class ScheduleIn(Schema):
     workflow: Id
-    cron: Text = Field(examples=["0 6 * * *"])
+    cron: Text = Field("", examples=["0 6 * * *"], description="Give this, dataset or after")
+    dataset: Id | None = Field(None, description="Fire when this dataset has new files")
+    after: Id | None = Field(None, description="Fire when this workflow succeeds")
     time_zone: Text = "UTC"
     params: Params = Field({}, description="Text may hold {date}, {yesterday} and {time}")
     enabled: bool = True
+    retries: int = Field(0, ge=0, le=MAX_RETRIES, description="Further attempts at a failed run")
+    retry_minutes: int = Field(5, ge=0, le=MAX_RETRY_MINUTES, description="Before each of them")
 
 
 class ScheduleOut(Schema):
@@ -140,3 +152,10 @@ class ScheduleOut(Schema):
     params: dict[str, Any] = Field(alias="param_values")
     enabled: bool
     next_slot: datetime | None
+    trigger: Schedule.Trigger
+    dataset: int | None = Field(alias="dataset_id")
+    after: int | None = Field(alias="after_id")
+    retries: int
+    retry_minutes: int
+    in_words: str = Field(description="When it fires")
+    problem: str = Field(description="Why it can't fire; empty if it can")

@@ -31,7 +31,7 @@ def submit(
 ) -> Run:
     """Queue a run of the workflow as it is now. Raises WorkflowError if it is invalid."""
     gate.require(user, gate.Role.EDITOR)
-    document = _freeze(self_contained(current_document(workflow, version)), params or {})
+    document = freeze(self_contained(current_document(workflow, version)), params or {})
     return create(
         document, params or {}, workflow=workflow, name=str(workflow), created_by=user, fresh=fresh
     )
@@ -48,7 +48,7 @@ def rerun(user: User, run: Run, *, resume: bool = False) -> Run:
     declared = {name.lower() for name in edit.section(document, "params")}
     params = {name: value for name, value in run.param_values.items() if name.lower() in declared}
     return create(
-        _freeze(document, params),
+        freeze(document, params),
         params,
         workflow=run.workflow,
         name=str(run.workflow or run.name),
@@ -77,7 +77,7 @@ def check(document: Json, params: Mapping[str, object]) -> None:
         raise WorkflowError(Problem(tuple(p["path"]), p["message"]) for p in answer["problems"])
 
 
-def _freeze(document: Json, params: Mapping[str, object]) -> Json:
+def freeze(document: Json, params: Mapping[str, object]) -> Json:
     with suppress(children.NoAnswer):  # the run checks it again, with no limit on time
         check(document, params)
     return resolve(document)[0]

@@ -9,6 +9,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from mrweb.accounts import gate
+from mrweb.runs import strips
 from mrweb.workflows import children, examples
 from mrweb.workflows.forms import ImportForm, StartForm
 from mrweb.workflows.models import NAME_LENGTH, Workflow, to_text
@@ -22,7 +23,13 @@ def workflow_list(request: HttpRequest) -> HttpResponse:
     workflows = Workflow.matching(search).annotate(job_count=Count("jobs"))
     ordered = workflows.order_by("-updated_at", "-pk")
     page = Paginator(ordered, PAGE_SIZE).get_page(request.GET.get("page"))
-    return render(request, "workflows/list.html", {"page": page, "search": search})
+    context = {
+        "page": page,
+        "search": search,
+        "strips": strips.of(page),
+        "troubles": strips.troubles(),
+    }
+    return render(request, "workflows/list.html", context)
 
 
 @gate.needs(gate.Role.EDITOR)

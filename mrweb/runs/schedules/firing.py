@@ -1,8 +1,13 @@
-"""Firing schedules, once a slot."""
+"""Firing schedules: each trigger leaves a cue, and cues become runs, one at a time."""
 
+import json
+import logging
 from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
+from itertools import chain, takewhile
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -10,42 +15,113 @@ from django.utils import timezone
 from engine import WorkflowError
 from mrweb.datasets.resolving import resolve
 from mrweb.runs import slots, submission
-from mrweb.runs.models import Schedule
+from mrweb.runs.models import Cue, Json, Run, Schedule
 from mrweb.workflows.library import self_contained
+from mrweb.workflows.models import to_text
 
-MAX_MISSED = 24
+logger = logging.getLogger(__name__)
+
+MAX_WAITING = 24
 
 
 def fire_due() -> None:
     now = timezone.now()
-    due = Schedule.objects.filter(enabled=True, next_slot__lte=now).select_related("workflow")
-    for schedule in due:
+    for schedule in Schedule.objects.filter(enabled=True, next_slot__lte=now):
         _fire(schedule, now)
+    busy = Run.objects.unfinished().exclude(schedule=None).values("schedule")
+    for pk in set(Cue.objects.exclude(schedule__in=busy).values_list("schedule", flat=True)):
+        try:
+            _start_next(pk)
+        except Exception:  # one schedule must not stop the others
+            logger.exception("Schedule %s could not queue its run", pk)
 
 
 def _fire(schedule: Schedule, now: datetime) -> None:
-    """Queue a run for the slot that is due, and for the latest missed while the server was off."""
+    """Cue the slot that is due, and those that were missed while the server was off."""
     assert schedule.next_slot
-    due = deque([schedule.next_slot], maxlen=MAX_MISSED)
-    upcoming = slots.following(schedule.cron, schedule.time_zone, schedule.next_slot)
-    while (slot := next(upcoming)) <= now:
-        due.append(slot)
+    unfired = Schedule.objects.filter(pk=schedule.pk, next_slot=schedule.next_slot)
+    if fault := slots.fault(schedule.cron, schedule.time_zone):
+        unfired.update(next_slot=None, fault=fault)
+        return
+    line = (schedule.cron, schedule.time_zone)
+    missed = takewhile(now.__ge__, slots.following(*line, schedule.next_slot))
+    due = _merged(_cue(schedule, slot, slot) for slot in chain([schedule.next_slot], missed))
     with transaction.atomic():
-        unfired = Schedule.objects.filter(pk=schedule.pk, next_slot=schedule.next_slot)
-        if unfired.update(next_slot=slot):
-            for each in due:
-                if not schedule.runs.filter(slot=each).exists():
-                    _submit(schedule, each)
+        if unfired.update(next_slot=next(slots.following(*line, now))):
+            _add(schedule, due)
 
 
-def _submit(schedule: Schedule, slot: datetime) -> None:
+@transaction.atomic
+def fire(pk: int, slot: datetime) -> None:
+    """Cue a run of a schedule whose files have come, or whose workflow has succeeded."""
+    if schedule := _locked(pk):
+        if fault := slots.zone_fault(schedule.time_zone) or schedule.circle():
+            Schedule.objects.filter(pk=pk).update(fault=fault)
+        else:
+            _add(schedule, [_cue(schedule, slot, timezone.now())])
+
+
+def fire_followers(run: Run) -> None:
+    """They get the run's own slot, so that a chain that is catching up works on one date."""
+    followers = Schedule.objects.filter(after=run.workflow_id, enabled=True).order_by("pk")
+    for pk in followers.values_list("pk", flat=True):
+        fire(pk, run.slot or run.created_at)
+
+
+def _locked(pk: int) -> Schedule | None:
+    return Schedule.objects.select_for_update().filter(pk=pk, enabled=True).first()
+
+
+def _cue(schedule: Schedule, slot: datetime, due_at: datetime) -> Cue:
+    params = to_text(slots.fill(schedule.param_values, slot, schedule.time_zone, schedule.cron))
+    return Cue(schedule=schedule, trigger=schedule.trigger, slot=slot, params=params, due_at=due_at)
+
+
+def _merged(cues: Iterable[Cue]) -> deque[Cue]:
+    """The latest few. Of neighbours with the same parameters, one run does the work of all."""
+    kept: deque[Cue] = deque(maxlen=MAX_WAITING)
+    for cue in cues:
+        if kept and kept[-1].params == cue.params:
+            kept[-1].slot = cue.slot
+        else:
+            kept.append(cue)
+    return kept
+
+
+def _add(schedule: Schedule, cues: Iterable[Cue]) -> None:
+    kept = _merged([*schedule.cues.all(), *cues])
+    for cue in kept:
+        cue.save()
+    schedule.cues.exclude(pk__in=[cue.pk for cue in kept]).delete()
+
+
+@transaction.atomic
+def _start_next(pk: int) -> None:
+    schedule = _locked(pk)
+    if schedule is None or Run.objects.unfinished().filter(schedule=pk).exists():
+        return
+    if cue := schedule.cues.first():
+        cue.delete()
+        if schedule.runs.filter(trigger=Run.Trigger.CLOCK, slot=cue.slot).exists():
+            return  # the machine's clock was put back
+        params = json.loads(cue.params)
+        _submit(schedule, params, trigger=cue.trigger, slot=cue.slot, due_at=cue.due_at)
+
+
+def retry(run: Run) -> None:
+    """Queue a failed run's next attempt, which keeps the jobs that had succeeded."""
+    assert run.schedule
+    again = {"trigger": Run.Trigger.RETRY, "attempt": run.attempt + 1, "resumes": run}
+    _submit(run.schedule, run.param_values, slot=run.slot, **again)
+
+
+def _submit(schedule: Schedule, params: Json, **fields: Any) -> None:
     """Nobody is there to be refused, so an invalid workflow fails as a run, in the history."""
     workflow = schedule.workflow
     document = submission.current_document(workflow)
     with suppress(WorkflowError):
         document = self_contained(document)
         document, _ = resolve(document)
-    params = slots.fill(schedule.param_values, slot, schedule.time_zone)
     submission.create(
-        document, params, workflow=workflow, name=str(workflow), schedule=schedule, slot=slot
+        document, params, workflow=workflow, name=str(workflow), schedule=schedule, **fields
     )

@@ -60,6 +60,16 @@ runs:schedule_new          POST    editor  302
 runs:schedule              GET     editor  200  schedule
 runs:schedule              POST    editor  200  schedule
 runs:schedule_delete       POST    editor  404  0
+runs:seen                  POST    editor  302
+runs:backfill_new          GET     editor  302
+runs:backfill_new          POST    editor  302
+runs:backfill              GET     viewer  404  0
+runs:backfill_cancel       POST    editor  404  0
+alerts:list                GET     viewer  200
+alerts:retry               POST    editor  302
+alerts:test                POST    editor  403  0
+alerts:rule                GET     editor  200  workflow
+alerts:rule                POST    editor  302  workflow
 runs:combine               GET     editor  200
 runs:combine               POST    editor  200
 api:api-root               GET     anyone  404
@@ -121,6 +131,20 @@ api:list_schedules         GET     viewer  200
 api:create_schedule        POST    editor  422
 api:get_schedule           GET     viewer  200  schedule
 api:change_schedule        PUT     editor  422  schedule
+api:mark_seen              POST    editor  200  run
+api:list_backfills         GET     viewer  200
+api:create_backfill        POST    editor  422
+api:get_backfill           GET     viewer  404  999999
+api:cancel_backfill        POST    editor  404  999999
+api:list_alerts            GET     viewer  200
+api:retry_alert            POST    editor  404  999999
+api:list_channels          GET     viewer  200
+api:create_channel         POST    editor  422
+api:change_channel         PUT     editor  422  999999
+api:test_channel           POST    editor  403  999999
+api:delete_channel         DELETE  editor  403  999999
+api:get_alert_rule         GET     viewer  200  workflow
+api:set_alert_rule         PUT     editor  422  workflow
 api:delete_dataset         DELETE  editor  409  dataset
 api:delete_schedule        DELETE  editor  204  schedule
 api:delete_run             DELETE  editor  204  run

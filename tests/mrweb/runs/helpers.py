@@ -3,11 +3,16 @@
 import threading
 
 from django.test import RequestFactory
+from django.utils import timezone
 
 from engine.workflow.text import parse
+from mrweb.alerts import raising
+from mrweb.runs import endings, submission
+from mrweb.runs.backfills import running
 from mrweb.runs.execution import horse, states
 from mrweb.runs.models import Run
 from mrweb.runs.results import downloads
+from mrweb.runs.schedules import firing
 from mrweb.workflows.saving import save_document
 
 SALES = "day,shop,amount\n2026-01-01,north,5\n2026-01-01,south,7\n2026-01-02,north,30\n"
@@ -28,6 +33,12 @@ jobs:
     steps:
       - aggregate: {by: [day], values: {total: sum(amount)}}
       - output: days
+"""
+DAILY = """
+name: Daily
+params: {day: "2026-01-01"}
+inputs: {events: {dataset: events, files: "${day}.csv"}}
+jobs: {all: {from: events, keep: true}}
 """
 SHOPS = [("north", "35"), ("south", "7")]
 DAYS = [("2026-01-01", "12"), ("2026-01-02", "30")]
@@ -67,6 +78,27 @@ def finish(run):
     run = Run.objects.get(pk=run.pk)
     states.publish(run, horse.run_engine(run, threading.Event()))
     return Run.objects.get(pk=run.pk)
+
+
+def queued(workflow, **fields):
+    """A run as a person would queue it, but unchecked."""
+    fields = {"name": str(workflow), "created_at": timezone.now()} | fields
+    return submission.create(workflow.document(), {}, workflow=workflow, **fields)
+
+
+def end(run, status="succeeded"):
+    """Ends a run without the engine, where only its ending matters."""
+    states.claim(run.pk, "tests")
+    assert states.abandon(states.running(run.pk), "", status)
+    return Run.objects.get(pk=run.pk)
+
+
+def chores():
+    """One turn of those of the keeper's chores that need no thread."""
+    endings.settle_runs()
+    firing.fire_due()
+    running.advance_backfills()
+    raising.watch_the_time()
 
 
 def rows(run, name):

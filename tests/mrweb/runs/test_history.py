@@ -7,7 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from mrweb.runs import retention
+from mrweb.runs import retention, strips
 from mrweb.runs.execution import queue
 from mrweb.runs.models import Run, Schedule
 from mrweb.runs.submission import submit
@@ -143,3 +143,34 @@ def test_a_frozen_document_cannot_be_changed_in_the_admin(client_for, admin, wor
     url = f"/admin/runs/run/{stored(workflow).pk}/change/"
     assert client_for(admin).get(url).status_code == 200
     assert client_for(admin).post(url, {"document": "{}"}).status_code == 403
+
+
+def test_a_strip_has_the_latest_runs_and_a_failure_stays_flagged_beyond_it(
+    client_for, editor, workflow
+):
+    client, failed = client_for(editor), stored(workflow, "failed")
+    later = [stored(workflow) for _ in range(strips.LENGTH)]
+    (strip,) = client.get("/workflows/").context["strips"]
+    assert (strip.runs, strip.unseen) == (later, 1)
+
+    listed = client.get("/runs/", {"unseen": "on"}).context
+    assert list(listed["page"]) == [failed]
+    meanwhile = stored(workflow, "failed")
+    client.post("/runs/seen/?unseen=on", {"until": listed["shown_at"]})
+    assert [run["id"] for run in client.get("/api/v1/runs?unseen=true").json()["items"]] == [
+        meanwhile.pk
+    ]
+    assert client.post(f"/api/v1/runs/{meanwhile.pk}/seen").json()["seen"]
+    assert "nobody has seen" not in client.get("/workflows/").text
+
+
+def test_a_schedules_failure_outlasts_retention_until_it_is_seen(
+    workflow, settings, client_for, viewer
+):
+    settings.KEEP_RUNS_DAYS = 1
+    schedule = Schedule.objects.create(workflow=workflow, cron="@daily")
+    run = stored(workflow, "failed", days=9, schedule=schedule)
+    retention.expire()
+    assert client_for(viewer).get(run.get_absolute_url()).status_code == 200
+    retention.expire()
+    assert not Run.objects.exists()

@@ -178,13 +178,13 @@ def test_schedule_a_workflow_and_find_its_run_in_the_history(
     workflow = save(api, TOTALS.replace("name: Sales", "name: Nightly"))
     page.goto(f"/runs/schedules/?workflow={workflow}")
     page.get_by_role("button", name="New schedule").click()
-    page.get_by_label("When").fill("0 3 1 1 *")
+    page.get_by_label("Cron line").fill("0 3 1 1 *")
     page.get_by_label("Time zone").fill("Asia/Tokyo")
     page.get_by_label("floor").fill("{date:%d}")
-    page.get_by_role("button", name="Preview slots").click()
     expect(output(page, "Next slots")).to_contain_text(
         re.compile(r"1 Jan \d+, 03:00 JST\s+floor=01")
     )
+    expect(output(page, "Next slots")).to_contain_text("At 03:00 on January 1")
     check_accessibility(page)
     page.get_by_role("button", name="Save schedule").click()
 

@@ -1,61 +1,14 @@
-from datetime import UTC, datetime, timedelta
-from itertools import islice
+import os
+from datetime import UTC, datetime
 
 import pytest
 from django.utils import timezone
+from django.utils.html import escape
 
-from mrweb.runs import slots
-from mrweb.runs.models import Run, Schedule
-from mrweb.runs.schedules import firing
-from tests.mrweb.runs.helpers import finish, rows, save
-
-DAILY = """
-name: Daily
-params: {day: "2026-01-01"}
-inputs: {events: {dataset: events, files: "${day}.csv"}}
-jobs: {all: {from: events, keep: true}}
-"""
-
-
-@pytest.fixture
-def daily(editor, make_dataset):
-    files = {f"2026-03-0{n}.csv": f"event\nof day {n}\n" for n in (1, 2, 3)}
-    make_dataset("events", files | {"2026-01-01.csv": "event\nold\n"})
-    return save(editor, DAILY)
-
-
-@pytest.fixture
-def at(monkeypatch):
-    def set_clock(text):
-        monkeypatch.setattr(timezone, "now", lambda: datetime.fromisoformat(f"{text}Z"))
-
-    return set_clock
-
-
-def following(cron, moment, count):
-    found = slots.following(cron, "Europe/Berlin", datetime.fromisoformat(f"{moment}Z"))
-    return [f"{slot:%d %H:%M}" for slot in islice(found, count)]
-
-
-def test_a_time_that_autumn_repeats_is_one_slot():
-    assert following("30 2 * * *", "2026-10-24 12:00", 2) == ["25 00:30", "26 01:30"]
-    assert following("30 2 * * *", "2026-10-25 01:10", 1) == ["26 01:30"]
-
-
-def test_a_time_that_spring_skips_falls_an_hour_later_and_once():
-    assert following("30 2 * * *", "2026-03-28 12:00", 2) == ["29 01:30", "30 00:30"]
-    assert following("30 * * * *", "2026-03-29 00:00", 3) == ["29 00:30", "29 01:30", "29 02:30"]
-
-
-def test_placeholders_are_in_the_schedules_time_zone():
-    given = {"a": "{date}", "b": "x{yesterday:%Y%m%d}", "c": "{time}", "d": "{other}", "e": 1}
-    assert slots.fill(given, datetime(2026, 2, 28, 23, 30, tzinfo=UTC), "Asia/Tokyo") == {
-        "a": "2026-03-01",
-        "b": "x20260228",
-        "c": "2026-03-01 08:30:00",
-        "d": "{other}",
-        "e": 1,
-    }
+from mrweb.datasets.models import Dataset
+from mrweb.runs.models import Listing, Run, Schedule
+from mrweb.runs.schedules import arrivals, firing
+from tests.mrweb.runs.helpers import DAILY, chores, end, finish, queued, rows, save
 
 
 def test_a_daily_run_reads_only_its_days_files(daily, at):
@@ -79,17 +32,184 @@ def test_two_keepers_fire_a_slot_once(daily, at):
     at("2026-03-02 06:00")
     for seen_by_a_keeper in [Schedule.objects.get(), Schedule.objects.get()]:
         firing._fire(seen_by_a_keeper, timezone.now())
+        drain()
     assert Run.objects.count() == 1
 
 
-def test_only_the_latest_missed_slots_are_made_up(daily, at):
-    at("2026-03-01 00:30")
-    Schedule.objects.create(workflow=daily, cron="0 * * * *")
-    at("2026-03-05 00:30")
+def drain():
+    """Lets each run that the keeper queues succeed, and sees that it comes alone."""
+    done = []
+    while firing.fire_due() or (queued := list(Run.objects.filter(status="queued"))):
+        (run,) = queued
+        done.append(end(run))
+    return done
+
+
+def test_only_the_latest_missed_slots_are_made_up_and_one_at_a_time(daily, at):
+    at("2026-01-01 12:00")
+    Schedule.objects.create(workflow=daily, cron="@daily", params='{"day": "{date}"}')
+    at("2026-03-25 00:30")
+    days = [run.param_values["day"] for run in drain()]
+    assert days == [f"2026-03-{n:02}" for n in range(2, 26)]
+    assert Schedule.objects.get().next_slot == datetime(2026, 3, 26, tzinfo=UTC)
+
+
+def test_slots_that_wait_with_the_same_parameters_get_one_run(daily, at):
+    at("2026-03-01 21:30")
+    Schedule.objects.create(workflow=daily, cron="@hourly", params='{"day": "{date}"}')
+    for time in ("01 22:00", "01 23:00", "02 00:00", "02 01:00", "02 02:00"):
+        at(f"2026-03-{time}")
+        firing.fire_due()
+    assert Run.objects.count() == 1
+    assert [f"{run.slot:%d %H}" for run in drain()] == ["01 22", "01 23", "02 02"]
+
+
+def test_a_slot_that_spring_puts_past_midnight_keeps_its_date(daily, at):
+    at("2027-03-26 12:00")
+    nuuk = {"time_zone": "America/Nuuk", "params": '{"day": "{date}"}'}
+    Schedule.objects.create(workflow=daily, cron="30 23 * * *", **nuuk)
+    at("2027-03-29 12:00")
+    assert [r.param_values["day"] for r in drain()] == ["2027-03-26", "2027-03-27", "2027-03-28"]
+
+
+@pytest.mark.parametrize("damage", [{"cron": "0 6 15W * *"}, {"time_zone": "Mars/Olympus"}])
+def test_a_schedule_that_cant_be_read_is_flagged_and_stops_no_other(
+    daily, at, client_for, editor, damage
+):
+    at("2026-03-01 12:00")
+    bad, good = (Schedule.objects.create(workflow=daily, cron="0 6 * * *") for _ in range(2))
+    Schedule.objects.filter(pk=bad.pk).update(**damage)
+    at("2026-03-02 06:00")
     firing.fire_due()
-    last = datetime(2026, 3, 5, tzinfo=UTC)
-    assert [run.slot for run in Run.objects.all()] == [last - timedelta(hours=n) for n in range(24)]
-    assert Schedule.objects.get().next_slot == last + timedelta(hours=1)
+    assert Run.objects.get().schedule == good
+    client = client_for(editor)
+    assert "1 schedule that can't fire" in client.get("/workflows/").text
+    problem = client.get(f"/api/v1/schedules/{bad.pk}").json()["problem"]
+    assert problem and escape(problem) in client.get(bad.get_absolute_url()).text
+
+
+def test_a_failed_run_is_retried_after_its_pause_and_before_the_next_slot(daily, at):
+    at("2026-03-01 05:00")
+    again = {"retries": 2, "retry_minutes": 40, "params": '{"day": "{date}"}'}
+    Schedule.objects.create(workflow=daily, cron="@hourly", **again)
+    seen = []
+    for time in ("06:00", "06:39", "06:40", "07:00", "07:20", "07:21"):
+        at(f"2026-03-01 {time}")
+        chores()
+        chores()
+        for run in Run.objects.filter(status="queued"):
+            seen.append((time, f"{run.slot:%H}", run.attempt, bool(run.resumes)))
+            end(run, "failed")
+    assert seen == [
+        ("06:00", "06", 1, False),
+        ("06:40", "06", 2, True),
+        ("07:20", "06", 3, True),
+        ("07:21", "07", 1, False),
+    ]
+    assert [run.attempt for run in Run.objects.unseen()] == [1, 3]
+
+
+def test_a_run_that_was_cancelled_or_resumed_is_not_retried(daily, at, editor):
+    at("2026-03-01 05:00")
+    for _ in range(2):
+        Schedule.objects.create(workflow=daily, cron="0 6 * * *", retries=1, retry_minutes=0)
+    at("2026-03-01 06:00")
+    chores()
+    cancelled, resumed = Run.objects.all()
+    end(cancelled, "cancelled")
+    queued(daily, resumes=end(resumed, "failed"))
+    chores()
+    assert not Run.objects.filter(attempt=2).exists()
+
+
+def test_a_success_fires_the_next_workflow_for_the_same_date(daily, at, editor):
+    second, third = (save(editor, DAILY) for _ in range(2))
+    at("2026-03-01 05:00")
+    dated = {"params": '{"day": "{date}"}'}
+    Schedule.objects.create(workflow=daily, cron="0 6 * * *", **dated)
+    Schedule.objects.create(workflow=second, trigger="workflow", after=daily, **dated)
+    Schedule.objects.create(workflow=third, trigger="workflow", after=second, **dated)
+    at("2026-03-03 12:00")
+    for _ in range(6):
+        chores()
+        for run in Run.objects.filter(status="queued"):
+            end(run, "failed" if (run.workflow, run.slot.day) == (daily, 2) else "succeeded")
+    assert [run.param_values["day"] for run in third.runs.all()] == ["2026-03-03", "2026-03-01"]
+
+
+def test_workflows_cant_start_each_other_for_ever(daily, editor, client_for):
+    other = save(editor, DAILY.replace("Daily", "Other"))
+
+    def follow(workflow, after):
+        body = {"workflow": workflow.pk, "after": after.pk}
+        return client_for(editor).post("/api/v1/schedules", body, content_type="application/json")
+
+    assert "Daily → Daily" in follow(daily, daily).json()["detail"]
+    assert follow(other, daily).json()["in_words"] == "When Daily succeeds"
+    assert "Daily → Other → Daily" in follow(daily, other).json()["detail"]
+
+    raced = Schedule.objects.create(workflow=daily, trigger="workflow", after=other)
+    end(queued(other))
+    chores()
+    assert Run.objects.count() == 1
+    raced.refresh_from_db()
+    assert "for ever" in raced.problem
+    other.delete()
+    assert "was deleted" in Schedule.objects.get().problem
+
+
+@pytest.fixture
+def watching(daily):
+    """A dataset that a schedule watches, and a look at it that gives the number of runs so far."""
+    dataset = Dataset.objects.get()
+    Schedule.objects.create(workflow=daily, trigger="files", dataset=dataset)
+
+    def look():
+        Listing.objects.update(next_look=timezone.now())
+        arrivals.look(Listing.objects.get().pk)
+        drain()
+        return Run.objects.count()
+
+    return dataset.folder, look
+
+
+def test_new_files_fire_once_they_have_stopped_changing(watching):
+    folder, look = watching
+    assert [look(), look()] == [0, 0]
+    (folder / "new.csv").write_text("event\n")
+    assert look() == 0
+    (folder / "new.csv").write_text("event\nmore\n")
+    assert [look(), look(), look()] == [0, 1, 1]
+    (folder / "new.csv").unlink()
+    assert [look(), look()] == [1, 1]
+
+
+def test_a_file_that_comes_before_the_first_look_is_new(watching):
+    folder, look = watching
+    (folder / "new.csv").write_text("event\n")
+    os.utime(folder / "new.csv", (Listing.objects.get().created_at.timestamp() + 1,) * 2)
+    assert [look(), look()] == [0, 1]
+
+
+def test_a_file_that_never_stops_growing_still_fires(watching, at):
+    folder, look = watching
+    look()
+    counts = []
+    for minute in (10, 15, 20):
+        at(f"2026-03-01 12:{minute}")
+        (folder / "log.csv").write_text("event\n" * minute)
+        counts.append(look())
+    assert counts == [0, 0, 1]
+
+
+def test_a_dataset_that_cant_be_listed_is_flagged_and_is_not_new_when_it_is_back(watching):
+    folder, look = watching
+    look()
+    away = folder.rename(folder.with_suffix(".away"))
+    look()
+    assert "finds no files in events" in Schedule.objects.get().problem
+    away.rename(folder)
+    assert [look(), look(), Schedule.objects.get().problem] == [0, 0, ""]
 
 
 def test_a_paused_schedule_makes_up_nothing(daily, at):
@@ -109,6 +229,12 @@ def test_a_paused_schedule_makes_up_nothing(daily, at):
         ({"cron": "every day"}, "five fields"),
         ({"cron": "0 0 31 2 *"}, "can't fire"),
         ({"cron": "61 * * * *"}, "can't fire"),
+        ({"cron": "0 0 6 * * *"}, "five fields"),
+        ({"cron": "@reboot"}, "the names are @hourly"),
+        ({"cron": "0 22-2 * * *"}, "from low to high"),
+        ({"cron": ""}, "exactly one of"),
+        ({"after": 1}, "exactly one of"),
+        ({"retries": 11}, "retries"),
         ({"cron": "R 6 * * *"}, "random"),
         ({"time_zone": "../etc/passwd"}, "no such time zone"),
         ({"params": {"dya": "{date}"}}, "Did you mean day?"),

@@ -1,0 +1,1 @@
+"""Running a workflow for each date of a range."""

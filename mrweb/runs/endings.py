@@ -1,0 +1,43 @@
+"""What follows the end of a run: a retry, or else its alerts and the workflows that wait for it.
+
+The keeper does this and not the run's own process, which may have been killed.
+"""
+
+import logging
+
+from django.db import transaction
+from django.utils import timezone
+
+from mrweb.alerts import raising
+from mrweb.runs.models import Run
+from mrweb.runs.schedules import firing
+
+logger = logging.getLogger(__name__)
+
+AT_A_TIME = 100
+
+
+def settle_runs() -> None:
+    ended = Run.objects.listed().filter(settled=False).exclude(status__in=Run.ACTIVE)
+    now = timezone.now()
+    due = [run for run in ended.awaiting_retry() if (run.retry_at or now) <= now]
+    final = ended.exclude(pk__in=Run.objects.awaiting_retry().values("pk"))
+    for run in [*due, *final.order_by("ended_at", "pk")[:AT_A_TIME]]:
+        try:
+            _settle(run)
+        except Exception:  # one run must not keep the others' alerts back
+            logger.exception("What follows run %s could not be done", run.pk)
+
+
+@transaction.atomic
+def _settle(run: Run) -> None:
+    is_retried = run.retry_at is not None
+    if not Run.objects.filter(pk=run.pk, settled=False).update(settled=True):
+        return
+    if is_retried:
+        Run.objects.filter(pk=run.pk).update(seen=True)  # the last attempt speaks for all
+        firing.retry(run)
+    elif run.workflow_id and run.trigger != Run.Trigger.BACKFILL:
+        raising.run_ended(run)
+        if run.status == Run.Status.SUCCEEDED:
+            firing.fire_followers(run)
