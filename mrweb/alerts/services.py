@@ -5,6 +5,7 @@ never passed on, and the settings keep it out of the log.
 """
 
 import re
+import threading
 from http import HTTPStatus
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,8 @@ UNKNOWN_URL = (
     "slack://A/B/C or, for a webhook at https://host/path, jsons://host/path. In a password, "
     "write marks such as / and @ as %2F and %40."
 )
+# Each channel sends from its own thread, and Apprise's modules import each other in circles.
+_loading = threading.Lock()
 
 
 class NotSent(Exception):
@@ -31,9 +34,9 @@ def name_of(url: str) -> str:
 
 def send(url: str, title: str, text: str, link: str, tone: str) -> None:
     """`title` and `text` must hold no markup: see `wording.plain`."""
+    service = _service(url)
     from apprise import Apprise, NotifyFormat
 
-    service = _service(url)
     service.socket_connect_timeout = max(service.socket_connect_timeout, ANSWER_SECONDS)
     service.socket_read_timeout = max(service.socket_read_timeout, ANSWER_SECONDS)
     body, body_format = f"{text}\n\n{link}", NotifyFormat.TEXT
@@ -53,16 +56,17 @@ def send(url: str, title: str, text: str, link: str, tone: str) -> None:
 
 
 def _service(url: str) -> "NotifyBase":
-    from apprise import Apprise
-
     if not url:
         raise NotSent("Its URL is lost, as the secret key has changed. An admin must enter it.")
     if len(url.split()) > 1:
         raise NotSent("Give one URL, with any space as %20. Make a channel for each.")
-    try:
-        service = Apprise.instantiate(url.strip(), asset=_asset())
-    except Exception:
-        service = None
+    with _loading:
+        from apprise import Apprise
+
+        try:
+            service = Apprise.instantiate(url.strip(), asset=_asset())
+        except Exception:
+            service = None
     if service is None:
         raise NotSent(UNKNOWN_URL)
     return service

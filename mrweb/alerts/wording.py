@@ -4,11 +4,11 @@ It leaves the server, and errors quote users' data. So a cause is made of names,
 and never of an error's text, a parameter's value or a file's name.
 """
 
+import json
 import re
 import unicodedata
 from datetime import UTC, datetime, timedelta
 
-from mrweb.runs.execution.states import RESUME_HINT
 from mrweb.runs.models import JobReport, Run
 
 NAME_LENGTH = 80
@@ -51,9 +51,22 @@ def causes(run: Run) -> list[str]:
     """Why a run failed."""
     if lines := [_job_cause(job) for job in run.jobs.filter(status="failed")]:
         return _few(lines)
-    if run.error.endswith(RESUME_HINT):
-        return ["Its worker was stopped, was killed or broke down."]
-    return ["It could not start: the workflow is invalid, or an input is missing or unreadable."]
+    if paths := json.loads(run.refused_at):
+        return _few(list(dict.fromkeys(f"It could not start: {_fault(path)}." for path in paths)))
+    return ["Its worker was stopped, was killed or broke down."]
+
+
+def _fault(path: list[str | int]) -> str:
+    match path:
+        case ["inputs", name, *_]:
+            return f"the input {plain(name)} is missing or can't be read"
+        case ["jobs", name, "steps", int(index), *_]:
+            return f"step {index + 1} of job {plain(name)} is invalid"
+        case ["jobs", name, *_]:
+            return f"job {plain(name)} is invalid"
+        case ["params", name, *_]:
+            return f"the parameter {plain(name)} doesn't fit"
+    return "the workflow is invalid"
 
 
 def _job_cause(job: JobReport) -> str:

@@ -14,15 +14,16 @@ from mrweb.runs.schedules import firing
 
 logger = logging.getLogger(__name__)
 
-AT_A_TIME = 100
+ENDED = [status for status in Run.Status if status not in Run.ACTIVE]
 
 
 def settle_runs() -> None:
-    ended = Run.objects.listed().filter(settled=False).exclude(status__in=Run.ACTIVE)
+    # With an order, or with NOT IN, SQLite would pass over the index and read every run.
+    unsettled = Run.objects.listed().filter(settled=False, status__in=ENDED).order_by()
     now = timezone.now()
-    due = [run for run in ended.awaiting_retry() if (run.retry_at or now) <= now]
-    final = ended.exclude(pk__in=Run.objects.awaiting_retry().values("pk"))
-    for run in [*due, *final.order_by("ended_at", "pk")[:AT_A_TIME]]:
+    for run in sorted(unsettled, key=lambda run: (run.ended_at or now, run.pk)):
+        if (run.retry_at or now) > now:
+            continue
         try:
             _settle(run)
         except Exception:  # one run must not keep the others' alerts back

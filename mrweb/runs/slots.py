@@ -81,7 +81,8 @@ def validate_time_zone(name: str) -> None:
 
 
 def in_words(cron: str) -> str:
-    return CronSim(_line(cron), datetime(2000, 1, 1)).explain()
+    words = CronSim(_line(cron), datetime(2000, 1, 1)).explain()
+    return words.replace("every seventh day of week", "Sunday")
 
 
 def following(cron: str, time_zone: str, moment: datetime) -> Iterator[datetime]:

@@ -17,7 +17,8 @@ if (form) {
     const mine = setTimeout(async () => {
       const body = new URLSearchParams(new FormData(form));
       body.set("preview", "");
-      const part = await fresh(form.dataset.preview, { method: "POST", body });
+      // Not form.dataset, which is the field of that name.
+      const part = await fresh(form.getAttribute("data-preview"), { method: "POST", body });
       if (part && mine === latest) document.getElementById(part.id).replaceChildren(...part.children);
     }, 250);
     latest = mine;

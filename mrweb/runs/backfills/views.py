@@ -1,4 +1,3 @@
-from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -9,12 +8,12 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
-from engine import WorkflowError
+from engine import WorkflowError, edit
 from mrweb import dates
 from mrweb.accounts import gate
 from mrweb.runs.backfills import running
 from mrweb.runs.execution import queue
-from mrweb.runs.forms import ParamFields, chosen_workflow
+from mrweb.runs.forms import ParamFields, RunFilter, chosen_workflow
 from mrweb.runs.models import Backfill
 from mrweb.workflows.models import Workflow
 
@@ -24,19 +23,19 @@ class BackfillForm(ParamFields, forms.Form):
     last = forms.DateField(label="Last date", widget=forms.DateInput({"type": "date"}))
     every = forms.ChoiceField(label="One run for each", choices=[(p, p) for p in dates.PERIODS])
 
-    def __init__(self, data: Any, workflow: Workflow) -> None:
+    def __init__(self, data: Any, workflow: Workflow, params: dict[str, object]) -> None:
         yesterday = timezone.now().date() - timedelta(days=1)
         super().__init__(data, initial={"first": yesterday - timedelta(days=6), "last": yesterday})
-        self.add_params(workflow, {})
-        with suppress(WorkflowError):  # a draft's faults are told when the form is sent
-            self.add_params(workflow, dates.usual_params(self.declared))
+        self.add_params(workflow, params)
 
 
 @gate.needs(gate.Role.EDITOR)
 def new(request: HttpRequest) -> HttpResponse:
     if (workflow := chosen_workflow(request)) is None:
         return redirect("runs:schedules")
-    form = BackfillForm(request.POST if request.method == "POST" else None, workflow)
+    form = BackfillForm(
+        request.POST if request.method == "POST" else None, workflow, _suggested(request, workflow)
+    )
     if form.is_valid():
         span = {name: form.cleaned_data[name] for name in ("first", "last", "every")}
         try:
@@ -46,6 +45,17 @@ def new(request: HttpRequest) -> HttpResponse:
             form.add_error(None, str(error))
     context = {"form": form, "workflow": workflow, "most": dates.MAX_RUNS}
     return render(request, "runs/backfill_new.html", context)
+
+
+def _suggested(request: HttpRequest, workflow: Workflow) -> dict[str, object]:
+    """The parameters of the schedule that the user came from, or else a guess."""
+    came_from = RunFilter(request.GET)
+    if came_from.is_valid() and (schedule := came_from.cleaned_data["schedule"]):
+        return dict(schedule.param_values)
+    try:
+        return dates.usual_params(edit.section(workflow.document(), "params"))
+    except WorkflowError:  # a draft's faults are told when the form is sent
+        return {}
 
 
 @require_safe

@@ -48,7 +48,7 @@ def execute(pk: int) -> None:
         with engine.head_start():
             states.publish(run, run_engine(run, watch.cancel))
     except WorkflowError as error:
-        states.abandon(states.running(pk), "\n".join(map(str, error.problems)))
+        states.refuse(pk, error)
     except Exception as error:
         logger.exception("Run %s broke", pk)
         states.abandon(states.running(pk), f"The run broke: {error}. {states.RESUME_HINT}")

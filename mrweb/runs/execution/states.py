@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 import engine
-from engine import Report
+from engine import Report, WorkflowError
 from mrweb.runs.models import JobReport, Output, Run
 
 RESUME_HINT = "Resume it to keep the jobs that had succeeded."
@@ -41,17 +41,25 @@ def cancel(run: Run) -> bool:
     )
 
 
-def abandon(runs: QuerySet[Run], error: str, status: str = Run.Status.FAILED) -> bool:
+def abandon(
+    runs: QuerySet[Run], error: str, status: str = Run.Status.FAILED, **fields: Any
+) -> bool:
     """End, without results, those of `runs` that are still active."""
     runs = runs.filter(status__in=Run.ACTIVE)
     ended = False
     for pk in list(runs.values_list("pk", flat=True)):
         with transaction.atomic():
-            if _end(runs.filter(pk=pk), status, error):
+            if _end(runs.filter(pk=pk), status, error, **fields):
                 unfinished = JobReport.objects.filter(run=pk, status__in=JobReport.UNFINISHED)
                 unfinished.update(status="cancelled")
                 ended = True
     return ended
+
+
+def refuse(pk: int, error: WorkflowError) -> None:
+    """Fail a run that the engine would not start."""
+    paths = json.dumps([problem.path for problem in error.problems], default=str)
+    abandon(running(pk), "\n".join(map(str, error.problems)), refused_at=paths)
 
 
 @transaction.atomic

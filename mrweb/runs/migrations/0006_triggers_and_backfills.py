@@ -136,6 +136,13 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="run",
+            name="refused_at",
+            field=models.TextField(
+                default="[]", help_text="The paths of the faults that kept it from starting."
+            ),
+        ),
+        migrations.AddField(
+            model_name="run",
             name="seen",
             field=models.BooleanField(default=False, help_text="Someone has seen that it failed."),
         ),

@@ -94,6 +94,9 @@ class Run(models.Model):
         "code confined", null=True, help_text="Unknown until it starts, or if it has no code."
     )
     error = models.TextField(blank=True)
+    refused_at = models.TextField(
+        default="[]", help_text="The paths of the faults that kept it from starting."
+    )
     plan = models.TextField(default="null")
     progress = models.TextField(default="{}")
     warnings = models.TextField(default="[]")

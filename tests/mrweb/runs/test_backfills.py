@@ -109,3 +109,15 @@ def test_the_command_needs_only_a_workflow_file(tmp_path, capsys, monkeypatch):
     (tmp_path / "events/2026-03-01.csv").write_text("event,n\nfirst,1\n")
     assert main([*command, "--resume"]) == 0
     assert "2 of 2 runs succeeded" in capsys.readouterr().out
+
+
+def test_the_form_starts_with_a_schedules_parameters_and_says_what_is_wrong(
+    daily, client_for, editor
+):
+    schedule = Schedule.objects.create(
+        workflow=daily, cron="@daily", params='{"day": "{yesterday}"}'
+    )
+    client, url = client_for(editor), f"/runs/backfills/new/?workflow={daily.pk}"
+    assert 'value="{yesterday}"' in client.get(f"{url}&schedule={schedule.pk}").text
+    form = {"first": "2026-03-02", "last": "2026-03-01", "every": "day"}
+    assert "Swap them" in client.post(url, form).text

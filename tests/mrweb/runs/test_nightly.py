@@ -54,6 +54,7 @@ def test_a_backfills_failure_reaches_a_channel_and_stays_flagged_until_seen(
         page.get_by_role("button", name="Try again now").click()
         wait_for(lambda: hook.got)
         assert hook.titles() == [f"Failed: {name}"]
+        assert "the input events is missing or can't be read" in hook.got[0]["message"]
         assert hook.got[0]["message"].endswith(backfill)
     assert SECRET not in server.log()
 

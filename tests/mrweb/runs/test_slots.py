@@ -60,6 +60,11 @@ def test_slots_around_a_change_of_the_clocks_are_cronsims_from_any_start(cron, c
         assert ours == [slot for slot in expected if slot > moment]
 
 
+def test_a_line_is_said_in_words():
+    assert slots.in_words("@weekly") == "At 00:00 on Sunday"
+    assert slots.in_words("0 6 1-7 * */7").endswith("from 1 through 7 if it's on Sunday")
+
+
 def test_placeholders_are_in_the_schedules_time_zone():
     given = {"a": "{date}", "b": "x{yesterday:%Y%m%d}", "c": "{time}", "d": "{other}", "e": 1}
     assert slots.fill(given, datetime(2026, 2, 28, 23, 30, tzinfo=UTC), "Asia/Tokyo") == {
