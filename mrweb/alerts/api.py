@@ -30,7 +30,7 @@ class AlertOut(Schema):
     title: str
     text: str
     url: str = Field(alias="path", description="The page that it links to")
-    status: Alert.Status
+    status: Alert.Delivery
     attempts: int
     error: str = Field(description="Why the last attempt failed")
     created_at: datetime

@@ -91,7 +91,7 @@ class Alert(models.Model):
         LATE = "late"
         OVERLONG = "overlong"
 
-    class Status(models.TextChoices):
+    class Delivery(models.TextChoices):
         PENDING = "pending"
         SENT = "sent"
         ABANDONED = "abandoned"
@@ -106,7 +106,9 @@ class Alert(models.Model):
     path = models.TextField(help_text="The page that it links to.")
     created_at = models.DateTimeField()
 
-    status = models.CharField(max_length=9, choices=Status, default=Status.PENDING, db_index=True)
+    status = models.CharField(
+        max_length=9, choices=Delivery, default=Delivery.PENDING, db_index=True
+    )
     attempts = models.PositiveIntegerField(default=0)
     next_attempt = models.DateTimeField()
     claimed_until = models.DateTimeField(null=True, help_text="A keeper is sending it.")
@@ -124,4 +126,6 @@ class Alert(models.Model):
 
 
 #: The alerts that have not got through.
-UNSENT = ~models.Q(error="") & models.Q(status__in=[Alert.Status.PENDING, Alert.Status.ABANDONED])
+UNSENT = ~models.Q(error="") & models.Q(
+    status__in=[Alert.Delivery.PENDING, Alert.Delivery.ABANDONED]
+)

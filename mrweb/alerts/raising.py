@@ -47,8 +47,8 @@ def _previous(rule: Rule, run: Run) -> Run | None:
         Run.objects.listed()
         .filter(workflow=run.workflow_id, status__in=["succeeded", "failed"], settled=True)
         .exclude(pk=run.pk)
-        .exclude(trigger=Run.Trigger.BACKFILL)
-        .exclude(resumed_by__trigger=Run.Trigger.RETRY)
+        .exclude(trigger=Run.Starter.BACKFILL)
+        .exclude(resumed_by__trigger=Run.Starter.RETRY)
     )
     if run.schedule_id:
         runs = runs.filter(Q(schedule=run.schedule_id) | Q(schedule=None))
@@ -97,7 +97,7 @@ def _judge_times(rule: Rule, run: Run) -> None:
         wording.which(run),
     )
     waited = (run.started_at or end) - due
-    is_awaited = run.trigger != Run.Trigger.BACKFILL and (run.started_at or run.active)
+    is_awaited = run.trigger != Run.Starter.BACKFILL and (run.started_at or run.active)
     if is_awaited and _is_over(waited, rule.late_minutes):
         lines = [
             f"{which} started {wording.span(waited)} late."

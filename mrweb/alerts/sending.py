@@ -33,7 +33,7 @@ def send_alerts() -> None:
 
 def _due() -> QuerySet[Alert]:
     """Only each channel's oldest, so that a recovery never overtakes its failure."""
-    now, pending = timezone.now(), Alert.objects.filter(status=Alert.Status.PENDING)
+    now, pending = timezone.now(), Alert.objects.filter(status=Alert.Delivery.PENDING)
     oldest = pending.order_by().values("channel").annotate(first=Min("pk")).values("first")
     unclaimed = Q(claimed_until=None) | Q(claimed_until__lt=now)
     return pending.filter(unclaimed, pk__in=oldest, next_attempt__lte=now)
@@ -58,15 +58,15 @@ def _attempt(alert: Alert) -> None:
         now = timezone.now()
         pause = min(FIRST_PAUSE * 2 ** min(alert.attempts, 10), LONGEST_PAUSE)
         is_stale = now - alert.created_at > PATIENCE
-        status = Alert.Status.ABANDONED if is_stale else Alert.Status.PENDING
+        status = Alert.Delivery.ABANDONED if is_stale else Alert.Delivery.PENDING
         row.update(status=status, error=str(error), next_attempt=now + pause, claimed_until=None)
     else:
-        row.update(status=Alert.Status.SENT, error="", sent_at=timezone.now(), claimed_until=None)
+        row.update(status=Alert.Delivery.SENT, error="", sent_at=timezone.now(), claimed_until=None)
 
 
 def send_again(alerts: QuerySet[Alert]) -> int:
     """Makes those that haven't got through due now, even if they had been given up."""
-    return alerts.filter(UNSENT).update(status=Alert.Status.PENDING, next_attempt=timezone.now())
+    return alerts.filter(UNSENT).update(status=Alert.Delivery.PENDING, next_attempt=timezone.now())
 
 
 def test(channel: Channel) -> str:

@@ -42,7 +42,7 @@ def span(length: timedelta) -> str:
 
 def which(run: Run) -> str:
     """Such as "Run 12, for 2026-03-01 06:00 UTC,", to start a sentence."""
-    if run.slot and run.trigger == Run.Trigger.BACKFILL:
+    if run.slot and run.trigger == Run.Starter.BACKFILL:
         return f"Run {run.pk}, for {run.slot.date()},"
     return f"Run {run.pk}, for {moment(run.slot)}," if run.slot else f"Run {run.pk}"
 

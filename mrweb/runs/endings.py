@@ -38,7 +38,7 @@ def _settle(run: Run) -> None:
     if is_retried:
         Run.objects.filter(pk=run.pk).update(seen=True)  # the last attempt speaks for all
         firing.retry(run)
-    elif run.workflow_id and run.trigger != Run.Trigger.BACKFILL:
+    elif run.workflow_id and run.trigger != Run.Starter.BACKFILL:
         raising.run_ended(run)
         if run.status == Run.Status.SUCCEEDED:
             firing.fire_followers(run)

@@ -89,7 +89,7 @@ class RunOut(Schema):
     bytes_reused: int = Field(description="The input that earlier runs had parsed already")
     bytes_unmerged: int = Field(description="What would have been read without merging")
     sandbox: bool | None = Field(description="Whether its code was confined; null if it has none")
-    trigger: Run.Trigger | Literal[""] = Field(
+    trigger: Run.Starter | Literal[""] = Field(
         description="Empty if a person or a token started it"
     )
     slot: datetime | None = Field(description="The time that a schedule or a backfill ran it for")

@@ -36,7 +36,7 @@ class BackfillOut(Schema):
     last: date
     every: dates.Period
     params: dict[str, Any] = Field(alias="param_values")
-    status: Backfill.Status
+    status: Backfill.Standing
     total: int = Field(description="Its dates")
     succeeded: int
     failed: int

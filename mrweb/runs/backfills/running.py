@@ -50,7 +50,7 @@ def start(
 def advance_backfills() -> None:
     """Backfills take turns at one place in the queue, so no other run waits behind a range."""
     active = Run.objects.filter(status__in=Run.ACTIVE).exclude(backfill=None)
-    idle = Backfill.objects.filter(status=Backfill.Status.RUNNING).exclude(
+    idle = Backfill.objects.filter(status=Backfill.Standing.RUNNING).exclude(
         pk__in=active.values("backfill")
     )
     for backfill in idle.order_by("last_turn", "pk"):
@@ -63,7 +63,7 @@ def advance_backfills() -> None:
 @transaction.atomic
 def _queue_next(backfill: Backfill) -> None:
     made = backfill.made
-    unmoved = Backfill.objects.filter(pk=backfill.pk, status=Backfill.Status.RUNNING, made=made)
+    unmoved = Backfill.objects.filter(pk=backfill.pk, status=Backfill.Standing.RUNNING, made=made)
     if unmoved.update(made=made + 1, last_turn=timezone.now()):
         submission.create(
             json.loads(backfill.document),
@@ -71,7 +71,7 @@ def _queue_next(backfill: Backfill) -> None:
             workflow=backfill.workflow,
             name=str(backfill.workflow),
             created_by=backfill.created_by,
-            trigger=Run.Trigger.BACKFILL,
+            trigger=Run.Starter.BACKFILL,
             backfill=backfill,
             slot=datetime.combine(backfill.days[made], time(), UTC),
         )
@@ -88,7 +88,7 @@ def _end(backfill: Backfill) -> None:
 @transaction.atomic
 def cancel(backfill: Backfill) -> bool:
     """Cancels its present run, and queues no more. False if it had ended already."""
-    if not _close(backfill, Backfill.Status.CANCELLED):
+    if not _close(backfill, Backfill.Standing.CANCELLED):
         return False
     for run in backfill.runs.filter(status__in=Run.ACTIVE):
         states.cancel(run)
@@ -96,5 +96,5 @@ def cancel(backfill: Backfill) -> bool:
 
 
 def _close(backfill: Backfill, status: str) -> bool:
-    running = Backfill.objects.filter(pk=backfill.pk, status=Backfill.Status.RUNNING)
+    running = Backfill.objects.filter(pk=backfill.pk, status=Backfill.Standing.RUNNING)
     return bool(running.update(status=status, ended_at=timezone.now()))

@@ -24,7 +24,8 @@ class BackfillManager(models.Manager["Backfill"]):
 class Backfill(models.Model):
     """A run of a workflow for each date of a range. The keeper queues them one at a time."""
 
-    class Status(models.TextChoices):
+    # Not Status: the API's description knows an enum by its name alone, and a run's has that one.
+    class Standing(models.TextChoices):
         RUNNING = "running"
         SUCCEEDED = "succeeded"
         FAILED = "failed"
@@ -41,7 +42,9 @@ class Backfill(models.Model):
     )
     created_at = models.DateTimeField(default=timezone.now)
 
-    status = models.CharField(max_length=9, choices=Status, default=Status.RUNNING, db_index=True)
+    status = models.CharField(
+        max_length=9, choices=Standing, default=Standing.RUNNING, db_index=True
+    )
     made = models.PositiveIntegerField(default=0, help_text="How many runs it has queued.")
     last_turn = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)

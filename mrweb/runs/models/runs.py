@@ -53,7 +53,7 @@ class Run(models.Model):
         FAILED = "failed"
         CANCELLED = "cancelled"
 
-    class Trigger(models.TextChoices):
+    class Starter(models.TextChoices):
         """What started it. Empty is a person, or their token."""
 
         CLOCK = "clock"
@@ -73,7 +73,7 @@ class Run(models.Model):
     )
     schedule = models.ForeignKey(Schedule, models.SET_NULL, null=True, related_name="runs")
     backfill = models.ForeignKey(Backfill, models.SET_NULL, null=True, related_name="runs")
-    trigger = models.CharField(max_length=8, choices=Trigger, blank=True)
+    trigger = models.CharField(max_length=8, choices=Starter, blank=True)
     slot = models.DateTimeField(null=True)
     due_at = models.DateTimeField(null=True, help_text="When its schedule first wanted it.")
     attempt = models.PositiveSmallIntegerField(default=1)

@@ -102,7 +102,7 @@ def _start_next(pk: int) -> None:
         return
     if cue := schedule.cues.first():
         cue.delete()
-        if schedule.runs.filter(trigger=Run.Trigger.CLOCK, slot=cue.slot).exists():
+        if schedule.runs.filter(trigger=Run.Starter.CLOCK, slot=cue.slot).exists():
             return  # the machine's clock was put back
         params = json.loads(cue.params)
         _submit(schedule, params, trigger=cue.trigger, slot=cue.slot, due_at=cue.due_at)
@@ -111,7 +111,7 @@ def _start_next(pk: int) -> None:
 def retry(run: Run) -> None:
     """Queue a failed run's next attempt, which keeps the jobs that had succeeded."""
     assert run.schedule
-    again = {"trigger": Run.Trigger.RETRY, "attempt": run.attempt + 1, "resumes": run}
+    again = {"trigger": Run.Starter.RETRY, "attempt": run.attempt + 1, "resumes": run}
     _submit(run.schedule, run.param_values, slot=run.slot, **again)
 
 

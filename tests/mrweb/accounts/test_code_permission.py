@@ -41,7 +41,8 @@ class Form(HTMLParser):
 
     def handle_starttag(self, tag, attrs):
         given = dict(attrs)
-        if tag == "input" and given.get("type") not in ("checkbox", "submit") and "name" in given:
+        unsent = ("checkbox", "submit") if "checked" in given else ("checkbox", "submit", "radio")
+        if tag == "input" and given.get("type") not in unsent and "name" in given:
             self.values[given["name"]] = given.get("value", "")
         elif tag == "option" and "selected" in given:
             self.values[self._select] = given["value"]
