@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from engine.code.sandbox.confine import obstacle as obstacle
     from engine.coordinator.preload import preload as preload
     from engine.coordinator.run import run
+    from engine.delivery.delivering import deliver as deliver
+    from engine.delivery.planning import described as described
     from engine.design.cases import Outcome as Outcome
     from engine.design.cases import cases_file as cases_file
     from engine.design.cases import run_cases as run_cases
@@ -34,12 +36,14 @@ if TYPE_CHECKING:
     from engine.inputs import Location as Location
     from engine.inputs import Source as Source
     from engine.inputs.detect.opening import open_input as open_input
+    from engine.inputs.spec import PLACE_KEYS as PLACE_KEYS
     from engine.inputs.spec import FormatName as FormatName
     from engine.inputs.spec import InputSpec as InputSpec
     from engine.limits import WORKFLOW_BYTES as WORKFLOW_BYTES
     from engine.report import Amounts as Amounts
     from engine.report import BadRecordGroup as BadRecordGroup
     from engine.report import CheckReport as CheckReport
+    from engine.report import Delivery as Delivery
     from engine.report import JobReport as JobReport
     from engine.report import PlanSummary as PlanSummary
     from engine.report import Report as Report
@@ -55,12 +59,14 @@ if TYPE_CHECKING:
     from engine.results.tables import texts_of as texts_of
     from engine.sizes import show_size as show_size
     from engine.sql.types import is_numeric as is_numeric
+    from engine.storage import connections as connections
     from engine.storage import durable as durable
     from engine.storage.cache import Cache as Cache
     from engine.storage.commits import SCRATCH as SCRATCH
     from engine.storage.files import StoredFile as StoredFile
     from engine.storage.listing import is_hidden as is_hidden
     from engine.storage.listing import list_files as list_files
+    from engine.storage.s3 import is_s3 as is_s3
     from engine.trace.answer import Answer as Answer
     from engine.trace.answer import TraceError as TraceError
     from engine.trace.lines import lines_output as lines_output

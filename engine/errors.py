@@ -1,6 +1,7 @@
 """What can be wrong with a workflow, and where."""
 
 import difflib
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -90,6 +91,15 @@ class WorkflowError(Exception):
 
 class OutputError(Exception):
     """An output can't be sorted or exported as asked. The message is for the user."""
+
+
+class Cancelled(Exception):
+    pass
+
+
+def stop_if(cancel: threading.Event) -> None:
+    if cancel.is_set():
+        raise Cancelled
 
 
 class Invalid(Exception):

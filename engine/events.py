@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from engine.report import Amounts, JobReport, PlanSummary
+from engine.report import Amounts, Delivery, JobReport, PlanSummary
 
 
 @dataclass(frozen=True)
@@ -61,4 +61,11 @@ class Warned:
     text: str
 
 
-Event = Planned | JobChanged | Progress | TaskEnded | RoundEnded | Logged | Warned
+@dataclass(frozen=True)
+class Delivering:
+    """How all the deliveries stand."""
+
+    deliveries: list[Delivery]
+
+
+Event = Planned | JobChanged | Progress | TaskEnded | RoundEnded | Logged | Warned | Delivering

@@ -109,6 +109,29 @@ class InputReport(TypedDict):
     columns: dict[str, str]
 
 
+class Destination(TypedDict, total=False):
+    """An output's `to`, with its parameters filled in."""
+
+    connection: str
+    table: str
+    mode: str
+    replace_by: list[str]
+    path: str
+
+
+class Delivery(TypedDict):
+    output: str
+    job: str
+    to: Destination
+    #: As a job's.
+    status: str
+    error: str | None
+    #: Of a load whose commit was asked for, and not seen to end.
+    receipt: NotRequired[str]
+    #: A hash of the rows that this run, or one that it resumes, appended or got that receipt for.
+    appended: NotRequired[str]
+
+
 class Report(TypedDict):
     status: str
     name: str
@@ -125,6 +148,7 @@ class Report(TypedDict):
     jobs: dict[str, JobReport]
     #: The sheets of each workbook that was written, by its file's name.
     workbooks: dict[str, list[str]]
+    deliveries: list[Delivery]
 
 
 class StageSummary(TypedDict):

@@ -29,6 +29,7 @@ from engine.ops import (
     passing,
     uses,
 )
+from engine.report import Destination
 from engine.sql import queries, syntax
 from engine.sql.expressions import (
     Calls,
@@ -43,6 +44,7 @@ from engine.sql.expressions import (
     windowed,
 )
 from engine.sql.functions import ORDER_SENSITIVE, function_kinds
+from engine.sql.parameters import filled
 from engine.sql.sums import ExactSums
 from engine.sql.syntax import Node
 from engine.sql.text import literal, name
@@ -78,13 +80,13 @@ from engine.steps.settings import (
 )
 
 __all__ = [
-    "CELLS", "ORDER_SENSITIVE", "Calls", "Check", "Columns", "Count", "Effects", "ExactSums",
-    "Expression", "Fork", "Group", "Invalid", "Join", "Link", "Name", "Names", "Node", "Number",
-    "NumberOrShare", "Op", "Partitioning", "Prunable", "Query", "RecordType", "Rule", "Schema",
-    "Scope", "Select", "Selection", "Shuffle", "Side", "Spelling", "Spread", "Sql", "Step", "Write",
-    "aliased", "as_comparisons", "at", "choices", "common_type", "declared", "effects_of",
-    "find_column", "function_kinds", "grouped", "is_nested", "is_numeric", "limits", "literal",
-    "lookup", "name", "of_no_rows", "once", "only", "parse_type", "passing", "percentage",
-    "queries", "require_distinct", "scalar", "setting", "shorten", "syntax", "types_of", "uses",
-    "windowed",
+    "CELLS", "ORDER_SENSITIVE", "Calls", "Check", "Columns", "Count", "Destination", "Effects",
+    "ExactSums", "Expression", "Fork", "Group", "Invalid", "Join", "Link", "Name", "Names", "Node",
+    "Number", "NumberOrShare", "Op", "Partitioning", "Prunable", "Query", "RecordType", "Rule",
+    "Schema", "Scope", "Select", "Selection", "Shuffle", "Side", "Spelling", "Spread", "Sql",
+    "Step", "Write", "aliased", "as_comparisons", "at", "choices", "common_type", "declared",
+    "effects_of", "filled", "find_column", "function_kinds", "grouped", "is_nested", "is_numeric",
+    "limits", "literal", "lookup", "name", "of_no_rows", "once", "only", "parse_type", "passing",
+    "percentage", "queries", "require_distinct", "scalar", "setting", "shorten", "syntax",
+    "types_of", "uses", "windowed",
 ]  # fmt: skip

@@ -75,6 +75,7 @@ def main() -> None:
         subprocess.run([PYTHON, "-m", "playwright", "install", "chromium"], check=True)
     if not shutil.which("firefox"):
         install_program("firefox")  # its test is skipped without
+    install_program("seaweedfs")  # likewise those of S3
 
 
 if __name__ == "__main__":

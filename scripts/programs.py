@@ -2,7 +2,7 @@
 
 A program that is already on the PATH is left alone. Otherwise Debian's or Ubuntu's packages are
 unpacked under .tools/, with no system service and no change outside the checkout, and a launcher
-goes into VENV/bin. Without apt, it uses micromamba or Homebrew.
+goes into VENV/bin. Without apt or a package there, it uses micromamba or Homebrew.
 """
 
 import os
@@ -42,6 +42,7 @@ PROGRAMS = {
     "firefox": Program(("firefox-esr",), ("firefox-esr", "fonts-dejavu-core")),
     "curl": Program(("curl",), ("curl",), "curl", "curl"),
     "jq": Program(("jq",), ("jq",), "jq", "jq"),
+    "seaweedfs": Program(("weed",), (), "seaweedfs", "seaweedfs"),
     "compose": Program(
         ("docker-compose",), ("docker-compose",), "docker-compose", "docker-compose", True
     ),
@@ -68,7 +69,7 @@ def fetch(program: Program, root: Path) -> Path:
     shutil.rmtree(root, ignore_errors=True)
     root.mkdir(parents=True)
     conda = program.conda and shutil.which("micromamba")
-    if shutil.which("apt-get") and not (conda and program.debian_is_old):
+    if program.debian and shutil.which("apt-get") and not (conda and program.debian_is_old):
         unpack_debian(program.debian, root)
     elif program.conda and conda:
         run("micromamba", "create", "-y", "-c", "conda-forge", "-p", root / "usr", program.conda)

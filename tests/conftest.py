@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ SLOW = (
     "benchmarks/", "engine/executors/", "engine/random_workflows/", "test_bombs", "test_commits",
     "test_check_limits", "test_damaged_files", "test_large_data", "test_lost_tasks", "mrweb/cli/",
     "mrweb/launcher/", "test_crowds", "test_faults", "test_round_trips", "test_any_history",
+    "engine/connections/",
 )  # fmt: skip
 
 
@@ -18,6 +20,28 @@ def pytest_collection_modifyitems(items):
         starts_much = {"browser", "server", "spare_server"}.intersection(item.fixturenames)
         if starts_much or any(part in item.location[0] for part in SLOW):
             item.add_marker("slow")
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    from tests.stores import SeaweedFS
+
+    if not shutil.which("weed"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("SeaweedFS is not installed")
+    server = SeaweedFS()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def bucket(s3_server, monkeypatch):
+    """An empty prefix, behind a proxy of its own that the AWS_* variables lead to."""
+    with s3_server.new_prefix() as prefix:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            monkeypatch.delenv(name)
+        for name, value in prefix.environment.items():
+            monkeypatch.setenv(name, value)
+        yield prefix
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@ from engine.events import Event, Warned
 from engine.executors.base import Executor
 from engine.ids import JobId
 from engine.inputs import Place, Source, Widen
+from engine.report import Delivery
 from engine.task.messages import Failure, Resources
 from engine.workflow.model import Checked
 
@@ -39,6 +40,7 @@ class RunContext:
     emit: Callable[[Event], None]
     log: RunLog
     memory: Memory
+    deliveries: list[Delivery] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     #: For each stage that has begun, the bytes that are done and the bytes in all.
     progress: dict[int, tuple[int, int]] = field(default_factory=dict)

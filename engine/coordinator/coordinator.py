@@ -1,7 +1,6 @@
 """Sees a run through: plans it, publishes each job, and plans again when it must."""
 
 import asyncio
-import datetime
 import functools
 import itertools
 import shutil
@@ -17,7 +16,7 @@ from engine.code.pacing import Pace
 from engine.coordinator import dependence
 from engine.coordinator.context import Reopened, Replan, RunContext
 from engine.coordinator.loops import run_loop
-from engine.coordinator.reuse.jobs import Channels, JobReuse
+from engine.coordinator.reuse.jobs import Channels, JobReuse, inputs_of
 from engine.coordinator.scheduler import Scheduler
 from engine.coordinator.state import JobState, grouped
 from engine.counters import add
@@ -73,6 +72,7 @@ class Coordinator:
     async def run(self) -> None:
         ticker = asyncio.create_task(self._tick())
         try:
+            await self._extract()
             for number in itertools.count(1):
                 try:
                     self._reuse = self._reuse or await self._take_reusable_jobs()
@@ -87,6 +87,26 @@ class Coordinator:
         finally:
             ticker.cancel()
             self._context.emit(self._progress())
+
+    async def _extract(self) -> None:
+        """Copies the rows of the tables and queries that jobs read. So far there were none."""
+        context, extracts = self._context, self._request.access.extracts
+        read = {name for job in context.checked.jobs.values() for name in inputs_of(job)}
+        wanted = {n: s.wanted for n, s in context.checked.inputs.items() if s.wanted and n in read}
+        if not wanted:
+            return
+        try:
+            failed = await asyncio.to_thread(extracts.take, wanted.values(), self._folder.scratch)
+        except asyncio.CancelledError:
+            extracts.interrupt()
+            raise
+        self._unreadable |= {name: failed[each] for name, each in wanted.items() if each in failed}
+        others = {n: source for n, source in context.checked.inputs.items() if n not in wanted}
+        if (checked := self._examine(others)).problems:
+            error = InputError(f"its types changed once all rows were read: {checked.problems[0]}")
+            self._unreadable = dict.fromkeys(wanted, error) | self._unreadable
+        else:
+            context.checked = checked
 
     async def _take_reusable_jobs(self) -> JobReuse:
         context, checked = self._context, self._context.checked
@@ -116,7 +136,7 @@ class Coordinator:
         try:
             if len(self._restarts) > limits.RESTARTS:
                 raise changed
-            checked = check(replace(self._request, watch=Watch(growing)), self._passes.combine)
+            checked = check(self._request.reaching(watch=Watch(growing)), self._passes.combine)
         except (WorkflowError, Changed):
             for name, source in context.checked.inputs.items():
                 if any(file.path == changed.path for file in source.files):
@@ -321,8 +341,12 @@ class Coordinator:
         if status == "failed" and (kept := self._folder.earlier_outputs()):
             names = ", ".join(output.name for output in kept)
             self._context.warn(f"The earlier run's {names} had no replacement: see {EARLIER}/.")
+        for delivery in self._context.deliveries:
+            if delivery["status"] == "waiting" and status == "cancelled":
+                delivery["status"] = "cancelled"
+        is_to_deliver = status == "succeeded" and bool(self._context.deliveries)
         self._folder.clear_scratch()
-        self._folder.write_report(report := self.report(status))
+        self._folder.write_report(report := self.report("running" if is_to_deliver else status))
         if status != "cancelled":
             self._folder.replace_earlier(report)
             self._record()
@@ -355,10 +379,7 @@ class Coordinator:
             "status": status,
             "name": context.checked.name,
             "now": self._request.now.isoformat(),
-            "params": {
-                name: str(value) if isinstance(value, datetime.date) else value
-                for name, value in context.checked.params.items()
-            },
+            "params": context.checked.params_as_json,
             "sandbox": context.resources.code.confined,
             "seconds": round(time.monotonic() - self._started, 3),
             "bytes_read": context.bytes_read,
@@ -376,4 +397,5 @@ class Coordinator:
             },
             "jobs": self._reports(),
             "workbooks": dict(self._workbooks),
+            "deliveries": context.deliveries,
         }

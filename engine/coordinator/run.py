@@ -8,7 +8,7 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -22,19 +22,22 @@ from engine.coordinator.dividing import Sizing
 from engine.coordinator.log import RunLog
 from engine.coordinator.reuse import workbooks
 from engine.coordinator.reuse.memory import Memory, Reuse, cache_in
+from engine.databases.extracts import Extracts
+from engine.delivery import planning
 from engine.errors import WorkflowError
 from engine.events import Event
 from engine.executors.base import Executor
 from engine.executors.local import LocalPool
-from engine.inputs import Location
+from engine.inputs import Location, Source
 from engine.ops import Code
 from engine.planner.plan import Passes
-from engine.report import Report
+from engine.report import Delivery, Report
 from engine.results.folder import LOG, read_report
 from engine.results.publisher import Publisher, require_outside
 from engine.sizes import parse_size
 from engine.storage.cache import Cache
 from engine.storage.commits import SCRATCH, UnfinishedCommit
+from engine.storage.connections import Connections
 from engine.storage.snapshot import Watch
 from engine.task.messages import Resources
 from engine.workflow.check import Request, check
@@ -55,6 +58,7 @@ class Options:
     resume: Path | None = None
     cache: Cache | None = None
     fresh: bool = False
+    deliver: bool = True
     listener: Callable[[Event], None] | None = None
     cancel: threading.Event | None = None
 
@@ -78,6 +82,8 @@ def run(
     task_seconds: float | None = None,
     cluster: str | None = None,
     sandbox: bool | CodePolicy = False,
+    deliver: bool = True,
+    connections: Connections | None = None,
     listener: Callable[[Event], None] | None = None,
     cancel: threading.Event | None = None,
 ) -> Report:
@@ -85,7 +91,7 @@ def run(
 
     Raises WorkflowError, before any work, if the workflow or the call is invalid. The arguments
     are those of `mrweb run`. `resume` is an earlier run's folder, which may be `out` itself.
-    Setting `cancel` ends the run. `listener` and its events are private.
+    Setting `cancel` ends the run. `connections`, `listener` and its events are private.
     """
     for flag, value in (("workers", workers), ("task-seconds", task_seconds)):
         if value is not None and not value > 0:
@@ -101,11 +107,13 @@ def run(
         resume=None if resume is None else Path(resume).resolve(),
         cache=cache if isinstance(cache, Cache | None) else cache_in(Path(cache)),
         fresh=fresh,
+        deliver=deliver,
         listener=listener,
         cancel=cancel,
     )
     policy = sandbox if isinstance(sandbox, CodePolicy) else CodePolicy.from_environment(sandbox)
     request = replace(Request.of(workflow, inputs, params), policy=policy)
+    request = request.reaching(connections=connections) if connections else request
     if jobs:
         from engine.workflow.selection import narrowed
 
@@ -130,18 +138,19 @@ def execute(request: Request, out: Path, executor: Executor, options: Options) -
 
 def _execute(request: Request, out: Path, executor: Executor, options: Options) -> Report:
     started, policy = time.monotonic(), request.policy or CodePolicy()
-    request = replace(request, out=out, policy=policy, watch=Watch())
+    request = replace(request, policy=policy).reaching(out=out, watch=Watch(), extracts=Extracts())
     memory = Memory.of(request, out / SCRATCH, Reuse(options.resume, options.cache, options.fresh))
-    request = replace(request, workbooks=functools.partial(workbooks.opened, memory))
+    request = request.reaching(workbooks=functools.partial(workbooks.opened, memory))
 
     def expect(size: int) -> None:
         executor.expect(Sizing(size + 1, runs_code=False).tasks(size))
 
-    checked = check(replace(request, on_size=expect), options.passes.combine)
+    checked = check(request.reaching(on_size=expect), options.passes.combine)
     _require_step_files_outside(out, checked)
+    deliveries = _deliveries(request, checked, options) if options.deliver else []
     overwrite = options.overwrite or options.resume == out
     with contextlib.closing(Publisher(out, overwrite)) as folder:
-        executor.prepare(folder.scratch, [f.path for s in checked.inputs.values() for f in s.files])
+        executor.prepare(folder.scratch, local_files(checked.inputs.values()))
         events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         context = RunContext(
             checked,
@@ -153,14 +162,36 @@ def _execute(request: Request, out: Path, executor: Executor, options: Options) 
             events.put,
             RunLog(folder.target / LOG, events.put),
             memory,
+            deliveries,
         )
         coordinator = Coordinator(request, context, folder, options.passes, started)
 
         def coordinate(stop: threading.Event) -> Report:
             asyncio.run(_until_stopped(coordinator, stop))
-            return coordinator.conclude()
+            report = coordinator.conclude()
+            if report["deliveries"] and report["status"] != "cancelled":
+                from engine.delivery.delivering import Courier  # slow to load
+
+                return Courier(out, report, request.access.connections, events.put, stop).finish()
+            return report
 
         return _listen(coordinate, events, options.listener, options.cancel)
+
+
+def _deliveries(request: Request, checked: Checked, options: Options) -> list[Delivery]:
+    access = request.access
+    deliveries, problems = planning.planned(checked, access.connections, request.base, access.out)
+    if problems:
+        raise WorkflowError(problems)
+    earlier = read_report(options.resume) if deliveries and options.resume else None
+    if earlier and earlier.get("params") == checked.params_as_json:
+        planning.go_on_from(earlier, deliveries)
+    return deliveries
+
+
+def local_files(sources: Iterable[Source]) -> list[Path]:
+    """Those that a task must find at their paths. An extract will be in the run's own folder."""
+    return [f.path for each in sources for f in each.files if not (f.remote or each.wanted)]
 
 
 def needed_policy(policy: CodePolicy, checked: Checked) -> CodePolicy:
@@ -226,8 +257,10 @@ def _listen(
                 try:
                     if cancel and cancel.is_set():
                         stop.set()
-                    if (event := events.get()) and listener:
+                    if (event := events.get(timeout=_CANCEL_POLL_SECONDS)) and listener:
                         listener(event)
+                except queue.Empty:
+                    pass
                 except KeyboardInterrupt:
                     stop.set()
         finally:

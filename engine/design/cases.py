@@ -37,6 +37,7 @@ from engine.workflow.spec import validate
 SUFFIX = ".test.yaml"
 #: Unless a case sets another, so that no result depends on the day that it is tried.
 _NOW = datetime.datetime(2026, 1, 1)
+_NOT_OF_A_FIXTURE = ("files", "rows", "connection", "table", "query")
 _TEXT = (".csv", ".tsv", ".tab", ".psv", ".json", ".jsonl", ".ndjson")
 
 
@@ -156,7 +157,7 @@ class _Trial:
                 is_ordered = is_ordered if link.ordered is None else link.ordered
                 if is_ordered and link.output and not link.output.partition_by:
                     self.ordered.add(link.output.output.lower())
-        self.report = execute(request, self.folder / "out", executor, Options())
+        self.report = execute(request, self.folder / "out", executor, Options(deliver=False))
         if self.report["status"] == "cancelled":
             raise KeyboardInterrupt
 
@@ -172,7 +173,7 @@ class _Trial:
                 f"input {name}: its real types aren't known, so those that it doesn't declare are "
                 "guessed from the test's rows. Record them with --update where its files are."
             )
-        settings = {key: own for key, own in settings.items() if key not in ("files", "rows")}
+        settings = {key: own for key, own in settings.items() if key not in _NOT_OF_A_FIXTURE}
         if isinstance(given, str):
             place, spec = Location(str(base / given)), InputSpec.model_validate(settings)
             source = open_input(spec, place, {}, base)

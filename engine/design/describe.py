@@ -9,9 +9,11 @@ from typing import Any
 from engine.code.policy import CodePolicy
 from engine.coordinator.reuse.jobs import JobReuse, unrepeatable
 from engine.coordinator.reuse.memory import Memory, Reuse, cache_in
+from engine.databases.extracts import COLUMNS, Extracts
 from engine.design.phrases import readings
 from engine.errors import WorkflowError
 from engine.inputs import Location
+from engine.inputs.detect.opening import Access
 from engine.ops import CELLS
 from engine.planner.explain import summary
 from engine.planner.passes import plan
@@ -28,9 +30,12 @@ def examine_draft(
     params: Mapping[str, object] | None,
     combine: bool = True,
     policy: CodePolicy | None = None,
+    extracts: Extracts = COLUMNS,
 ) -> Checked:
+    """A draft has no connections but those that its `inputs` bring."""
     try:
-        return examine(replace(Request.of(document, inputs, params), policy=policy), combine)
+        request = Request.of(document, inputs, params)
+        return examine(replace(request, policy=policy, access=Access(extracts=extracts)), combine)
     except WorkflowError as error:
         return Checked(problems=error.problems)
 
@@ -65,7 +70,7 @@ def explain(
 
     It leaves out the jobs that a run with this `out` and `cache` would reuse.
     """
-    request = replace(Request.of(workflow, inputs, params), out=out and out.resolve())
+    request = Request.of(workflow, inputs, params).reaching(out=out and out.resolve())
     checked = check(request, Passes(**passes).combine)
     with tempfile.TemporaryDirectory() as scratch:
         wanted = Reuse(cache=cache_in(cache) if cache else None)

@@ -9,8 +9,9 @@ from typing import Any
 import duckdb
 
 from engine import inputs
+from engine.databases.extracts import SAMPLES
 from engine.design.describe import listed
-from engine.inputs.detect.opening import open_input
+from engine.inputs.detect.opening import Access, open_input
 from engine.inputs.spec import InputSpec
 from engine.sql.connection import binder, connect, explain, one_row
 from engine.sql.text import literal, name
@@ -51,7 +52,7 @@ def first_rows(options: dict[str, Any], location: inputs.Location) -> dict[str, 
 
 
 def _open(options: dict[str, Any], location: inputs.Location) -> inputs.Source:
-    return open_input(InputSpec(**options), location, {}, Path())
+    return open_input(InputSpec(**options), location, {}, Path(), Access(extracts=SAMPLES))
 
 
 def _rows(source: inputs.Source, shown: list[str], count: int) -> list[Row]:

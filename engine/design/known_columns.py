@@ -47,12 +47,13 @@ def known_inputs(request: Request, recorded: Mapping[str, Schema]) -> Known:
             _require_place(spec, values)
             declared = _declared(spec)
             try:
-                known.sources[name] = open_input(spec, None, values, request.base)
+                known.sources[name] = open_input(spec, None, values, request.base, request.access)
             except InputError as error:
                 if spec.rows:
                     raise Invalid(str(error)) from None
+                is_dataset = not (spec.path or spec.connection)
                 if not (columns := declared or _retyped(recorded.get(name, {}), spec)):
-                    known.unknown[name] = str(error) if spec.path else "it is a dataset."
+                    known.unknown[name] = "it is a dataset." if is_dataset else str(error)
                     continue
                 known.sources[name] = _stand_in(columns)
             if not (declared or spec.rows):
@@ -61,9 +62,9 @@ def known_inputs(request: Request, recorded: Mapping[str, Schema]) -> Known:
 
 
 def _require_place(spec: InputSpec, values: Mapping[str, object]) -> None:
-    if not (spec.path or spec.dataset or spec.rows):
+    if not (spec.path or spec.dataset or spec.rows or spec.connection):
         raise Invalid("this is missing. Give a file, a folder or a glob.", "path")
-    for key in ("path", "files"):
+    for key in ("path", "files", "table"):
         for name in edit.PATH_PARAMETER.findall(getattr(spec, key) or ""):
             if not lookup(name, values):
                 hint = choices(name, values, "parameters")

@@ -11,6 +11,7 @@ import pyarrow as pa
 from engine import limits
 from engine.code.hosts import Hosts
 from engine.code.policy import CodePolicy
+from engine.databases.extracts import SAMPLES
 from engine.design.describe import examine_draft, listed
 from engine.design.first_rows import fitting_preset
 from engine.design.profiles import profiles
@@ -83,7 +84,7 @@ def preview(
     Users' code runs only if there is a `policy` for it.
     """
     # Checking the other jobs would take most of the time.
-    checked = examine_draft(leading_to(job, document), inputs, params, False, policy)
+    checked = examine_draft(leading_to(job, document), inputs, params, False, policy, SAMPLES)
     answer: dict[str, Any] = {"in": None, "out": None, "notes": [], "error": None}
     answer["needs_code"] = False
     with _sampling(checked, policy, memory, answer) as sampler:
@@ -161,7 +162,7 @@ def trial(
     draft = copy.deepcopy(dict(document))
     answer: dict[str, Any] = {"columns": {}, "error": None}
     declared = edit.take_columns(draft, job, step)
-    checked = examine_draft(draft, inputs, params, False, policy)
+    checked = examine_draft(draft, inputs, params, False, policy, SAMPLES)
     with _sampling(checked, policy, memory, answer) as sampler:
         found = sampler.job(_job_id(job))
         step = found.position(step)

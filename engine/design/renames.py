@@ -28,19 +28,14 @@ _DEFINING = ("expressions", "selection", "grouping", "fields")
 
 def rename_parameter(document: Document, old: str, new: str) -> Document:
     document, names = copy.deepcopy(document), {old.lower(): new}
-
-    def in_path(text: str) -> str:
-        return edit.PATH_PARAMETER.sub(lambda m: f"${{{names.get(m[1].lower(), m[1])}}}", text)
-
     for spec in edit.inputs(document).values():
-        if "files" in spec:
-            edit.Entry(spec, "files", "other").rewrite(in_path)
+        for entry in edit.input_entries(spec):
+            entry.rename_params(names)
     chains = edit.section(document, "chains").values()
     unshadowed = [c for c in chains if old.lower() not in map(str.lower, edit.section(c, "params"))]
     for holder in (document, *unshadowed, *(job for _, job in edit.jobs(document))):
         for entry in edit.job_entries(holder):
-            if entry.role == "sql":
-                entry.rewrite(lambda sql: edit.rename_params(sql, names))
+            entry.rename_params(names)
         for step in edit.listed(edit.section(holder).get("steps")):
             given = edit.section(step, "use", "params")
             given |= {k: f"${new}" for k, v in given.items() if str(v).lower() == f"${old.lower()}"}

@@ -16,6 +16,7 @@ from engine.code.streaming import jobconf
 from engine.code.streaming.files import located
 from engine.errors import Invalid, Problem, WorkflowError
 from engine.steps.lowering.streaming import NONE, split_command
+from engine.storage.s3 import is_s3
 
 JOB, OUTPUT = "streaming", "result"
 OUTPUT_FOLDER = "mapreduce_output_fileoutputformat_outputdir"
@@ -225,6 +226,9 @@ def _local(place: str, flag: str) -> str:
 def _input_paths(given: str) -> Iterator[str]:
     """Hadoop takes lists with commas, and globs with {a,b}."""
     for listed in [given] if os.path.lexists(given) else _COMMA_OUTSIDE_BRACES.split(given):
+        if is_s3(listed):
+            yield from dict.fromkeys(_expanded(listed))
+            continue
         path = _local(listed, "-input")
         choices = [path] if os.path.lexists(path) else list(dict.fromkeys(_expanded(path)))
         yield from [choice for choice in choices if glob.glob(choice)] or [path]  # noqa: PTH207

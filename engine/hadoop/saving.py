@@ -12,6 +12,7 @@ from engine.errors import Invalid, WorkflowError
 from engine.hadoop.flags import JOB, OUTPUT_FOLDER, Translation
 from engine.steps.lowering.streaming import ROLES, split_command
 from engine.storage import durable
+from engine.storage.s3 import is_s3
 from engine.workflow import text
 from engine.workflow.check import Request, check
 
@@ -71,6 +72,8 @@ def _name(wanted: str, kind: str) -> str:
 
 def _relative(path: str | Path, folder: Path) -> str:
     """A path below the workflow's folder moves with it."""
+    if is_s3(path):
+        return str(path)
     whole = Path(os.path.abspath(path))  # noqa: PTH100
     return str(whole.relative_to(folder) if whole.is_relative_to(folder) else whole)
 

@@ -17,6 +17,7 @@ from engine.hadoop.flags import Translation
 from engine.storage import durable
 from engine.storage.errors import InputError
 from engine.storage.listing import Location, list_files
+from engine.storage.s3 import is_s3
 
 _COMPRESSORS: dict[str, Callable[[], Any]] = {
     ".deflate": zlib.compressobj,
@@ -59,9 +60,10 @@ def _unpack(archive: Path, folder: Path) -> None:
 
 def _cut(call: Translation, folder: Path) -> Path:
     """NLineInputFormat: a file for each mapper, named as the one that its lines come from."""
+    if any(map(is_s3, call.paths)):
+        raise WorkflowError("-input: NLineInputFormat reads only local files. Copy them here.")
     try:
-        places = [Location(str(Path(path).absolute())) for path in call.paths]
-        files = [file for place in places for file in list_files(place)]
+        files = [file for path in call.paths for file in list_files(Location.of(path))]
     except InputError as error:
         raise WorkflowError(f"-input: {error}") from None
     numbers = itertools.count()

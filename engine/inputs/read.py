@@ -23,6 +23,7 @@ from engine.sql.connection import Connection
 from engine.sql.text import name
 from engine.sql.types import Schema, a_type
 from engine.storage.errors import Place
+from engine.storage.files import in_turn
 
 #: Each format's module. It is imported on first use, because some need slow libraries.
 PARSERS = {
@@ -213,6 +214,8 @@ def read_split(
     max_bad: int,
 ) -> Reading:
     """Parse and check some columns of a split. May raise CutInsideRecord, Widen or InputError."""
+    for _ in in_turn([fragment.file for fragment in split.fragments if not fragment.chunks]):
+        pass  # small objects are then at hand
     known = {column.name: column for column in split.recipe.columns}
     wanted = [known[column] for column in columns]
     return _read(ReadContext(connection, split.recipe, split.fragments, wanted, max_bad), numbered)

@@ -7,12 +7,15 @@ import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from engine.inputs.errors import Ambiguity, Widen
 from engine.sql.types import Schema
 from engine.storage.cache import link
 from engine.storage.files import StoredFile
+
+if TYPE_CHECKING:
+    from engine.databases.base import Wanted
 
 #: The entry in a Parquet file's metadata that has the columns' types as mrweb had them.
 PARQUET_TYPES_KEY = "mrweb.types"
@@ -160,6 +163,8 @@ class Source:
     ambiguities: tuple[Ambiguity, ...] = ()
     #: The settings as JSON and the listed files, from which it can be opened again.
     origin: tuple[str, tuple[InputFile, ...]] = ("", ())
+    #: For an extract of a database, what it is of.
+    wanted: "Wanted | None" = None
 
     @property
     def format(self) -> str:

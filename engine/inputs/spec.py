@@ -12,13 +12,25 @@ from engine.sql.text import literal
 from engine.sql.types import parse_type
 
 FormatName = Literal["lines", "bytes", "csv", "jsonl", "json", "parquet", "xlsx"]
+#: The keys that say where an input is, or what it is for. The others say how it is read.
+PLACE_KEYS = ("path", "dataset", "connection", "table", "query", "rows", "files", "description")
 
 
 class InputSpec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
-    path: str | None = Field(None, description="A file, folder or glob, relative to the workflow.")
+    path: str | None = Field(
+        None, description="A file, folder or glob, relative to the workflow or in s3://."
+    )
     dataset: str | None = Field(None, description="The name of a dataset, in the web app.")
+    connection: str | None = Field(None, description="The name of a database or a store.")
+    table: str | None = Field(None, min_length=1, description="A table or view of the connection.")
+    query: str | None = Field(
+        None,
+        min_length=1,
+        max_length=50_000,
+        description="Or a query in the database's own SQL, which may use $parameters.",
+    )
     rows: list[dict[str, Any]] | None = Field(
         None,
         min_length=1,
@@ -150,6 +162,27 @@ class InputSpec(BaseModel):
             if len({str(name).lower() for name in value}) < len(value):
                 raise ValueError("two names differ only in letter case. Rename one")
         return value
+
+    @property
+    def is_in_a_database(self) -> bool:
+        return bool(self.table or self.query)
+
+    @field_validator("table", "query")
+    @classmethod
+    def _without_nul(cls, text: str | None) -> str | None:
+        if text and "\0" in text:
+            raise ValueError("it holds a NUL character. Remove that")
+        return text
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if self.table and self.query:
+            raise ValueError("give either a table or a query")
+        if self.is_in_a_database and not self.connection:
+            raise ValueError("a table or a query needs a connection. Name one")
+        if self.connection and not (self.is_in_a_database or self.path or self.dataset):
+            raise ValueError("say what to read from the connection: a table, a query or a path")
+        return self
 
     @model_validator(mode="after")
     def _distinct_marks(self) -> Self:

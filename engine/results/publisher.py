@@ -1,5 +1,6 @@
 """The one writer of a run's folder: it locks the folder, and commits each job's outputs."""
 
+import contextlib
 import fcntl
 import itertools
 import json
@@ -66,12 +67,7 @@ class Publisher:
             raise
 
     def _claim(self, overwrite: bool) -> bool:
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise WorkflowError(
-                f"Another run is using {self.path}. Choose another --out."
-            ) from None
+        _lock(self._lock, f"Another run is using {self.path}. Choose another --out.")
         recover(self.path)
         entries = [entry for entry in self.path.iterdir() if entry.name not in {HIDDEN, *_LITTER}]
         if entries and not overwrite:
@@ -149,7 +145,8 @@ class Publisher:
         if not self._replacing:
             return
         between = _write_report(
-            self.scratch / REPORT, {**report, "status": "running", "jobs": {}, "workbooks": {}}
+            self.scratch / REPORT,
+            {**report, "status": "running", "jobs": {}, "workbooks": {}, "deliveries": []},
         )
         moves = [Move(between, self.path / REPORT, replaces=True)]
         moves += self._moves_out(keep_unreplaced=report["status"] == "failed")
@@ -180,6 +177,31 @@ class Publisher:
     def close(self) -> None:
         sweep(self.path)
         os.close(self._lock)
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """For whoever changes a run that has ended."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        _lock(descriptor, f"A run is using {path}. Wait until it has ended.")
+        yield
+        sweep(path)
+    finally:
+        os.close(descriptor)
+
+
+def rewrite_report(path: Path, report: Mapping[str, Any]) -> None:
+    (path / SCRATCH).mkdir(parents=True, exist_ok=True)
+    _write_report(path / SCRATCH / REPORT, report).replace(path / REPORT)
+    durable.sync(path)
+
+
+def _lock(descriptor: int, refusal: str) -> None:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise WorkflowError(refusal) from None
 
 
 def _is_real_folder(path: Path) -> bool:

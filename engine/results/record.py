@@ -32,8 +32,10 @@ def write(
     """Reads no input: a file has a hash here only if the run had made it for its cache."""
 
     def described(file: InputFile) -> dict[str, object]:
-        found = {"path": str(file.path), "stamp": file.stamp, "hash": contents.known(file)}
-        return found | {key: getattr(file, key) for key in FILE_FIELDS}
+        found: dict[str, object] = {key: getattr(file, key) for key in FILE_FIELDS}
+        if stored := file.remote:
+            found["object"] = [stored.address, stored.etag, stored.connection]
+        return found | {"path": str(file.path), "stamp": file.stamp, "hash": contents.known(file)}
 
     record = {
         "now": request.now.isoformat(),
@@ -44,6 +46,7 @@ def write(
         "inputs": {
             name: {
                 "settings": source.origin[0],
+                "in_a_database": bool(source.wanted),
                 "files": list(map(described, source.origin[1])),
                 "columns": list(map(vars, source.recipe.columns)),
             }

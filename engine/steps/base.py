@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from engine.code.policy import CodePolicy
 from engine.errors import Invalid, at
 from engine.ops import Prunable, Select, Spread, Write
+from engine.report import Destination
 from engine.sql.compiler import Compiler
 from engine.sql.expressions import Expression, Term
 from engine.sql.syntax import Node
@@ -201,6 +202,8 @@ class Link:
     #: The tree of a condition that each row which it passes on has met.
     keeps: Node | None = field(default=None, compare=False)
     grouping: Grouping | None = field(default=None, compare=False)
+    #: Where its output is delivered, which has no bearing on the rows.
+    destination: Destination | None = field(default=None, compare=False)
 
 
 class Step(BaseModel):

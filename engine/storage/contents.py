@@ -2,12 +2,14 @@
 
 A file is hashed in blocks, each once. The blocks' hashes are remembered between runs under the
 file's stamp, so an untouched file is not read at all. A stamp is trusted only once it is a little
-old, since a second edit within one tick of the clock would leave it the same.
+old, since a second edit within one tick of the clock would leave it the same. An object in S3
+is known by its key, ETag and size, and is never read for that.
 """
 
 import time
 from dataclasses import dataclass, field
 
+from engine.digest import digest
 from engine.storage import checksums
 from engine.storage.files import BLOCK, Changed, Stamp, StoredFile, opened, stamp
 
@@ -29,6 +31,8 @@ class Contents:
 
     def of(self, file: StoredFile, start: int = 0, end: int | None = None) -> str:
         """A hash of a range of the stored bytes, which is the same wherever the file ends."""
+        if file.remote:
+            return digest([file.remote.identity, start, end])
         if end is None:
             if _key(file) not in self._whole:
                 self._whole[_key(file)] = self.of(file, 0, file.stored_size)
@@ -43,12 +47,14 @@ class Contents:
 
     def known(self, file: StoredFile) -> str | None:
         """The whole file's hash, if that takes no reading."""
+        if file.remote:
+            return self.of(file)
         hashed, blocks = self.blocks.get(_key(file), {}), _covering(0, file.stored_size)
         return self.of(file) if all(number in hashed for number in blocks) else None
 
     def verify(self, file: StoredFile, start: int = 0, end: int | None = None) -> None:
         """Raises Changed unless a range that was hashed, and then read, still has those bytes."""
-        if not file.stored_size:
+        if file.remote or not file.stored_size:
             return
         with opened(file) as stored:
             now = stamp(stored)

@@ -1,6 +1,8 @@
 """The error for a file that can't be read, and the place that it names."""
 
+import importlib
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -30,3 +32,11 @@ class InputError(Exception):
 
     def __str__(self) -> str:
         return f"{self.place}: {self.message}" if self.place else self.message
+
+
+def driver(module: str, purpose: str, package: str) -> Any:
+    """Imports a module that comes with one of mrweb's extras."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise InputError(f"{purpose} needs a driver. Install it: pip install {package}") from None

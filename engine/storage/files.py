@@ -9,18 +9,20 @@ import functools
 import io
 import lzma
 import os
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, BinaryIO, NamedTuple, cast
+from typing import Any, BinaryIO, NamedTuple, TypeVar, cast
 
 from isal import igzip, isal_zlib
 
 from engine.storage import checksums
 from engine.storage.errors import InputError
+from engine.storage.objects import ObjectReader, StoredObject, fetching_ahead
 
 BLOCK = 2**20
 #: So much of each end of a text tells one that has grown from one that was replaced.
@@ -69,6 +71,12 @@ class StoredFile:
     lacks_line_end: bool = False
     #: It is still being written, and may end inside the quotes of a record.
     unfinished: bool = False
+    #: For an object in S3, whose `path` then only tells it from others.
+    remote: StoredObject | None = None
+
+    @property
+    def address(self) -> str:
+        return self.remote.address if self.remote else str(self.path)
 
     @property
     def mtime_ns(self) -> int:
@@ -91,6 +99,9 @@ class StoredFile:
         """Such as csv for orders.csv.gz."""
         name = self.name.lower().removesuffix(self.compression or "").rpartition("/")[2]
         return name.rpartition(".")[2] if "." in name else ""
+
+
+_File = TypeVar("_File", bound=StoredFile)
 
 
 class Changed(InputError):
@@ -116,8 +127,15 @@ class _FirstBytes(io.FileIO):
         return os.read(self.fileno(), max(0, self.size - self.tell()))
 
 
+def in_turn(files: Sequence[_File]) -> Iterable[_File]:
+    """For a loop that looks at each file's ends, and would otherwise wait for S3 at each."""
+    return fetching_ahead(files, lambda f: f.remote) if files[1:] and files[0].remote else files
+
+
 def open_stored(file: StoredFile) -> BinaryIO:
     """Whatever is at the file's path now, up to the file's size."""
+    if file.remote:
+        return cast(BinaryIO, ObjectReader(file.remote, lambda: Changed(file)))
     try:
         raw = _FirstBytes(file.path)
     except (FileNotFoundError, NotADirectoryError):
@@ -138,6 +156,23 @@ def opened(file: StoredFile) -> Iterator[BinaryIO]:
             _require_listed_bytes(stored, file)
 
 
+@contextlib.contextmanager
+def on_disk(file: StoredFile, ranges: Iterable[tuple[int, int]] = ()) -> Iterator[BinaryIO]:
+    """Like `opened`, for a reader in another process. An object is copied: `ranges`, or all."""
+    with opened(file) as stored:
+        if not file.remote:
+            yield stored
+            return
+        with tempfile.TemporaryFile() as copy:
+            copy.truncate(file.stored_size)
+            for start, end in ranges or [(0, file.stored_size)]:
+                copy.seek(stored.seek(start))
+                for position in range(start, end, BLOCK):
+                    copy.write(stored.read(min(BLOCK, end - position)))
+            copy.seek(0)
+            yield copy
+
+
 def stamp(stored: BinaryIO) -> Stamp:
     return Stamp.of(os.fstat(stored.fileno()))
 
@@ -149,6 +184,8 @@ def ends(stored: BinaryIO, size: int) -> str:
 
 
 def _require_listed_bytes(stored: BinaryIO, file: StoredFile) -> None:
+    if file.remote:  # each of its reads does
+        return
     now, then = stamp(stored), file.stamp
     is_untouched = (now.size, now.mtime_ns) == (then.size, then.mtime_ns)
     if not is_untouched and not (now.size > then.size and file.ends == ends(stored, file.size)):
@@ -156,13 +193,14 @@ def _require_listed_bytes(stored: BinaryIO, file: StoredFile) -> None:
 
 
 def archive(file: StoredFile) -> zipfile.ZipFile:
-    return _archive(file.path, *file.stamp, os.getpid())
+    whole = StoredFile(file.path, file.path.name, file.stored_size, file.stamp, remote=file.remote)
+    return _archive(whole, os.getpid())
 
 
 @functools.lru_cache(maxsize=2)
-def _archive(path: Path, *version: int) -> zipfile.ZipFile:
+def _archive(file: StoredFile, process: int) -> zipfile.ZipFile:
     """Kept open, since reading its directory again for each member would take quadratic time."""
-    return zipfile.ZipFile(path)
+    return zipfile.ZipFile(open_stored(file) if file.remote else file.path)
 
 
 def decompressed(file: StoredFile, block: int = BLOCK) -> Blocks:

@@ -1,18 +1,24 @@
 """Finding an input's files."""
 
+import contextlib
 import fnmatch
 import glob
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from engine.errors import choices, nearest
 from engine.storage.commits import UnfinishedCommit, recover
+from engine.storage.connections import Bucket, Remote
 from engine.storage.errors import InputError
 from engine.storage.files import ZIP_ERRORS, Changed, Stamp, StoredFile, archive
+from engine.storage.objects import StoredObject
+from engine.storage.s3 import Refused, bucket_and_key, is_s3
 
 _WILDCARD = re.compile(r"[*?\[]")
 #: The last marks the lock file of a workbook that is open in Excel.
@@ -24,12 +30,20 @@ ZIP_RATIO = 200
 
 @dataclass(frozen=True)
 class Location:
-    """An absolute file, folder or glob. With `within`, every file must lie in that folder."""
+    """A file, folder or glob, absolute or in S3. With `within`, every file must lie there."""
 
     path: str
     within: Path | None = None
     #: What the cache holds from these files is filed under it, and can be deleted by it.
     tag: str | None = None
+    #: The connection that it is reached through. With no `path`, the input itself says where.
+    remote: Remote | None = None
+
+    @staticmethod
+    def of(place: "str | Path | Location") -> "Location":
+        if isinstance(place, Location):
+            return place
+        return Location(str(place if is_s3(place) else Path(place).absolute()))
 
 
 def is_hidden(name: str, is_folder: bool) -> bool:
@@ -46,7 +60,7 @@ def list_files(
     location: Location,
     only: str | None = None,
     out: Path | None = None,
-    pattern: Path | None = None,
+    pattern: str | None = None,
     unzip: bool = False,
 ) -> tuple[StoredFile, ...]:
     """The files, in order of their names.
@@ -57,6 +71,8 @@ def list_files(
     None is in `out`, the real path of the run's own folder, or a run would read its last results
     and then delete them. A folder or a glob passes over it, and a path into it is refused.
     """
+    if isinstance(location.remote, Bucket):
+        return _in_bucket(location.remote, location.path, pattern or location.path, only, unzip)
     path = Path(location.path)
     within = location.within.resolve() if location.within else None
     try:
@@ -68,18 +84,12 @@ def list_files(
             )
         for above in real.parents:  # it may be an output of another run
             recover(above)
-        folder, wanted = _divide(path, pattern or path)
+        folder, wanted = _divide(path, Path(pattern or path))
         _check_inside(folder.joinpath(*wanted[:1]) if path.is_file() else folder, within, path.name)
         names = [path.name] if path.is_file() else sorted(_walk(folder, wanted, within, out))
-        found: dict[str, StoredFile | None] = {}
-        for name in names:
-            if unzip and name.lower().endswith(".zip"):
-                found |= _members(_described(folder / name, name, within), alone=path.is_file())
-            else:
-                found[name] = None
-        names = _picked(list(found), only) if only else list(found)
-        names = _without_metadata(names, only or path.name)
-        files = tuple(found[name] or _described(folder / name, name, within) for name in names)
+        files = _chosen(
+            names, lambda name: _described(folder / name, name, within), path.name, only, unzip
+        )
     except OSError as error:
         name = Path(error.filename or path).name
         raise InputError(f"it can't be read: {error.strerror}.", name) from None
@@ -90,6 +100,65 @@ def list_files(
     if not files:
         raise InputError(_nothing_at(path, within, out))
     return files
+
+
+def _chosen(
+    names: list[str], described: Callable[[str], StoredFile], asked: str, only: str | None,
+    unzip: bool,
+) -> tuple[StoredFile, ...]:  # fmt: skip
+    """`asked` is the last part of the input's path."""
+    found: dict[str, StoredFile | None] = {}
+    for name in names:
+        if unzip and name.lower().endswith(".zip"):
+            found |= _members(described(name), alone=names == [asked])
+        else:
+            found[name] = None
+    names = _picked(list(found), only) if only else list(found)
+    return tuple(found[name] or described(name) for name in _without_metadata(names, only or asked))
+
+
+def _in_bucket(
+    remote: Bucket, path: str, pattern: str, only: str | None, unzip: bool
+) -> tuple[StoredFile, ...]:
+    bucket, key = bucket_and_key(address := remote.address(path))
+    parts = key.removesuffix("/").split("/") if key else []
+    found = {parts[-1]: one} if (one := object_at(remote, bucket, key)) else {}
+    if not found:
+        globs = bucket_and_key(remote.address(pattern))[1].removesuffix("/").split("/")
+        fixed = min(_fixed_parts(globs), len(parts))
+        folder, wanted = "".join(f"{part}/" for part in parts[:fixed]), globs[fixed : len(parts)]
+        start = _WILDCARD.split(wanted[0])[0] if wanted else ""
+        for each in remote.store.objects(bucket, folder + start):
+            name = each["Key"].removeprefix(folder)
+            # Consoles and Hadoop make empty objects that stand for folders.
+            if name and not name.endswith(("/", "_$folder$")) and _matches(name, tuple(wanted)):
+                found[name] = each
+    names, asked = sorted(found), parts[-1] if parts else ""
+    files = _chosen(
+        names, lambda n: described_object(remote, bucket, n, found[n]), asked, only, unzip
+    )
+    if not files:
+        raise InputError(f"no object is at, under or matched by {address}.")
+    return files
+
+
+def object_at(remote: Bucket, bucket: str, key: str) -> dict[str, Any] | None:
+    """As a listing has it. Keys that may read one object needn't be allowed to list any."""
+    if key and not key.endswith("/"):
+        with contextlib.suppress(Refused), remote.store.client(f"s3://{bucket}/{key}") as client:
+            found = client.head_object(Bucket=bucket, Key=key)
+            if found.get("ETag") and "directory" not in found.get("ContentType", ""):
+                return {**found, "Key": key, "Size": found["ContentLength"]}
+    return None
+
+
+def described_object(remote: Bucket, bucket: str, name: str, listed: dict[str, Any]) -> StoredFile:
+    store, key, etag, size = remote.store, listed["Key"], listed["ETag"], listed["Size"]
+    stamp = Stamp(
+        size, int(listed["LastModified"].timestamp()) * 10**9, 0, zlib.crc32(etag.encode())
+    )
+    stored = StoredObject(bucket, key, etag, size, store, remote.name or None)
+    return StoredFile(Path(stored.address), name, size, stamp, remote=stored)
 
 
 def _members(zipped: StoredFile, alone: bool) -> dict[str, StoredFile]:
@@ -133,10 +202,14 @@ def _divide(path: Path, pattern: Path) -> tuple[Path, Sequence[str]]:
         return path.parent, (path.name,)
     if path.exists():
         raise InputError("it is a pipe or a device. Save its data as a file first.", path.name)
-    parts = pattern.parts
+    fixed = min(_fixed_parts(pattern.parts), len(pattern.parts) - 1)
+    return Path(*path.parts[:fixed]), pattern.parts[fixed:]
+
+
+def _fixed_parts(parts: Sequence[str]) -> int:
+    """How many parts of a glob come before the first that has a wildcard."""
     wild = (n for n, part in enumerate(parts) if _WILDCARD.search(re.sub(r"\[[*?\[]\]", "", part)))
-    fixed = next(wild, len(parts) - 1)
-    return Path(*path.parts[:fixed]), parts[fixed:]
+    return next(wild, len(parts))
 
 
 def _below(patterns: list[Sequence[str]], name: str, is_folder: bool) -> list[Sequence[str]]:
@@ -175,15 +248,16 @@ def _walk(
                     yield prefix + entry.name
 
 
-def _picked(names: list[str], pattern: str) -> list[str]:
-    def matches(name: str) -> bool:
-        patterns: list[Sequence[str]] = [Path(pattern).parts]
-        *folders, file = name.split("/")
-        for folder in folders:
-            patterns = _below(patterns, folder, is_folder=True)
-        return not all(_below(patterns, file, is_folder=False))
+def _matches(name: str, wanted: Sequence[str]) -> bool:
+    patterns = [wanted]
+    *folders, file = name.split("/")
+    for folder in folders:
+        patterns = _below(patterns, folder, is_folder=True)
+    return not all(_below(patterns, file, is_folder=False))
 
-    picked = [name for name in names if matches(name)]
+
+def _picked(names: list[str], pattern: str) -> list[str]:
+    picked = [name for name in names if _matches(name, Path(pattern).parts)]
     if names and not picked:
         raise InputError(f'no file matches "{pattern}".{choices(pattern, names, "files")}')
     return picked

@@ -61,6 +61,8 @@ def snapshot(
     while True:
         try:
             format_ = format_of(files := listing())
+            if files[0].remote:  # an object never grows, and is replaced at one stroke
+                return files
             taken = tuple(_taken(file, format_, is_being_written) for file in files)
             if watch and _changed_lately(files):
                 _require_steady(taken, listing(), growing)

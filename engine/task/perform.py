@@ -143,7 +143,7 @@ def _perform(
             code.records = reading.records
             fragment, *others = task.rows.fragments
             if not others:
-                code.file, code.span = str(fragment.file.path), (fragment.start, fragment.end)
+                code.file, code.span = fragment.file.address, (fragment.start, fragment.end)
             for job in jobs:
                 # A record that is bad only in another job's column was left out of the shared rows.
                 if {r.column for r in reading.bad_records} - {None, *program.columns[job]}:

@@ -16,6 +16,7 @@ from engine.coordinator.context import RunContext
 from engine.coordinator.loops import run_loop
 from engine.coordinator.scheduler import Scheduler
 from engine.coordinator.state import JobState
+from engine.errors import Cancelled
 from engine.ids import Channel, InputId, JobId, Ref
 from engine.ops import Count, Prunable, Select, Write, uses
 from engine.planner.passes import plan
@@ -37,10 +38,6 @@ from engine.workflow.model import CheckedJob, CheckedStep, UnionByName
 _LISTED = 20
 _CANCEL_POLL_SECONDS = 0.05
 _COUNT = Select({"total": Expression("count(*)")}).query()
-
-
-class Cancelled(Exception):
-    pass
 
 
 @dataclass(frozen=True)

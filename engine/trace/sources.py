@@ -1,6 +1,7 @@
 """Opens a run's inputs again as that run saw them. Text that has grown since is read as it was."""
 
 import datetime
+import functools
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,15 +11,31 @@ from engine.inputs import InputError, InputFile, Place, Source, Widen
 from engine.inputs.detect.opening import open_listed
 from engine.inputs.source import Column, Recipe
 from engine.results.record import FILE_FIELDS
+from engine.storage.connections import Bucket, Connections
 from engine.storage.contents import SETTLED_NS, Contents
 from engine.storage.files import Stamp
+from engine.storage.objects import StoredObject
+from engine.storage.s3 import bucket_and_key
 from engine.trace.answer import TraceError
 
 
-def reopen(recorded: Mapping[str, Any], types: Mapping[str, str], now: datetime.datetime) -> Source:
+def reopen(
+    recorded: Mapping[str, Any],
+    types: Mapping[str, str],
+    now: datetime.datetime,
+    known: Connections,
+) -> Source:
     """`types` are the columns as the run's report has them, some of which may have widened."""
-    files = tuple(_unchanged(file, now) for file in recorded["files"])
+    if recorded.get("in_a_database"):
+        raise TraceError("An input is in a database, and the rows that the run read weren't kept.")
+    holding = functools.cache(lambda name: known.named(name) if name else known.machines_own())
     try:
+        files = tuple(
+            _as_listed(file, holding(file["object"][2]))
+            if "object" in file
+            else _unchanged(file, now)
+            for file in recorded["files"]
+        )
         source = open_listed(recorded["settings"], files)
     except InputError as error:
         raise TraceError(f"An input can't be read any more: {error}") from None
@@ -38,6 +55,17 @@ def stand_in(types: Mapping[str, str]) -> Source:
     """For an input that is lost, so that the jobs which don't read it can still be checked."""
     recipe = Recipe("lines", tuple(Column(column, type_) for column, type_ in types.items()))
     return Source(recipe, (InputFile(Path(), "", 0, Stamp(0, 0, 0, 0)),), {}, ())
+
+
+def _as_listed(recorded: Mapping[str, Any], remote: object) -> InputFile:
+    """Any read of an object that has been replaced since will fail."""
+    address, etag, name = recorded["object"]
+    if not isinstance(remote, Bucket):
+        raise InputError(f"connection {name} no longer leads to S3.")
+    stamp, where = Stamp(*recorded["stamp"]), bucket_and_key(remote.address(address))
+    stored = StoredObject(*where, etag, stamp.size, remote.store, name)
+    fields = {key: recorded[key] for key in FILE_FIELDS}
+    return InputFile(path=Path(recorded["path"]), stamp=stamp, remote=stored, **fields)
 
 
 def _unchanged(recorded: Mapping[str, Any], now: datetime.datetime) -> InputFile:

@@ -15,8 +15,8 @@ from engine.code.policy import CodePolicy
 from engine.coordinator.context import Reopened, Replan, RunContext
 from engine.coordinator.log import RunLog
 from engine.coordinator.reuse.memory import Memory
-from engine.coordinator.run import executor_for, needed_policy
-from engine.errors import Invalid, choices
+from engine.coordinator.run import executor_for, local_files, needed_policy
+from engine.errors import Cancelled, Invalid, choices
 from engine.executors.base import Executor
 from engine.ids import InputId
 from engine.inputs import InputError, Source
@@ -28,13 +28,14 @@ from engine.sql.connection import Connection, connect, explain, one_row
 from engine.sql.text import literal, name
 from engine.sql.types import lookup
 from engine.storage.cache import Cache
+from engine.storage.connections import Connections
 from engine.task.messages import Resources
 from engine.trace import lines, sources
 from engine.trace.answer import Answer, Line, TraceError, empty
 from engine.trace.backward import Backward
 from engine.trace.forward import Forward
 from engine.trace.graph import Graph, Segment
-from engine.trace.replay import Cancelled, Replay, parquet
+from engine.trace.replay import Replay, parquet
 from engine.workflow.check import Request, examine
 from engine.workflow.model import Checked
 
@@ -63,6 +64,7 @@ def trace_run(
     sandbox: bool | CodePolicy = False,
     cancel: threading.Event | None = None,
     executor: Executor | None = None,
+    connections: Connections | None = None,
 ) -> Answer | None:
     """Gives None if it is cancelled, and raises TraceError if it can't be exact.
 
@@ -72,7 +74,7 @@ def trace_run(
     with contextlib.ExitStack() as stack:
         executor = executor or stack.enter_context(contextlib.closing(executor_for(workers, None)))
         try:
-            run.open_inputs()
+            run.open_inputs(connections or Connections.from_environment())
             while True:
                 try:
                     return _attempt(run, question, into.resolve(), executor, cancel)
@@ -113,12 +115,13 @@ class _Run:
         #: By input, why it can't be read as it was. That stops only a trace that needs it.
         self.lost: dict[str, TraceError] = {}
 
-    def open_inputs(self) -> None:
+    def open_inputs(self, connections: Connections) -> None:
+        now = self.request.now
         for input_, recorded in self.record["inputs"].items():
             if recorded["files"]:  # rows that are written in the workflow have none
                 types = self.report["inputs"][input_]["columns"]
                 try:
-                    self.sources[input_] = sources.reopen(recorded, types, self.request.now)
+                    self.sources[input_] = sources.reopen(recorded, types, now, connections)
                 except TraceError as error:
                     self.lost[input_] = error
                     self.sources[input_] = sources.stand_in(types)
@@ -149,7 +152,7 @@ def _attempt(
 
 def _context(run: _Run, checked: Checked, scratch: Path, executor: Executor) -> RunContext:
     inputs = {input_: lines.with_places(source) for input_, source in checked.inputs.items()}
-    executor.prepare(scratch, [file.path for source in inputs.values() for file in source.files])
+    executor.prepare(scratch, local_files(inputs.values()))
     policy = needed_policy(run.request.policy or CodePolicy(), checked)
     return RunContext(
         replace(checked, inputs=inputs, unfinished={}),
@@ -228,7 +231,7 @@ def _forward(run: _Run, question: Question, replay: Replay, into: Path, answer: 
     every = [(n, file) for n, source in graph.checked.inputs.items() for file in source.files]
     path = Path(question.file).resolve()
     files = [(n, file) for n, file in every if question.file in (file.name, f"{n}/{file.name}")]
-    files = files or [(n, file) for n, file in every if file.path.resolve() == path]
+    files = files or [(n, file) for n, file in every if path == file.path.resolve()]
     if not files:
         hint = choices(question.file, [file.name for _, file in every], "files")
         raise TraceError(f"The run read no file {question.file}.{hint}")

@@ -3,7 +3,7 @@
 import datetime
 import functools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,14 @@ from engine.code.policy import CodePolicy
 from engine.errors import DocumentPath, Invalid, Problem, WorkflowError, choices
 from engine.ids import InputId, JobId
 from engine.inputs import Changed, InputError, Location, Source
-from engine.inputs.detect.opening import WorkbookOpener, open_input
+from engine.inputs.detect.opening import Access, open_input
 from engine.inputs.spec import InputSpec
 from engine.sql.compiler import Compiler
 from engine.sql.expressions import Effects
 from engine.sql.types import lookup
 from engine.steps import registry
 from engine.steps.base import require_distinct
-from engine.storage.snapshot import Watch
+from engine.storage.connections import Connections
 from engine.workflow import params
 from engine.workflow.bind import Binder, Unwidened, watchers
 from engine.workflow.late_columns import with_late_columns
@@ -42,15 +42,12 @@ class Request:
     now: datetime.datetime = field(default_factory=lambda: datetime.datetime.now(datetime.UTC))
     #: The folder of the workflow's file, if it came from one.
     folder: Path | None = None
-    #: Told each input's size as soon as that is known.
-    on_size: Callable[[int], None] | None = None
-    #: The real path of the run's folder, which no input may read.
-    out: Path | None = None
     #: What its code will be allowed, if it is to run and that is known.
     policy: CodePolicy | None = None
-    #: Set for a run, which waits for files that are being rotated.
-    watch: Watch | None = None
-    workbooks: WorkbookOpener | None = None
+    access: Access = field(default_factory=Access)
+
+    def reaching(self, **changes: Any) -> "Request":
+        return replace(self, access=replace(self.access, **changes))
 
     @staticmethod
     def of(
@@ -58,12 +55,11 @@ class Request:
         inputs: Mapping[str, str | Path | Location] | None = None,
         params: Mapping[str, object] | None = None,
     ) -> "Request":
-        locations = {
-            name: place if isinstance(place, Location) else Location(str(Path(place).absolute()))
-            for name, place in (inputs or {}).items()
-        }
+        """With the command line's connections."""
+        locations = {name: Location.of(place) for name, place in (inputs or {}).items()}
+        access = Access(Connections.from_environment())
         if isinstance(workflow, Mapping):
-            return Request(normalize(workflow), Path.cwd(), locations, params or {})
+            return Request(normalize(workflow), Path.cwd(), locations, params or {}, access=access)
         path = Path(workflow).absolute()
         document = read(path)
         if _refers_elsewhere(document):
@@ -72,7 +68,8 @@ class Request:
             # Once, so that an edit during the run changes nothing. `examine` reports the faults.
             made = bundle(document, from_folder(path.parent), scripts=False)
             document = document if made.problems else made.document
-        return Request(document, path.parent, locations, params or {}, folder=path.parent)
+        folder = path.parent
+        return Request(document, folder, locations, params or {}, folder=folder, access=access)
 
 
 def _refers_elsewhere(part: object) -> bool:
@@ -214,16 +211,13 @@ def _outline(document: Mapping[str, Any]) -> WorkflowSpec:
 def _open(name: str, definition: object, request: Request, values: Mapping[str, object]) -> Source:
     spec = validate(InputSpec, {"path": definition} if isinstance(definition, str) else definition)
     location = request.locations.get(lookup(name, request.locations) or name)
-    if location is None and spec.path is None and not spec.rows:
+    if location is None and spec.path is None and not (spec.rows or spec.is_in_a_database):
         if spec.dataset:
             raise Invalid("datasets belong to the web app.", "dataset", code="no_path")
         raise Invalid("this is missing. Give a file, a folder or a glob.", "path")
     for tries_left in reversed(range(limits.RESTARTS)):
         try:
-            source = open_input(
-                spec, location, values, request.base, request.on_size, request.out,
-                request.watch, request.workbooks,
-            )  # fmt: skip
+            source = open_input(spec, location, values, request.base, request.access)
             break
         except InputError as error:
             if not (isinstance(error, Changed) and tries_left):

@@ -128,11 +128,8 @@ def _python_may_read(code: str, param: str) -> bool:
 
 
 def _renamed_input(spec: Document, params: dict[str, str]) -> Document:
-    def renamed(text: str) -> str:
-        return edit.PATH_PARAMETER.sub(lambda m: f"${{{params.get(m[1].lower(), m[1])}}}", text)
-
-    for key in spec.keys() & {"path", "files", "sheet"}:
-        edit.Entry(spec, key, "other").rewrite(renamed)
+    for entry in edit.input_entries(spec):
+        entry.rename_params(params)
     return spec
 
 
@@ -150,8 +147,7 @@ def _renamed_jobs(
                 entry.rewrite(lambda name: unprefixed.get(name.lower(), prefixed(name)))
             elif entry.role in ("output", "next"):
                 entry.rewrite(prefixed)
-            elif entry.role == "sql":
-                entry.rewrite(lambda sql: edit.rename_params(sql, params))
+            entry.rename_params(params)
         if loop := job.get("loop"):
             inner = unprefixed | {"previous": "previous"}
             loop["jobs"] = _renamed_jobs(loop, prefix, inner, params)

@@ -4,32 +4,31 @@ A draft may have any shape, so whatever is malformed is passed over, and is left
 report. What a step's setting means comes from its declaration, so a new step needs nothing here.
 """
 
-import itertools
-import re
 import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import duckdb
-
 from engine.errors import DocumentPath
+from engine.sql.parameters import PATH_PARAMETER as PATH_PARAMETER
+from engine.sql.parameters import replace_params as replace_params
 from engine.steps.registry import KINDS, is_code
 from engine.steps.settings import Group
 
-#: What a setting holds. A source is an input, a job or job.output. SQL may hold parameters.
-Role = Literal["source", "next", "output", "sql", "types", "other"]
+#: What a setting holds. A source is an input, a job or job.output. SQL and paths may hold
+#: parameters.
+Role = Literal["source", "next", "output", "sql", "path", "types", "other"]
 _SQL_WIDGETS = (
     "expression", "expressions", "selection", "grouping", "keys", "order", "number", "fields",
     "query",
 )  # fmt: skip
-_BY_WIDGET: dict[str, Role] = {"source": "source", "types": "types"}
+_BY_WIDGET: dict[str, Role] = {"source": "source", "types": "types", "path": "path"}
 _BY_WIDGET |= dict.fromkeys(_SQL_WIDGETS, "sql")
 _OF_A_JOB: dict[str, Role] = {"from": "source", "after": "source"}
 _OF_A_JOB |= {"reducers": "sql", "bad_records": "sql"}
 _OF_A_LOOP: dict[str, Role] = {"next": "next", "max_rounds": "sql", "until": "sql"}
-#: A parameter in an input's `path` or `files`.
-PATH_PARAMETER = re.compile(r"\$\{(\w+)\}")
+_OF_AN_INPUT: dict[str, Role] = dict.fromkeys(("path", "files", "sheet", "table"), "path")
+_OF_AN_INPUT["query"] = "sql"
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,15 @@ class Entry:
     def rewrite(self, change: Callable[[str], str]) -> None:
         """Changes each text in the value, but not the keys of a mapping."""
         self.holder[self.key] = _rewritten(self.holder[self.key], change)
+
+    def rename_params(self, names: Mapping[str, str]) -> None:
+        """`names` is keyed in lower case."""
+
+        def in_path(text: str) -> str:
+            return PATH_PARAMETER.sub(lambda m: f"${{{names.get(m[1].lower(), m[1])}}}", text)
+
+        if self.role in ("sql", "path"):
+            self.rewrite(in_path if self.role == "path" else lambda sql: rename_params(sql, names))
 
     @property
     def texts(self) -> list[str]:
@@ -142,6 +150,18 @@ def _group_entries(annotation: object, settings: dict[str, Any]) -> Iterator[Ent
                     yield Entry(settings, key, _BY_WIDGET.get(widget, "other"), widget)
 
 
+def input_entries(spec: dict[str, Any]) -> Iterator[Entry]:
+    """Those that may hold parameters."""
+    return (Entry(spec, key, role) for key, role in _OF_AN_INPUT.items() if key in spec)
+
+
+def destinations(document: object) -> Iterator[tuple[DocumentPath, Entry]]:
+    """The `to` of each output that has one."""
+    for path, step in placed_steps(document):
+        if "to" in (output := section(step, "output")):
+            yield (*path, "to"), Entry(output, "to", "other")
+
+
 def job_entries(job: object) -> Iterator[Entry]:
     """Those of a job and its steps, but not of the jobs in its loop."""
     for holder, roles in ((section(job), _OF_A_JOB), (section(job, "loop"), _OF_A_LOOP)):
@@ -171,18 +191,6 @@ def take_columns(document: object, job: str, step: int) -> list[str]:
         if entry.role == "types":
             return list(section(entry.holder.pop(entry.key)))
     return []
-
-
-def replace_params(sql: str, replacement: Callable[[str], str | None]) -> str:
-    """Replaces each $name that DuckDB reads as a parameter, unless `replacement` gives None."""
-    text = sql.encode()
-    starts = [0, *(start for start, _ in duckdb.tokenize(sql)), len(text)]
-    tokens = [text[start:end].decode() for start, end in itertools.pairwise(starts)]
-    for index, (before, token) in enumerate(itertools.pairwise(tokens[:]), 1):
-        word = re.match(r'"(\w+)"|\w+', token) if before.rstrip() == "$" else None
-        if word and (new := replacement(word[1] or word[0])) is not None:
-            tokens[index - 1 : index + 1] = "", new + token[word.end() :]
-    return "".join(tokens)
 
 
 def rename_params(sql: str, names: Mapping[str, str]) -> str:

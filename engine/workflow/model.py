@@ -1,5 +1,6 @@
 """A workflow after its checks: what the planner starts from."""
 
+import datetime
 import functools
 import operator
 from collections.abc import Iterator
@@ -187,6 +188,10 @@ class Checked:
     seeds: dict[JobId, UnionByName] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def params_as_json(self) -> dict[str, object]:
+        return {n: str(v) if isinstance(v, datetime.date) else v for n, v in self.params.items()}
 
     def workbooks(self) -> dict[str, list[str]]:
         """Each workbook's outputs. Letter case doesn't tell workbooks apart."""

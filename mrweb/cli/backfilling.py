@@ -15,7 +15,7 @@ from mrweb.cli.workflows import EXIT_STATUS, INTERRUPTED, once_each, run_watched
 
 POLL_SECONDS = 0.5
 _ONLY_HERE = (
-    *("input", "cache", "overwrite", "resume", "fresh", "cluster", "sandbox"),
+    *("input", "cache", "overwrite", "resume", "fresh", "cluster", "sandbox", "no_deliver"),
     *("workers", "memory", "split_size", "task_seconds"),
 )
 
@@ -52,6 +52,7 @@ def _here(args: argparse.Namespace) -> int:
                 inputs=inputs,
                 params=dates.fill(params, day),
                 resume=out if args.resume else None,
+                deliver=not args.no_deliver,
                 **{
                     k: getattr(args, k)
                     for k in ("cache", "overwrite", "fresh", "cluster", "sandbox")
@@ -66,6 +67,7 @@ def _here(args: argparse.Namespace) -> int:
         else:
             status = report["status"]
             errors = [str(j["error"]) for j in report["jobs"].values() if j["status"] == "failed"]
+            errors += [str(each["error"]) for each in report["deliveries"] if each["error"]]
             errors += [f"warning: {warning}" for warning in report["warnings"]]
         print(f"{day} {status}", flush=True)
         for text in errors:

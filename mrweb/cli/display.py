@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import engine
 from engine import LOG, Setting, remedy, show_size
 from engine.events import Event, JobChanged, Logged, Progress
 
@@ -105,6 +106,7 @@ def show_report(report: Mapping[str, Any], out: Path | None) -> None:
     ]
     if checks:
         table(["Job", "Check", "Result", "Rows", "Offending"], checks, right={3, 4})
+    show_deliveries(report)
     read = f"read {show_size(report['bytes_read'])}"
     if report["bytes_unmerged"] > report["bytes_read"]:
         read += f" ({show_size(report['bytes_unmerged'])} without merging)"
@@ -123,6 +125,19 @@ def show_report(report: Mapping[str, Any], out: Path | None) -> None:
         for job in report["jobs"].values():
             if job["status"] == status:
                 complain(f"\n{job['error']}{remedy(job['error_code'], FLAGS)}")
+    complain_of_deliveries(report, out)
+
+
+def show_deliveries(report: Mapping[str, Any]) -> None:
+    if rows := [
+        [d["output"], engine.described(d["to"]), d["status"]] for d in report["deliveries"]
+    ]:
+        table(["Output", "Destination", "Delivery"], rows, right=set())
+
+
+def complain_of_deliveries(report: Mapping[str, Any], out: Path | None) -> None:
+    if errors := [each["error"] for each in report["deliveries"] if each["error"]]:
+        complain("\n".join(["", *errors, f"To try only that again: mrweb deliver {out}"]))
 
 
 def show_plan(plan: Mapping[str, Any]) -> None:

@@ -25,6 +25,10 @@ def add_commands(commands: Any) -> None:
     add("--out", metavar="DIR", type=Path, required=True, help="a new or empty folder")
     add("--job", metavar="NAME", action="append", default=[], help="run only it and what it needs")
     _add_running(run)
+    summary = "try a run's failed deliveries again, without running anything"
+    deliver = commands.add_parser("deliver", help=summary, description=summary)
+    deliver.add_argument("folder", metavar="DIR", type=Path, help="a run's folder")
+    deliver.set_defaults(handler=_deliver)
     plan = _add_command(commands, "plan", "check a workflow, and show its stages and merges")
     plan.set_defaults(handler=_plan)
     plan.add_argument("--out", metavar="DIR", type=Path, help="say what a run there would reuse")
@@ -41,6 +45,7 @@ def _add_running(parser: argparse.ArgumentParser) -> None:
         "--cluster", metavar="ADDRESS", help="a Dask scheduler whose workers see DIR and the inputs"
     )
     add("--sandbox", action="store_true", help="confine its code, for a workflow from someone else")
+    add("--no-deliver", action="store_true", help="leave out the outputs' destinations")
 
 
 def _add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
@@ -163,6 +168,7 @@ def _run(args: argparse.Namespace) -> int:
             fresh=args.fresh,
             cluster=args.cluster,
             sandbox=args.sandbox,
+            deliver=not args.no_deliver,
         )
     except OSError as error:
         print(f"The run can't write to {args.out}: {error.strerror or error}.", file=sys.stderr)
@@ -171,6 +177,23 @@ def _run(args: argparse.Namespace) -> int:
 
     display.show_report(report, args.out)
     return EXIT_STATUS[report["status"]]
+
+
+def _deliver(args: argparse.Namespace) -> int:
+    from mrweb.cli import display
+
+    report = engine.deliver(args.folder, cancel=_set_by_signals(signal.SIGINT))
+    display.show_deliveries(report)
+    display.complain_of_deliveries(report, args.folder)
+    return EXIT_STATUS[report["status"]]
+
+
+def _set_by_signals(*others: int) -> threading.Event:
+    cancel = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGHUP, *others):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda *_: cancel.set())
+    return cancel
 
 
 def _planning(args: argparse.Namespace) -> dict[str, Any]:
@@ -187,10 +210,7 @@ def run_watched(
     workflow: Path, out: Path, limits: argparse.Namespace, show_log: bool = False, **options: Any
 ) -> "engine.Report":
     options |= {k: getattr(limits, k) for k in ("workers", "memory", "split_size", "task_seconds")}
-    cancel = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-            signal.signal(number, lambda *_: cancel.set())
+    cancel = _set_by_signals()
     with contextlib.nullcontext() if options.get("cluster") else engine.head_start():
         with engine.loading():
             from engine import run

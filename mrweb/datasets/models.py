@@ -11,14 +11,18 @@ from django.db import models
 from django.db.models.functions import Lower
 from django.urls import reverse
 
-from engine import InputSpec, Location, Source, StoredFile, list_files, nearest, open_input
+from engine import (
+    PLACE_KEYS,
+    InputSpec,
+    Location,
+    Source,
+    StoredFile,
+    list_files,
+    nearest,
+    open_input,
+)
 
-# The other keys of an input say where its files are, or belong to one workflow.
-OPTIONS = [
-    key
-    for key in InputSpec.model_fields
-    if key not in ("path", "dataset", "rows", "files", "description")
-]
+OPTIONS = [key for key in InputSpec.model_fields if key not in PLACE_KEYS]
 
 validate_name = RegexValidator(
     r"\A\w([\w .-]*[\w-])?\Z",

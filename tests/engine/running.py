@@ -79,7 +79,7 @@ class Runner:
             parse(workflow) if isinstance(workflow, str) else workflow, inputs, params
         )
         if not isinstance(workflow, Path):
-            request = Request(request.document, self.folder, request.locations, request.params)
+            request = replace(request, base=self.folder)
         passes = {key: options.pop(key) for key in vars(Passes()) if key in options}
         request = replace(request, policy=options.pop("policy", None))
         pool = options.pop("pool", self.pool)

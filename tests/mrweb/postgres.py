@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import psycopg
@@ -47,6 +48,13 @@ class Postgres:
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
+
+    def crash(self):
+        """Kills every session and loses what was not committed. The server then starts again."""
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            os.kill(connection.info.backend_pid, signal.SIGKILL)
+        time.sleep(0.1)
+        wait_for(self._answers)
 
     def _answers(self):
         assert self._process.poll() is None, "PostgreSQL ended as it started"

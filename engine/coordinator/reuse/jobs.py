@@ -104,7 +104,7 @@ class JobReuse:
             if obstacle := self._obstacle(job):
                 self.reasons[job.id] = obstacle
             elif any(name in unreadable for name in inputs_of(job)):
-                self.reasons[job.id] = "an input keeps changing"
+                self.reasons[job.id] = "an input can't be read"
             elif reused := next(self._candidates(job), None):
                 found[job.id] = reused
                 self._memory.cache.touch(last.keys if last else ())

@@ -55,8 +55,9 @@ class Memory:
 
     @staticmethod
     def of(request: Request, scratch: Path, wanted: Reuse) -> "Memory":
-        earlier = list(dict.fromkeys(filter(None, (wanted.resume, request.out))))
-        cache = wanted.cache or cache_in(request.out or scratch)
+        out = request.access.out
+        earlier = list(dict.fromkeys(filter(None, (wanted.resume, out))))
+        cache = wanted.cache or cache_in(out or scratch)
         cache = replace(cache, others=[r / CACHE for r in earlier if r / CACHE != cache.folder])
         tags = {name.lower(): place.tag for name, place in request.locations.items() if place.tag}
         return Memory(cache, bool(wanted.cache), earlier, scratch, tags, wanted.fresh)

@@ -20,13 +20,13 @@ def opened(
 
     def numbered(value: Any) -> Any:
         number: Any = type(value) is InputFile and numbers[value.path]
-        return replace(value, path=number) if type(value) is InputFile else value
+        return replace(value, path=number, remote=None) if type(value) is InputFile else value
 
     def placed(value: Any) -> Any:
         if type(value) is not InputFile:
             return value
         file = files[int(str(value.path))]
-        return replace(value, path=file.path, stamp=file.stamp)
+        return replace(value, path=file.path, stamp=file.stamp, remote=file.remote)
 
     source: Source | None = memory.get(key, placed)
     if source is None:

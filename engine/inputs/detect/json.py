@@ -14,6 +14,7 @@ from engine.inputs.source import Column, InputFile, Layout, distinct_names
 from engine.inputs.spec import InputSpec
 from engine.inputs.values import spelling
 from engine.storage.errors import InputError
+from engine.storage.files import in_turn
 
 _SAMPLE_BYTES = 2**18
 _TOTAL_SAMPLE_BYTES = 2**20
@@ -24,7 +25,7 @@ Values = list[tuple[Any, tuple[str, int]]]
 
 def infer(files: Sequence[InputFile], spec: InputSpec) -> Inferred:
     found, keys, sampled = Inferred(), _Keys(), 0
-    for file in files:
+    for file in in_turn(files):
         encoding = found.encoding(file, spec)
         size = _SAMPLE_BYTES if sampled < _TOTAL_SAMPLE_BYTES else 2**12
         text = streams.first_block(streams.text_blocks(file, encoding, size))

@@ -5,20 +5,24 @@ import glob
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from engine.errors import choices
-from engine.inputs.detect import json, lines, literal, non_data, parquet, tables, xlsx
+from engine.databases.extracts import COLUMNS, Extracts
+from engine.errors import Invalid
+from engine.inputs.detect import databases, json, lines, literal, non_data, parquet, tables, xlsx
 from engine.inputs.detect.inferred import Inferred
 from engine.inputs.source import Column, InputFile, Recipe, Source
-from engine.inputs.spec import InputSpec
+from engine.inputs.spec import PLACE_KEYS, InputSpec
 from engine.inputs.values import spelling
+from engine.sql.parameters import filled
 from engine.sql.types import lookup, parse_type
+from engine.storage.connections import Bucket, Connections, Database, Folder
 from engine.storage.errors import InputError
 from engine.storage.files import StoredFile
 from engine.storage.listing import Location, list_files
+from engine.storage.s3 import is_s3
 from engine.storage.snapshot import Watch, snapshot
 
 _EXTENSIONS = {
@@ -61,39 +65,96 @@ _Files = tuple[InputFile, ...]
 WorkbookOpener = Callable[[Callable[[str, _Files], Source], str, _Files, str | None], Source]
 
 
+@dataclass(frozen=True)
+class Access:
+    """How inputs are reached. By default only local files are, and nothing is waited for."""
+
+    connections: Connections = field(default_factory=lambda: Connections(has_files=True))
+    extracts: Extracts = COLUMNS
+    #: Is told the files' size before they are looked into, which takes a while.
+    on_size: Callable[[int], None] | None = None
+    #: The real path of the run's folder, which no input may read.
+    out: Path | None = None
+    #: Set for a run, which waits for files that are being rotated.
+    watch: Watch | None = None
+    workbooks: WorkbookOpener | None = None
+
+
 def open_input(
     spec: InputSpec,
     location: Location | None,
     params: Mapping[str, object],
     base: Path,
-    on_size: Callable[[int], None] | None = None,
-    out: Path | None = None,
-    watch: Watch | None = None,
-    workbooks: WorkbookOpener | None = None,
+    access: Access | None = None,
 ) -> Source:
-    """`on_size` is told the files' size before they are looked into, which takes a while."""
-    if spec.rows and not location:
-        return literal.source(spec)
-    pattern = None
-    if not location:
-        if not spec.path:
-            raise InputError("it has no path. Add one, or give it with --input NAME=PATH.")
-        location = Location(str(base / Path(_filled(spec.path, params, False)).expanduser()))
-        pattern = Path(glob.escape(str(base)), Path(_filled(spec.path, params)).expanduser())
-    only = spec.files and _filled(spec.files, params)
+    """A `location` with a path takes the place of whatever the input itself says."""
+    access, location = access or Access(), location or Location("")
+    try:
+        if spec.rows and not location.path:
+            return literal.source(spec)
+        if spec.is_in_a_database and not location.path:
+            return _open_table(spec, location, params, access)
+        return _open_files(spec, location, params, base, access)
+    except Invalid as error:
+        raise InputError(error.message) from None
+
+
+def _open_table(
+    spec: InputSpec, location: Location, params: Mapping[str, object], access: Access
+) -> Source:
+    database = location.remote or access.connections.database(str(spec.connection))
+    assert isinstance(database, Database)
+    extract = access.extracts.of(wanted := databases.wanted(spec, database, params))
+    as_parquet, file = databases.as_parquet(spec, extract)
+    source = _open(_settings(as_parquet), (file,))
+    options: dict[str, object] = {"connection": database.name, "table": wanted.table}
+    return replace(source, options=options, warnings=extract.notes, wanted=wanted)
+
+
+def _open_files(
+    spec: InputSpec, location: Location, params: Mapping[str, object], base: Path, access: Access
+) -> Source:
+    location, pattern = _located(spec, location, params, base, access.connections)
+    only = spec.files and filled(spec.files, params, glob.escape)
     unzip = spec.format not in ("bytes", "xlsx")
-    listing = functools.partial(list_files, location, only, out, pattern, unzip)
-    listed = snapshot(listing, lambda files: spec.format or _format_of(files, spec), watch)
+    listing = functools.partial(list_files, location, only, access.out, pattern, unzip)
+    listed = snapshot(listing, lambda files: spec.format or _format_of(files, spec), access.watch)
     if spec.sheet:
         sheets = [spec.sheet] if isinstance(spec.sheet, str) else spec.sheet
-        spec = spec.model_copy(update={"sheet": [_filled(s, params, False) for s in sheets]})
+        spec = spec.model_copy(update={"sheet": [filled(sheet, params) for sheet in sheets]})
     files = tuple(InputFile(**vars(file)) for file in listed)
-    if on_size:
-        on_size(sum(file.size for file in files))
-    settings = spec.model_dump_json(exclude={"path", "dataset", "rows", "files", "description"})
-    if workbooks and (spec.format or _format_of(files, spec)) == "xlsx":
-        return workbooks(_open, settings, files, location.tag)
-    return _open(settings, files)
+    if access.on_size:
+        access.on_size(sum(file.size for file in files))
+    if access.workbooks and (spec.format or _format_of(files, spec)) == "xlsx":
+        return access.workbooks(_open, _settings(spec), files, location.tag)
+    return _open(_settings(spec), files)
+
+
+def _located(
+    spec: InputSpec, given: Location, params: Mapping[str, object], base: Path, known: Connections
+) -> tuple[Location, str | None]:
+    """Where the files are, and that as a glob if the two differ."""
+    if given.path:
+        needs_store = is_s3(given.path) and not given.remote
+        return replace(
+            given, remote=known.holding(given.path, None)
+        ) if needs_store else given, None
+    if not spec.path:
+        raise InputError("it has no path. Add one, or give it with --input NAME=PATH.")
+    path, pattern = filled(spec.path, params), filled(spec.path, params, glob.escape)
+    remote = given.remote or known.holding(path, spec.connection)
+    if isinstance(remote, Bucket):
+        return replace(given, path=path, remote=remote), pattern
+    if isinstance(remote, Folder):
+        located = replace(given, path=remote.address(path), within=remote.root)
+        return located, str(Path(glob.escape(str(remote.root)), pattern))
+    located = Location(str(base / Path(path).expanduser()))
+    return located, str(Path(glob.escape(str(base)), Path(pattern).expanduser()))
+
+
+def _settings(spec: InputSpec) -> str:
+    """How the files are read, without where they are."""
+    return spec.model_dump_json(exclude=set(PLACE_KEYS))
 
 
 def open_listed(settings: str, files: _Files) -> Source:
@@ -104,18 +165,6 @@ def open_listed(settings: str, files: _Files) -> Source:
 def reopened(source: Source, file: InputFile, tail: bytes) -> Source | None:
     """The input opened again, if a streamed file turns out to end in rows that are not data."""
     return _open(*source.origin, True) if non_data.calls_for_search(tail, file.layout) else None
-
-
-def _filled(text: str, params: Mapping[str, object], escaped: bool = True) -> str:
-    def value(match: re.Match[str]) -> str:
-        found = next((v for name, v in params.items() if name.lower() == match[1].lower()), None)
-        if found is None:
-            hint = choices(match[1], params, "parameters")
-            raise InputError(f"there is no parameter {match[1]}.{hint}")
-        spelled = str(found).lower() if isinstance(found, bool) else str(found)
-        return glob.escape(spelled) if escaped else spelled
-
-    return re.sub(r"\$\{(\w+)\}", value, text)
 
 
 @functools.lru_cache(maxsize=32)

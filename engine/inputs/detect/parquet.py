@@ -11,6 +11,7 @@ from engine.inputs.source import NULL_TYPE, UNREADABLE, Column, InputFile, Layou
 from engine.inputs.spec import InputSpec
 from engine.sql.types import common_type
 from engine.storage.errors import Place
+from engine.storage.files import in_turn
 
 
 def infer(files: Sequence[InputFile], spec: InputSpec) -> Inferred:
@@ -22,7 +23,7 @@ def infer(files: Sequence[InputFile], spec: InputSpec) -> Inferred:
     types: dict[str, str] = {}
     written: dict[str, str] = {}
     schema, layout = None, Layout()
-    for file in files:
+    for file in in_turn(files):
         if not file.size:
             found.files.append(file)
             continue

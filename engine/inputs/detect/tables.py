@@ -21,7 +21,7 @@ from engine.inputs.spec import InputSpec
 from engine.inputs.values import spelling
 from engine.sql.types import is_numeric
 from engine.storage.errors import InputError, Place
-from engine.storage.files import Blocks
+from engine.storage.files import Blocks, in_turn
 
 #: Types are guessed from this much of a file, and of as many files as fill the total.
 SAMPLE_BYTES = 2**17
@@ -45,7 +45,7 @@ class Text(NamedTuple):
 def infer(files: Sequence[InputFile], spec: InputSpec, thorough: bool = False) -> Inferred:
     """With `thorough`, a compressed file is unpacked to see its end."""
     tables = Tables(spec)
-    for file in files:
+    for file in in_turn(files):
         file = replace(file, layout=Layout(tables.found.encoding(file, spec)))
         blocks = functools.partial(streams.text_blocks, file, file.layout.encoding)
         tables.add(file, Text(blocks, functools.partial(streams.tail, file, unpack=thorough)))

@@ -29,7 +29,10 @@ from engine.inputs.source import (
 from engine.sql.connection import binder, scan
 from engine.sql.types import is_nested, parse_type
 from engine.storage.errors import InputError, Place
-from engine.storage.files import opened
+from engine.storage.files import on_disk, opened
+
+#: Arrow reads so much of a file's end, whatever the size of its footer.
+_FOOTER_SLACK = 2**16
 
 
 @contextlib.contextmanager
@@ -177,7 +180,8 @@ def _first_rows(parquet: Any, fragment: Fragment, columns: list[str] | None, roo
         batches = parquet.iter_batches(room.rows, groups, columns, use_threads=False)
         first = list(itertools.islice(batches, 1))
         return pa.Table.from_batches(first, None if first else parquet.schema_arrow)
-    with opened(file) as stored, tempfile.TemporaryFile() as rows:
+    needed = _stored_ranges(parquet, file, groups, room.rows)
+    with on_disk(file, needed) as stored, tempfile.TemporaryFile() as rows:
         try:
             run_capped(
                 "row_groups", file, stored, rows, groups=groups, columns=columns, **vars(room)
@@ -192,6 +196,18 @@ def _first_rows(parquet: Any, fragment: Fragment, columns: list[str] | None, roo
         "or write the file with smaller values.",
         file.name,
     )
+
+
+def _stored_ranges(
+    parquet: Any, file: InputFile, groups: list[int], rows: int
+) -> Iterator[tuple[int, int]]:
+    """The footer, and the row groups that hold the first rows."""
+    yield max(0, file.size - parquet.metadata.serialized_size - _FOOTER_SLACK), file.size
+    for group in map(parquet.metadata.row_group, groups):
+        for chunk in map(group.column, range(group.num_columns if rows > 0 else 0)):
+            start = chunk.dictionary_page_offset or chunk.data_page_offset
+            yield start, start + chunk.total_compressed_size
+        rows -= group.num_rows
 
 
 def _most_bytes(parquet: Any, groups: list[int], rows: int) -> int:

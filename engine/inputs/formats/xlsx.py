@@ -15,7 +15,7 @@ from engine.inputs import limits
 from engine.inputs.formats.capped import run_capped
 from engine.inputs.source import InputFile
 from engine.storage.errors import InputError
-from engine.storage.files import BLOCK, ZIP_ERRORS, Blocks, opened
+from engine.storage.files import BLOCK, ZIP_ERRORS, Blocks, on_disk, opened
 
 #: Marks the point of a cell that is stored as a number, until the decimal mark is known.
 _POINT = b"\xff"
@@ -67,7 +67,7 @@ _kept: dict[tuple[InputFile, str | None, str | None], Sheet] = {}
 def blocks(file: InputFile) -> Blocks:
     layout = file.layout
     name = file.name.removesuffix(f"[{layout.sheet}]")
-    as_listed = InputFile(file.path, name, file.stored_size, file.stamp)
+    as_listed = InputFile(file.path, name, file.stored_size, file.stamp, remote=file.remote)
     with opened(file):
         sheet = load_sheet(as_listed, layout.sheet or None, layout.merged_cells)
     yield from sheet.blocks(layout.decimal, file.size, BLOCK)
@@ -91,7 +91,7 @@ def _loaded(file: InputFile, wanted: str | None, merged_cells: str | None) -> Sh
         return sheet
     if not file.is_seekable:
         raise InputError("a workbook can't be read while packed. Unpack the file.", file.name)
-    with opened(file) as stored:
+    with on_disk(file) as stored:
         try:
             _check_size(stored, file)
             found = _converted(file, stored, sheet, wanted=wanted, merged_cells=merged_cells)

@@ -1,11 +1,14 @@
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
 from engine.sdk import (
     CELLS,
+    Destination,
     Expression,
     Fork,
+    Group,
     Invalid,
     Link,
     Name,
@@ -20,6 +23,7 @@ from engine.sdk import (
     Step,
     Write,
     at,
+    filled,
     find_column,
     is_nested,
     limits,
@@ -37,6 +41,38 @@ _FORMATS_WITH = {
     "partition_by": _PART_FORMATS,
 }
 _SHEET_NAME = 31
+
+
+class To(Group):
+    connection: str | None = setting("connection", "The name of a database or a store.", None)
+    table: str | None = setting("path", "A table, which is made if need be.", None, min_length=1)
+    mode: Literal["replace", "append"] = setting(
+        "choice", "What becomes of its rows.", "replace", enum=["replace", "append"]
+    )
+    replace_by: Names = setting("columns", "Replace only the rows with the run's keys.", [])
+    path: str | None = setting("path", "Or a folder, or a prefix in s3://.", None, min_length=1)
+
+    def bind(self, write: Write, params: Mapping[str, object]) -> Destination:
+        if bool(self.table) == bool(self.path):
+            raise Invalid("give either a connection with a table, or a path.")
+        with at("table" if self.table else "path"):
+            place = filled(self.table or self.path or "", params)
+            if not place.isprintable() or not place:
+                raise Invalid("this is empty, or holds a control character. Correct it.")
+        if self.path:
+            if self.mode == "append" or self.replace_by:
+                key = "replace_by" if self.replace_by else "mode"
+                raise Invalid("this is for a table. To add to files, use partition_by.", key)
+            return Destination(path=place) | (
+                {"connection": self.connection} if self.connection else {}
+            )
+        if not self.connection:
+            raise Invalid("a table needs a connection. Name one.", "connection")
+        with at("replace_by"):
+            keys = [find_column(column, write.schema) for column in self.replace_by]
+            require_distinct(keys)
+        mode = "replace" if keys else self.mode
+        return Destination(connection=self.connection, table=place, mode=mode, replace_by=keys)
 
 
 class Output(Step):
@@ -74,6 +110,11 @@ class Output(Step):
     )
     decimal: Literal[".", ","] = setting("choice", "For csv and tsv: the decimal mark.", ".")
     compression: Literal["gzip", "zstd"] | None = setting("choice", "How to pack the files.", None)
+    to: To | None = setting(
+        "group",
+        "Deliver it too: to a `table` of a `connection`, or to a `path`.",
+        None,
+    )
 
     def output_name(self) -> str:
         return self.name
@@ -113,11 +154,13 @@ class Output(Step):
         if self.format == "xlsx":
             write = self._sheet(write)
         before, write = _drawn_once(write) if write.effects else ([], write)
+        with at("to"):
+            to = self.to.bind(write, scope.compiler.params) if self.to else None
         if not (self.single_file or write.spread):
-            return Link(scope.columns, [*before, write], output=write)
+            return Link(scope.columns, [*before, write], output=write, destination=to)
         copied = {column: scope.columns.get(column, "") for column in sorted(write.reads)}
         gathered = Fork(Shuffle(copied, Partitioning(single=True)), (write,))
-        return Link(scope.columns, [*before, gathered], output=write)
+        return Link(scope.columns, [*before, gathered], output=write, destination=to)
 
     def _spelling(self) -> Spelling:
         for key, formats in _FORMATS_WITH.items():

@@ -1,0 +1,1 @@
+"""PostgreSQL, read through ADBC and loaded by COPY."""

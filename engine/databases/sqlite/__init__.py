@@ -1,0 +1,1 @@
+"""SQLite, whose values have types while its columns only suggest them."""

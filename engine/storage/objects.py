@@ -1,0 +1,157 @@
+"""An object in S3 as a file that can be read and entered anywhere.
+
+Every request names the ETag that was listed, so all that is read belongs to that one version.
+"""
+
+import collections
+import contextlib
+import functools
+import io
+import itertools
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from engine.storage.errors import InputError
+from engine.storage.s3 import Refused, Store
+
+T = TypeVar("T")
+
+#: Opening an input looks at both ends of each file several times, so so much of them is kept.
+_END_BYTES, _ENDS_KEPT = 2**16, 512
+#: A reader that keeps going on asks for twice as much each time, up to this.
+_MOST_AHEAD = 2**23
+_AT_ONCE = 16
+
+
+class Replaced(Exception):
+    """The object is gone, or another has its key."""
+
+
+@dataclass(frozen=True)
+class StoredObject:
+    bucket: str
+    key: str
+    etag: str
+    size: int
+    store: Store = field(repr=False)
+    #: The name of the connection that it was listed through, if any.
+    connection: str | None = None
+
+    @property
+    def address(self) -> str:
+        return f"s3://{self.bucket}/{self.key}"
+
+    @property
+    def identity(self) -> list[object]:
+        """The key counts too, since some stores' ETags say nothing of the bytes."""
+        return [self.store.endpoint, self.address, self.etag, self.size]
+
+    def fetch(self, start: int, end: int) -> bytes:
+        """Botocore repeats a request that fails, but not one whose answer breaks off."""
+        from botocore import exceptions
+
+        broken = (exceptions.HTTPClientError, exceptions.IncompleteReadError)
+        for attempt in range(self.store.attempts):
+            time.sleep(0.1 * (2**attempt - 1))
+            try:
+                with self.store.client(self.address) as client:
+                    answer = client.get_object(
+                        Bucket=self.bucket,
+                        Key=self.key,
+                        Range=f"bytes={start}-{end - 1}",
+                        IfMatch=self.etag,
+                    )
+                    with contextlib.closing(answer["Body"]) as body, contextlib.suppress(*broken):
+                        # Not every store heeds the condition.
+                        if answer.get("ETag", self.etag).strip('"') != self.etag.strip('"'):
+                            raise Replaced
+                        if answer["ContentLength"] != end - start:
+                            raise InputError("the store ignores byte ranges.", self.address)
+                        return bytes(body.read())
+            except Refused as error:
+                raise Replaced if error.status in (404, 412, 416) else error from None
+        message = "the store keeps breaking off its answer. Check that it is up, and run again."
+        raise InputError(message, self.address)
+
+    def part(self, start: int, end: int) -> bytes:
+        for first in _ends(self):
+            if first <= start and end <= first + _END_BYTES:
+                return _end(self, first)[start - first : end - first]
+        return self.fetch(start, end)
+
+
+def _ends(stored: StoredObject) -> tuple[int, int]:
+    return 0, max(0, stored.size - _END_BYTES)
+
+
+@functools.lru_cache(_ENDS_KEPT)
+def _end(stored: StoredObject, start: int) -> bytes:
+    return stored.fetch(start, min(start + _END_BYTES, stored.size))
+
+
+class ObjectReader(io.BufferedIOBase):
+    """`replaced` makes the error for an object that is no longer the one that was listed."""
+
+    def __init__(self, stored: StoredObject, replaced: Callable[[], Exception]) -> None:
+        self._stored, self._replaced = stored, replaced
+        self._position = self._held_at = 0
+        self._held = b""
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = (0, self._position, self._stored.size)[whence] + offset
+        if position < 0:
+            raise OSError("that is before the object's start")
+        self._position = position
+        return position
+
+    def read(self, size: int | None = -1) -> bytes:
+        start, left = self._position, max(0, self._stored.size - self._position)
+        size = left if size is None or size < 0 else min(size, left)
+        offset = start - self._held_at
+        data = self._held[offset : offset + size] if offset >= 0 else b""
+        if missing := size - len(data):
+            start += len(data)
+            goes_on = start == self._held_at + len(self._held)
+            ahead = min(2 * len(self._held), _MOST_AHEAD) if goes_on else 0
+            end = min(start + max(missing, ahead), self._stored.size)
+            try:
+                self._held_at, self._held = start, self._stored.part(start, end)
+            except Replaced:
+                raise self._replaced() from None
+            data += self._held[:missing]
+        self._position += size
+        return data
+
+    read1 = read
+
+
+def fetching_ahead(items: Iterable[T], stored: Callable[[T], StoredObject | None]) -> Iterator[T]:
+    """The items, while the ends of the next ones' objects are fetched side by side."""
+
+    def fetch(item: T) -> None:
+        if (each := stored(item)) and each.size:
+            for start in _ends(each):
+                _end(each, start)
+
+    upcoming, threads = iter(items), ThreadPoolExecutor(_AT_ONCE, "fetch")
+    begun = collections.deque(
+        (item, threads.submit(fetch, item)) for item in itertools.islice(upcoming, 4 * _AT_ONCE)
+    )
+    try:
+        while begun:
+            item, fetching = begun.popleft()
+            with contextlib.suppress(Replaced):  # its reader will find that, and say so
+                fetching.result()
+            begun += ((new, threads.submit(fetch, new)) for new in itertools.islice(upcoming, 1))
+            yield item
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
