@@ -92,4 +92,4 @@ else:
         raise AttributeError(f"module 'engine' has no attribute {name!r}")
 
 
-__all__ = ["OutputError", "WorkflowError", "read", "run"]
+__all__ = ["OutputError", "WorkflowError", "deliver", "read", "run"]

@@ -1,3 +1,4 @@
+import functools
 import os
 import shutil
 from pathlib import Path
@@ -22,15 +23,27 @@ def pytest_collection_modifyitems(items):
             item.add_marker("slow")
 
 
-@pytest.fixture(scope="session")
-def s3_server():
-    from tests.stores import SeaweedFS
+@pytest.fixture(scope="session", autouse=True)
+def start_s3_server(request):
+    """A new server idles for 15 seconds. Those can pass while earlier tests run."""
 
+    @functools.cache
+    def start():
+        from tests.stores import SeaweedFS
+
+        request.addfinalizer((server := SeaweedFS()).stop)
+        return server
+
+    if shutil.which("weed") and any("s3_server" in i.fixturenames for i in request.session.items):
+        start()
+    return start
+
+
+@pytest.fixture(scope="session")
+def s3_server(start_s3_server):
     if not shutil.which("weed"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("SeaweedFS is not installed")
-    server = SeaweedFS()
-    yield server
-    server.stop()
+    return start_s3_server().ready()
 
 
 @pytest.fixture

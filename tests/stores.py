@@ -31,6 +31,8 @@ _SLOW_DOWN = b"<Error><Code>SlowDown</Code><Message>Reduce your request rate.</M
 
 
 class SeaweedFS:
+    """It starts in the background. Call `ready` before using it."""
+
     def __init__(self, parent=None):
         self.folder = Path(tempfile.mkdtemp(prefix="mrweb-s3-", dir=parent))
         credentials = [{"accessKey": KEY, "secretKey": SECRET}]
@@ -64,7 +66,10 @@ class SeaweedFS:
                 retries={"total_max_attempts": 1}, request_checksum_calculation="when_required"
             ),
         )
+
+    def ready(self):
         wait_for(self._takes_objects)
+        return self
 
     def _takes_objects(self):
         assert self._process.poll() is None, "SeaweedFS ended as it started"
