@@ -15,7 +15,7 @@ def test_every_name_loads_and_only_four_are_public():
     assert all(getattr(engine, name) is not None for name in names)
     assert {module.name for module in pkgutil.iter_modules(engine.__path__)}.isdisjoint(names)
     assert not hasattr(engine, "Coordinator")
-    assert engine.__all__ == ["OutputError", "WorkflowError", "read", "run"]
+    assert engine.__all__ == ["OutputError", "WorkflowError", "deliver", "read", "run"]
 
 
 def test_a_command_can_start_its_task_process_before_it_loads_the_libraries():
