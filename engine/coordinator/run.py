@@ -6,6 +6,7 @@ import errno
 import functools
 import os
 import queue
+import re
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -96,6 +97,12 @@ def run(
     for flag, value in (("workers", workers), ("task-seconds", task_seconds)):
         if value is not None and not value > 0:
             raise WorkflowError(f"--{flag} must be above 0, and is {value}.")
+    for flag, folder in (("out", out), ("cache", cache)):
+        if isinstance(folder, str | Path) and re.match("(?i)s3[an]?:/", str(folder)):
+            raise WorkflowError(
+                f"--{flag} is a folder of this machine. To put an output in S3, give it a "
+                "destination: to: {path: s3://…}."
+            )
     options = Options(
         passes=Passes(merge=merge, combine=combine),
         memory=limits.TASK_MEMORY

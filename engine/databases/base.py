@@ -38,11 +38,15 @@ class Wanted:
             used[found] = params[found]
             return f"${found}"
 
-        query = replace_params(text, note).rstrip("; \t\r\n")
-        start = next((start for start, _ in duckdb.tokenize(query)), 0)
-        if not re.match(rb"(?i)(select|with|values|table)\b|\(", query.encode()[start:]):
+        query = replace_params(text, note).encode()
+        starts = [
+            start for start, kind in duckdb.tokenize(query.decode()) if kind.name != "comment"
+        ]
+        while starts and query[starts[-1] :].startswith(b";"):
+            query = query[: starts.pop()]
+        if not starts or not re.match(rb"(?i)(select|with|values|table)\b|\(", query[starts[0] :]):
             raise InputError("a query only reads, so it starts with select or with.")
-        return Wanted(database, None, query, tuple(used.items()))
+        return Wanted(database, None, query.decode(), tuple(used.items()))
 
     def with_placeholders(self, placeholder: Callable[[int], str]) -> str:
         """The query, with each parameter as the placeholder for its number, from 1."""

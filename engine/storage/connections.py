@@ -16,9 +16,11 @@ from engine.storage.errors import InputError
 from engine.storage.s3 import Store, bucket_and_key, is_s3
 
 VARIABLE = "MRWEB_CONNECTION_"
-#: A password is taken up to the last @, since people paste one without escaping it.
+#: A password is taken up to the last @, since people paste one without escaping it. But what
+#: reads as a port and then options is not one.
 _URL = re.compile(
-    r"(?s)(?P<scheme>[\w+]+)://(?:(?P<user>[^:/@?]*)(?::(?P<password>.*))?@)?"
+    r"(?s)(?P<scheme>[\w+]+)://"
+    r"(?:(?P<user>[^:/@?]*)(?::(?!\d+(?:/[^?@]*)?\?\w+=)(?P<password>.*))?@)?"
     r"(?P<place>[^?]*)(?:\?(?P<options>.*))?"
 )
 _S3_OPTIONS = ("endpoint", "region", "token", "credentials")
@@ -189,6 +191,8 @@ class Connections:
 
     def holding(self, path: str, name: str | None, writing: bool = False) -> Bucket | Folder | None:
         """What a path is reached through. None is this machine's own files."""
+        if not is_s3(path) and (scheme := re.match(r"\w+://", path)):
+            raise InputError(f"mrweb can't reach {scheme[0]}. Give a path, or one in s3://.")
         if name:
             if not isinstance(remote := self.named(name, writing), Bucket | Folder):
                 raise InputError(f"connection {name} is a database. Give a table, not a path.")

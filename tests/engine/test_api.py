@@ -9,7 +9,7 @@ from pathlib import Path
 import engine
 
 
-def test_every_name_loads_and_only_four_are_public():
+def test_every_name_loads_and_only_five_are_public():
     names = re.findall(r"(?m)^    from \S+ import (\w+)", Path(engine.__file__).read_text())
     assert "run" in names
     assert all(getattr(engine, name) is not None for name in names)

@@ -21,6 +21,9 @@ from engine.storage.errors import InputError, driver
 psycopg = driver("psycopg", "Writing to PostgreSQL", "'psycopg[binary]'")
 
 _BATCH_ROWS = 8192
+_NAME_BYTES = 63
+#: It hides any table of its name.
+_KEYS = name("mrweb keys 5f1c")
 #: For a new table. What is not here is text.
 _TYPES = {
     "BOOLEAN": "boolean", "TINYINT": "smallint", "UTINYINT": "smallint", "SMALLINT": "smallint",
@@ -44,7 +47,10 @@ WHERE confrelid = %s::regclass AND conrelid <> confrelid AND confdeltype IN ('c'
 def load(database: Database, rows: Load) -> None:
     with _connected(database) as cursor, rows.interruptible(cursor.connection.cancel_safe):
         # A time without a zone is in UTC, as everywhere in mrweb.
-        cursor.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL TimeZone = UTC")
+        cursor.execute(
+            "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL TimeZone = UTC; "
+            "SET LOCAL IntervalStyle = postgres"
+        )
         # Two loads at once would each delete only the rows from before both.
         key = rows.table.rpartition(".")[2].strip('"').lower()
         cursor.execute("SELECT pg_advisory_xact_lock(hashtext('mrweb'), hashtext(%s))", [key])
@@ -100,6 +106,8 @@ def _created(cursor: Any, rows: Load) -> str:
         quoted or (plain.lower() if re.fullmatch(r"\w+", plain) else plain)
         for quoted, plain in re.findall(r'"([^"]+)"|([^.]+)', rows.table)
     ]
+    for long in (each for each in (*parts, *rows.columns) if len(each.encode()) > _NAME_BYTES):
+        raise InputError(f"PostgreSQL would cut {long} to {_NAME_BYTES} bytes. Shorten the name.")
     table = ".".join(map(name, parts))
     columns = ", ".join(f"{name(c)} {_type(type_)}" for c, type_ in rows.columns.items())
     cursor.execute(f"CREATE TABLE {table} ({columns})")
@@ -109,9 +117,10 @@ def _created(cursor: Any, rows: Load) -> str:
 def _type(type_: str) -> str:
     if type_.endswith("[]") and not is_nested(type_[:-2]):
         return f"{_type(type_[:-2])}[]"
-    return (
-        "jsonb" if is_nested(type_) else type_ if is_decimal(type_) else _TYPES.get(type_, "text")
-    )
+    if is_decimal(type_):
+        # The widest stands for any number, and a later run's may have more places.
+        return "numeric" if type_.startswith("DECIMAL(38,") else type_
+    return "jsonb" if is_nested(type_) else _TYPES.get(type_, "text")
 
 
 def _delete(cursor: Any, rows: Load, table: str, theirs: list[str], values: list[str]) -> None:
@@ -126,20 +135,20 @@ def _delete(cursor: Any, rows: Load, table: str, theirs: list[str], values: list
     positions = rows.positions(rows.replace_by)
     keys = [theirs[n] for n in positions]
     cursor.execute(
-        f"CREATE TEMP TABLE mrweb_keys ON COMMIT DROP AS SELECT {names(keys)} FROM {table} LIMIT 0"
+        f"CREATE TEMP TABLE {_KEYS} ON COMMIT DROP AS SELECT {names(keys)} FROM {table} LIMIT 0"
     )
     distinct = f"SELECT DISTINCT {', '.join(f'c{n}' for n in positions)} FROM ({rows.rows})"
     line = _line([values[n] for n in positions])
-    _copy(cursor, rows, "mrweb_keys", keys, f"SELECT {line} FROM ({distinct})")
-    cursor.execute("ANALYZE mrweb_keys")
+    _copy(cursor, rows, _KEYS, keys, f"SELECT {line} FROM ({distinct})")
+    cursor.execute(f"ANALYZE {_KEYS}")
     # Only equality can be hashed, so keys with nulls are matched apart, a pattern at a time.
     nulls = ", ".join(f"{name(key)} IS NULL" for key in keys)
-    for pattern in cursor.execute(f"SELECT DISTINCT {nulls} FROM mrweb_keys").fetchall():
+    for pattern in cursor.execute(f"SELECT DISTINCT {nulls} FROM {_KEYS}").fetchall():
         tests = (
             f"t.{key} IS NULL AND k.{key} IS NULL" if is_null else f"t.{key} = k.{key}"
             for key, is_null in zip(map(name, keys), pattern, strict=True)
         )
-        cursor.execute(f"DELETE FROM {table} t USING mrweb_keys k WHERE {' AND '.join(tests)}")
+        cursor.execute(f"DELETE FROM {table} t USING {_KEYS} k WHERE {' AND '.join(tests)}")
 
 
 def _copy(cursor: Any, rows: Load, table: str, columns: Sequence[str], lines: str) -> None:
@@ -159,7 +168,8 @@ def _line(fields: Sequence[str]) -> str:
 
 def _field(value: str, type_: str, as_array: bool) -> str:
     text = _text(value, type_, as_array)
-    if is_numeric(type_) or type_.startswith(("DATE", "TIME", "BOOLEAN")):
+    is_plain = is_numeric(type_) or type_.startswith(("DATE", "TIME", "BOOLEAN"))
+    if is_plain and not is_nested(type_):
         return text
     return f"""'"' || replace({text}, '"', '""') || '"'"""
 

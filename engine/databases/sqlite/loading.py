@@ -90,7 +90,10 @@ def _value(value: str, column: str, type_: str) -> str:
         )
         fits = f"TRY_CAST(CAST({stored} AS VARCHAR) AS {type_}) IS NOT DISTINCT FROM {value}"
         return f"CASE WHEN {fits} THEN {stored} ELSE error({complaint}) END"
-    if type_ in (*FLOATS, "BOOLEAN", "BLOB"):
+    if type_ in FLOATS:
+        complaint = literal(f"{column} holds NaN, which SQLite lacks. Make it null, or a varchar")
+        return f"CASE WHEN isnan({value}) THEN error({complaint}) ELSE {value} END"
+    if type_ in ("BOOLEAN", "BLOB"):
         return value
     if type_ == "TIMESTAMP WITH TIME ZONE":
         value = f"CAST({value} AS TIMESTAMP)"

@@ -8,7 +8,7 @@ import datetime
 import enum
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -111,7 +111,7 @@ class _SQLite(Snapshot):
             if kind & (_Kind.EMPTY - 1) and chosen.storage in ("TEXT", "BLOB") and not chosen.type
         ]
         types = {n: column.type for n, column in enumerate(columns) if column.type}
-        return Stream(names, self._batches(), types, notes)
+        return Stream(names, self._batches(names), types, notes)
 
     def _described(self, wanted: Wanted) -> list[tuple[Any, ...]]:
         """Each column's name and declared type, which a view has too."""
@@ -120,11 +120,17 @@ class _SQLite(Snapshot):
         self.rows(f"CREATE TEMP VIEW {view} AS {wanted.with_placeholders(lambda _: 'NULL')}")
         return self.rows(f"SELECT name, upper(type) FROM pragma_table_info('{view}')")
 
-    def _batches(self) -> Iterator[Any]:
+    def _batches(self, names: Sequence[str]) -> Iterator[Any]:
         import pyarrow as pa
 
         with _worded(self.database, OSError, pa.ArrowException):
             for number, batch in enumerate(self.cursor.fetch_record_batch()):
+                for column, values in zip(names, batch.columns, strict=True):
+                    try:
+                        values.validate(full=True)  # SQLite stores any bytes as text
+                    except pa.ArrowInvalid:
+                        message = f"{column} holds text that isn't UTF-8. Cast it to blob."
+                        raise InputError(message) from None
                 yield batch if number else batch.slice(1)
 
 

@@ -56,6 +56,11 @@ POSTGRES_TYPES = {
     "'a'::char(3)": ("VARCHAR", "a"),
     "'glad'::mood": ("VARCHAR", "glad"),
     "'10.0.0.0/8'::cidr": ("VARCHAR", "10.0.0.0/8"),
+    "'10.0.0.1'::inet": ("VARCHAR", "10.0.0.1"),
+    "'NaN'::numeric(3,1)": ("DECIMAL(3,1)", None),
+    "null::numeric": ("DECIMAL(38,6)", None),
+    "array[date '2026-01-31', null]": ("DATE[]", '["2026-01-31",null]'),
+    "'4713-01-01 BC'::timestamp": ("TIMESTAMP", "4713-01-01 (BC) 00:00:00"),
     "int4range(1, 3)": ("VARCHAR", "[1,3)"),
     "row(1, 'a b')": ("VARCHAR", '(1,"a b")'),
     r"'\x00ff'::bytea": ("BLOB", r"\x00\xFF"),
@@ -79,22 +84,37 @@ def test_postgresql_values_keep_their_types(run, shop):
     shop.execute("create type mood as enum ('glad')")
     values = ", ".join(f"{value} as v{n}" for n, value in enumerate(POSTGRES_TYPES))
     and_nulls = f"generate_series(1, 2) n left join (select {values}) v on n = 1"
-    result = run(copying(a={"query": f"select v.* from {and_nulls} order by n;"}))
+    result = run(copying(a={"query": f"select v.* from {and_nulls} order by n; -- the end"}))
     found = dict(zip(POSTGRES_TYPES, as_texts(result, "a").values(), strict=True))
     assert found == {value: (*expected, None) for value, expected in POSTGRES_TYPES.items()}
     assert result.report["warnings"] == [
         "input a: v8 needs more than a decimal's 38 digits, and is read as text. "
-        "Round it in the query, or declare it double in types."
+        "Round it in the query, or declare it double in types.",
+        "input a: v16 holds NaN, which is read as null. To keep it, cast it to float8.",
     ]
 
 
-def test_a_late_value_decides_a_numerics_scale_and_an_array_is_never_flattened(run, shop):
+def test_a_late_value_decides_a_numerics_scale_and_none_is_changed_to_fit(run, shop):
     late = "select case n when 400000 then 0.125 else 1 end x from generate_series(1, 400000) n"
-    flow = copying(a={"query": late}, b={"query": "select array[[1], [2]] as grid"})
+    flow = copying(
+        a={"query": late},
+        b={"query": "select array[[1], [2]] as grid"},
+        c={"query": "select timestamp '294276-12-31' as never"},
+        d={"query": "select 'infinity'::numeric as most"},
+    )
     flow["jobs"]["a_job"]["steps"].insert(0, {"aggregate": {"values": {"x": "sum(x)"}}})
     result = run(flow)
     assert as_texts(result, "a") == {"x": ("DECIMAL(38,3)", "399999.125")}
     assert "grid has several dimensions" in result.errors()["b_job"]
+    assert "never has a time after the year" in result.errors()["c_job"]
+    assert 'most is "inf", not a decimal' in result.errors()["d_job"]
+
+
+def test_sqlite_text_that_is_not_utf8_is_refused(run, lite):
+    lite.execute("create table t as select cast(x'61ff' as text) as word")
+    result = run(copying(a={"table": "t"}, b={"query": "select cast(word as blob) from t"}))
+    assert "word holds text that isn't UTF-8" in result.errors()["a_job"]
+    assert result.rows("b_rows") == [(b"a\xff",)]
 
 
 def test_sqlite_columns_get_the_type_that_holds_all_their_values(run, lite):
@@ -237,6 +257,12 @@ def test_wrong_credentials_are_refused_and_not_repeated(run, shop, monkeypatch, 
     with pytest.raises(WorkflowError, match="password authentication failed") as caught:
         run(copying(a={"table": "t"}))
     assert "wr0ng" not in str(caught.value) + repr(parse("shop", url))
+
+
+def test_a_password_may_be_among_the_options():
+    database = parse("shop", "postgresql://127.0.0.1:5432/shop?user=me@corp&password=p@ss")
+    assert database.url.startswith("postgresql://127.0.0.1:5432/shop?")
+    assert database.scrubbed("it is p@ss") == "it is ***"
 
 
 def test_a_trace_says_that_the_rows_are_gone(run, lite):

@@ -3,6 +3,7 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -107,6 +108,30 @@ def test_values_arrive_unchanged(run, either, format_):
     assert cursor.fetchall() == [(*common, *own)]
 
 
+def test_postgresql_gets_back_the_values_that_it_gave(run, shop):
+    shop.execute(f"alter database {shop.info.dbname} set IntervalStyle = sql_standard")
+    shop.execute("""
+        create table mrweb_keys as select 1 as k, array[true, null] as flags, md5('')::uuid as id,
+            array[date '2026-01-31', '2026-02-01'] as days, interval '-1 month +3 days' as span,
+            timestamptz '2026-01-31 10:00+02' as at, date '0044-03-15 BC' as ides, 1.25 as amount,
+            '-infinity'::timestamp as ever, 'NaN'::float8 as nan, '{"a": [1.10]}'::jsonb as doc""")
+    before = shop.execute("select t::text from mrweb_keys t").fetchall()
+    tables = ("mrweb_keys", "new")
+    steps = [
+        {"output": {"name": t, "to": {**DAILY, "table": t, "replace_by": "k"}}} for t in tables
+    ]
+    flow = {
+        "inputs": {"data": {**DAILY, "table": tables[0]}},
+        "jobs": {"job": {"from": "data", "steps": steps}},
+    }
+    assert run(flow).report["status"] == "succeeded"
+    for table in tables:
+        assert shop.execute(f"select t::text from {table} t").fetchall() == before
+    shop.execute("update mrweb_keys set amount = 0.125")
+    assert run(flow).report["status"] == "succeeded"
+    assert shop.execute("select amount from new").fetchall() == [(Decimal("0.125"),)]
+
+
 def test_a_failed_delivery_fails_the_run_changes_nothing_and_is_retried_alone(run, either):
     either.execute("create table daily (day text unique, n integer)")
     either.execute("insert into daily values ('old', 0)")
@@ -130,7 +155,10 @@ def test_nothing_is_rounded_or_deleted_elsewhere_on_the_quiet(run, shop, tmp_pat
     )
     shop.execute("create table notes (day text references daily on delete cascade)")
     assert "would also change those of notes" in outcome(run(delivering([("a", 1)], DAILY)))
+    assert "would cut" in outcome(run(delivering([("a", 1)], {**DAILY, "table": "é" * 32})))
     monkeypatch.setenv("MRWEB_CONNECTION_SHOP", f"sqlite:///{tmp_path}/new.db")
+    nan = {"derive": {"n": "'nan'::double"}}
+    assert "n holds NaN" in outcome(run(delivering([("a", 1)], DAILY, [nan])))
     long = {"derive": {"n": "1234567890123456789.01"}}
     assert "n has more digits than" in outcome(run(delivering([("a", 1)], DAILY, [long])))
 
@@ -302,6 +330,7 @@ def test_a_wrong_destination_is_refused_before_any_work(bucket, tmp_path):
         ({**DAILY, "replace_by": "days"}, [], "no column days here. Did you mean day"),
         ({"path": "x", "mode": "append"}, [], "this is for a table"),
         ({"path": f"{bucket.address}/marts2"}, [], "may write only under s3://lake/.*/marts/"),
+        ({"connection": "exports", "path": "gs://lake/x"}, [], "can't reach gs://"),
         ({"path": "s3://other/marts"}, [], "no connection leads to"),
         ({"path": str(tmp_path)}, [], "reached through a connection"),
         ({"connection": "exports", "path": "../x"}, [], "leads outside"),
@@ -312,4 +341,6 @@ def test_a_wrong_destination_is_refused_before_any_work(bucket, tmp_path):
             engine.run(delivering([("a", 1)], to, steps), tmp_path / "out", connections=known)
     with pytest.raises(WorkflowError, match="the run's own folder"):
         engine.run(delivering([("a", 1)], {"path": f"{tmp_path}/out/x"}), tmp_path / "out")
+    with pytest.raises(WorkflowError, match="--out is a folder of this machine"):
+        engine.run(delivering([("a", 1)], DAILY), Path(bucket.address))
     assert not (tmp_path / "out").exists()
