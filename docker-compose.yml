@@ -98,6 +98,26 @@ services:
     depends_on:
       scheduler: {condition: service_healthy}
 
+  # With --profile s3, a store for connections to try: its endpoint is http://s3:8333.
+  s3:
+    image: chrislusf/seaweedfs:4.18
+    profiles: [s3]
+    init: true
+    restart: unless-stopped
+    # With no secret it would let anyone in. Compose's own check would ask for one without the profile too.
+    entrypoint: [sh, -c, ': "$${AWS_SECRET_ACCESS_KEY:?Put S3_SECRET in .env}"; exec "$$@"', s3]
+    # Its other ports ask for no keys, and so stay on loopback.
+    command: [weed, server, -dir, /data, -ip, 127.0.0.1, -master.peers=none, -master.telemetry=false,
+      -volume.max=0, -master.volumeSizeLimitMB=1024, -s3, -s3.ip.bind, 0.0.0.0, -s3.port, "8333", -s3.port.iceberg=0]
+    environment:
+      AWS_ACCESS_KEY_ID: mrweb
+      AWS_SECRET_ACCESS_KEY: ${S3_SECRET:-}
+    ports:
+      - ${S3_PORT:-127.0.0.1:8333}:8333
+    volumes:
+      - s3:/data
+
 volumes:
   data:
   postgres:
+  s3:

@@ -40,9 +40,13 @@ def start_s3_server(request):
 
 
 @pytest.fixture(scope="session")
-def s3_server(start_s3_server):
+def weed():
     if not shutil.which("weed"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("SeaweedFS is not installed")
+
+
+@pytest.fixture(scope="session")
+def s3_server(weed, start_s3_server):
     return start_s3_server().ready()
 
 

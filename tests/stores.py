@@ -24,9 +24,10 @@ from tests.mrweb.servers import wait_for
 
 KEY, SECRET = "AKIATESTS", "s3cr3t/with+marks"
 BUCKET = "lake"
-_PORTS = [
+PORTS = [
     f"-{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
 ]
+SOCKETS = ["-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock"]
 _SLOW_DOWN = b"<Error><Code>SlowDown</Code><Message>Reduce your request rate.</Message></Error>"
 
 
@@ -39,14 +40,14 @@ class SeaweedFS:
         identities = [{"name": "tests", "credentials": credentials, "actions": ["Admin"]}]
         (self.folder / "s3.json").write_text(json.dumps({"identities": identities}))
         with contextlib.ExitStack() as stack:
-            held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in _PORTS]
-            ports = {flag: each.getsockname()[1] for flag, each in zip(_PORTS, held, strict=True)}
+            held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in PORTS]
+            ports = {flag: each.getsockname()[1] for flag, each in zip(PORTS, held, strict=True)}
         self.port, self._ports = ports["-s3.port"], ports.values()
         self.url = f"http://127.0.0.1:{self.port}"
         options = (
             "-dir=. -ip=127.0.0.1 -master.peers=none -master.telemetry=false -volume.max=50 "
             "-master.volumeSizeLimitMB=2000 -volume.minFreeSpace=0 -s3 -s3.config=s3.json "
-            "-s3.port.iceberg=0 -s3.localSocket=s3.sock -filer.localSocket=filer.sock"
+            f"-s3.port.iceberg=0 {' '.join(SOCKETS)}"
         )
         self._process = Tethered(
             ["weed", "server", *options.split(), *(f"{f}={port}" for f, port in ports.items())],
@@ -89,9 +90,13 @@ class SeaweedFS:
         self._process.kill()
         self._process.wait()
         shutil.rmtree(self.folder)
-        for port in self._ports:
-            for left in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
-                left.unlink()
+        remove_sockets(self._ports)
+
+
+def remove_sockets(ports):
+    for port in ports:
+        for left in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+            left.unlink()
 
 
 class Prefix(http.server.ThreadingHTTPServer):

@@ -3,11 +3,14 @@
 import re
 import shutil
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 from ruamel.yaml import YAML
 
+from engine.storage.errors import InputError
+from engine.storage.s3 import Store
+from tests import stores
 from tests.mrweb import postgres
 from tests.mrweb.servers import ROOT, Api, Server, clean_environment, free_port, wait_for
 
@@ -60,14 +63,16 @@ class Stack(ExitStack):
     def __init__(self, folder, described):
         super().__init__()
         self.folder, self.described = folder, described
-        self.ports = {str(port): free_port() for port in (8000, 6379, 8786)}
+        self.ports = {str(port): free_port() for port in (8000, 6379, 8786, 8333)}
         self.ports["5432"] = postgres.shared().port
         self.database = postgres.shared().new_database().rpartition("/")[2]
 
     def local(self, text):
         text = re.sub(r"^/data$", str(self.folder / "data"), str(text))
         text = text.replace(":5432/mrweb", f":5432/{self.database}")
-        text = re.sub(r"\b(8000|6379|8786|5432)\b", lambda port: str(self.ports[port[0]]), text)
+        text = re.sub(
+            r"\b(8000|6379|8786|8333|5432)\b", lambda port: str(self.ports[port[0]]), text
+        )
         return re.sub(r"(?<=[@/'])(postgres|redis|scheduler)\b|^0\.0\.0\.0$", "127.0.0.1", text)
 
     def command(self, words):
@@ -88,13 +93,21 @@ class Stack(ExitStack):
         """As compose does, once what the service depends on is healthy."""
         for other in self.described[name].get("depends_on", ()):
             wait_for(lambda other=other: self.healthy(other), what=other)
-        command = self.command(self.described[name]["command"])
+        entrypoint = [
+            word.replace("$$", "$") for word in self.described[name].get("entrypoint", ())
+        ]
+        command = self.command([*entrypoint, *self.described[name]["command"]])
         if name == "redis":
             command += ["--bind", "127.0.0.1"]
+        if name == "s3":
+            ports = {flag: free_port() for flag in stores.PORTS if flag != "-s3.port"}
+            command += [*stores.SOCKETS, *(f"{flag}={port}" for flag, port in ports.items())]
+            self.callback(stores.remove_sockets, ports.values())
         assert shutil.which(command[0])
         process = subprocess.Popen(command, env=self.environment(name), cwd=self.folder)
         self.callback(process.wait, 60)
-        self.callback(process.terminate)
+        self.callback(process.kill if name == "s3" else process.terminate)
+        return process
 
     def api(self):
         keeper = Server(self.folder / "data")
@@ -136,3 +149,26 @@ def test_the_cluster_profile_runs_tasks_on_dask(tmp_path):
             "from mrweb.runs.models import Task; print(*{t.worker for t in Task.objects.all()})"
         )
         assert "tcp://127.0.0.1" in stack.shell(workers)
+
+
+@pytest.mark.usefixtures("weed")
+def test_the_s3_profile_serves_only_those_who_have_its_secret(tmp_path, capfd):
+    assert "s3" not in services()
+    (tmp_path / "data").mkdir()
+    with Stack(tmp_path, services("--profile", "s3")) as stack:
+        assert stack.start("s3").wait(60) != 0
+    assert "Put S3_SECRET in .env" in capfd.readouterr().err
+    with Stack(tmp_path, services("--profile", "s3", S3_SECRET="third-secret")) as stack:
+        assert "127.0.0.1" in str(stack.described["s3"]["ports"])
+        stack.start("s3")
+        endpoint = f"http://127.0.0.1:{stack.ports['8333']}"
+
+        def make_bucket():
+            store = Store.at(endpoint, None, ("mrweb", "third-secret", None))
+            with suppress(InputError), store.client("lake") as client:
+                return client.create_bucket(Bucket="lake")
+
+        wait_for(make_bucket)
+        for keys in (None, ("mrweb", "another", None)):
+            with pytest.raises(InputError, match="keys"):
+                list(Store.at(endpoint, None, keys).objects("lake", ""))
