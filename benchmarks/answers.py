@@ -50,7 +50,7 @@ Answer = dict[str, Digest]
 
 
 def read(work: str, out: Path) -> Answer:
-    return {name: _digest(out / name, columns) for name, columns in OUTPUTS[work].items()}
+    return {name: digest(out / name, columns) for name, columns in OUTPUTS[work].items()}
 
 
 def differing(answer: Answer, expected: Answer) -> list[str]:
@@ -65,7 +65,7 @@ def _agree(ours: Digest, theirs: Digest) -> bool:
     )
 
 
-def _digest(folder: Path, columns: str) -> Digest:
+def digest(folder: Path, columns: str) -> Digest:
     parts = sorted(str(part) for part in folder.glob("part-*"))
     if not parts:
         return Digest(rows=0, exact=0, inexact=[])

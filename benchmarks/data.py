@@ -76,7 +76,9 @@ class Lines:
         with _connect() as connection:
             query = f"SELECT avg(strlen({self.line}) + 1) FROM range(4096) AS lines(i)"
             (width,) = one_row(connection, query)
-        count = max(100, round(self.size * scale / width))
+        return self.counted(folder, max(100, round(self.size * scale / width)))
+
+    def counted(self, folder: Path, count: int) -> Path:
         return _lines(folder, self.name, self.line, count, self.header)
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks import answers
-from benchmarks.commands import DUCKDB, HERE, PEERS, Call
+from benchmarks.commands import DUCKDB, HERE, PEERS, Call, Command
 from benchmarks.timings import Sample, Series, Timings
 from benchmarks.workloads import Workload
 
@@ -65,8 +65,12 @@ def _measure(peer: str, call: Call) -> Sample:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     watch = [f"--watch={folder}"] if call.workload.watch_disk else []
+    return measured([*watch, *PEERS[peer].command(call)], folder)
+
+
+def measured(command: Command, folder: Path) -> Sample:
     done = subprocess.run(
-        [sys.executable, "-P", HERE / "measure.py", *watch, *PEERS[peer].command(call)],
+        [sys.executable, "-P", HERE / "measure.py", *command],
         cwd=folder,
         capture_output=True,
         text=True,

@@ -33,7 +33,7 @@ class Program:
 PROGRAMS = {
     "redis": Program(("redis-server", "redis-cli"), ("redis-server",), "redis-server", "redis"),
     "postgres": Program(
-        ("initdb", "postgres", "pg_dump", "pg_restore", "pg_isready"),
+        ("initdb", "postgres", "pg_dump", "pg_restore", "pg_isready", "psql"),
         ("postgresql",),
         "postgresql",
         "postgresql",

@@ -100,6 +100,8 @@ class Load:
     table: str
     connection: Connection
     rows: str
+    #: The same rows as CSV without a header, where that is at hand.
+    csv: Iterator[bytes] | None
     columns: Schema
     appends: bool
     replace_by: Sequence[str]

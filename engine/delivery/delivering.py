@@ -116,6 +116,7 @@ class Courier:
                 to["table"],
                 connection,
                 parts.select(connection, output),
+                parts.plain_csv(output),
                 dict(output.columns),
                 appends,
                 to.get("replace_by", ()),

@@ -1,5 +1,6 @@
 """An output's part files as SQL, with the types that the engine wrote."""
 
+import functools
 import io
 import re
 from collections.abc import Iterator, Sequence
@@ -128,6 +129,22 @@ def unpacked(part: Path) -> BinaryIO:
     import pyarrow
 
     return io.BufferedReader(pyarrow.input_stream(part))
+
+
+def plain_csv(output: Parts) -> Iterator[bytes] | None:
+    """The parts' own bytes without their headers, if those are whole rows with commas."""
+    spelling = output.spelling
+    is_plain = (output.format, spelling.separator or ",", spelling.decimal) == ("csv", ",", ".")
+    if not is_plain or output.partition_by or any("\n" in column for column in output.stored):
+        return None
+
+    def blocks() -> Iterator[bytes]:
+        for part in output.parts:
+            with unpacked(part.path) as file:
+                file.readline()
+                yield from iter(functools.partial(file.read, 2**20), b"")
+
+    return blocks()
 
 
 def _lines(paths: list[str]) -> Any:

@@ -59,7 +59,8 @@ def transfer(column: str, field: Any) -> Transfer:
         modifier = int(field.metadata.get(b"POSTGRESQL:typmod", -1)) - 4
         precision, scale = modifier >> 16, modifier & 0xFFFF
         fixed = pa.decimal128(precision, scale) if scale <= precision <= _DIGITS else None
-        return _Numeric(f"{column}::numeric", field.name, fixed=fixed)
+        # The server writes the digits three times as fast as ADBC does.
+        return _Numeric(f"{column}::numeric::text", field.name, fixed=fixed)
     if kind == "interval":
         return Transfer(_INTERVAL.format(column), type="interval")
     if kind == "oid":
@@ -105,8 +106,8 @@ class _Numeric(Transfer):
     _has_nan: bool = False
 
     def convert(self, array: Any) -> Any:
-        texts = array.storage
-        if pc.any(is_nan := pc.equal(texts, "nan")).as_py():
+        texts = array
+        if pc.any(is_nan := pc.equal(texts, "NaN")).as_py():
             self._has_nan, texts = True, pc.if_else(is_nan, None, texts)
         if self.fixed:
             return texts.cast(self.fixed)

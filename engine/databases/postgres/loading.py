@@ -5,7 +5,7 @@ Old rows are deleted, not truncated: meanwhile readers see them still, and none 
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from engine.databases.base import Load
@@ -64,7 +64,7 @@ def load(database: Database, rows: Load) -> None:
         ]
         if not rows.appends:
             _delete(cursor, rows, table, theirs, values)
-        _copy(cursor, rows, table, theirs, f"SELECT {_line(values)} FROM ({rows.rows})")
+        _copy(cursor, rows, table, theirs, _as_it_is(rows) or _csv(rows, values, rows.rows))
         (transaction,) = cursor.execute("SELECT txid_current()").fetchone()
         rows.committing(f"{_identity(database)} {transaction}")
 
@@ -138,8 +138,7 @@ def _delete(cursor: Any, rows: Load, table: str, theirs: list[str], values: list
         f"CREATE TEMP TABLE {_KEYS} ON COMMIT DROP AS SELECT {names(keys)} FROM {table} LIMIT 0"
     )
     distinct = f"SELECT DISTINCT {', '.join(f'c{n}' for n in positions)} FROM ({rows.rows})"
-    line = _line([values[n] for n in positions])
-    _copy(cursor, rows, _KEYS, keys, f"SELECT {line} FROM ({distinct})")
+    _copy(cursor, rows, _KEYS, keys, _csv(rows, [values[n] for n in positions], distinct))
     cursor.execute(f"ANALYZE {_KEYS}")
     # Only equality can be hashed, so keys with nulls are matched apart, a pattern at a time.
     nulls = ", ".join(f"{name(key)} IS NULL" for key in keys)
@@ -151,19 +150,26 @@ def _delete(cursor: Any, rows: Load, table: str, theirs: list[str], values: list
         cursor.execute(f"DELETE FROM {table} t USING {_KEYS} k WHERE {' AND '.join(tests)}")
 
 
-def _copy(cursor: Any, rows: Load, table: str, columns: Sequence[str], lines: str) -> None:
-    with (
-        rows.connection.sql(lines).to_arrow_reader(_BATCH_ROWS) as batches,
-        cursor.copy(f"COPY {table} ({names(columns)}) FROM STDIN (FORMAT csv)") as copy,
-    ):
-        for batch in batches:
+def _copy(
+    cursor: Any, rows: Load, table: str, columns: Sequence[str], csv: Iterable[bytes | memoryview]
+) -> None:
+    with cursor.copy(f"COPY {table} ({names(columns)}) FROM STDIN (FORMAT csv)") as copy:
+        for block in csv:
             stop_if(rows.cancel)
-            copy.write(joined_bytes(batch[0]))
+            copy.write(block)
 
 
-def _line(fields: Sequence[str]) -> str:
+def _as_it_is(rows: Load) -> Iterator[bytes] | None:
+    r"""COPY spells bytes and lists in its own way, and takes a line of only \. for the end."""
+    has_own_spelling = any(type_ == "BLOB" or is_nested(type_) for type_ in rows.columns.values())
+    return None if has_own_spelling or len(rows.columns) == 1 else rows.csv
+
+
+def _csv(rows: Load, fields: Sequence[str], query: str) -> Iterator[memoryview]:
     """`concat` passes over nulls, which leaves the empty field that stands for one."""
-    return "concat({}, chr(10))".format(", ',', ".join(fields))
+    lines = "SELECT concat({}, chr(10)) FROM ({})".format(", ',', ".join(fields), query)
+    with rows.connection.sql(lines).to_arrow_reader(_BATCH_ROWS) as batches:
+        yield from (joined_bytes(batch[0]) for batch in batches)
 
 
 def _field(value: str, type_: str, as_array: bool) -> str:

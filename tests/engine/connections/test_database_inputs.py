@@ -107,7 +107,7 @@ def test_a_late_value_decides_a_numerics_scale_and_none_is_changed_to_fit(run, s
     assert as_texts(result, "a") == {"x": ("DECIMAL(38,3)", "399999.125")}
     assert "grid has several dimensions" in result.errors()["b_job"]
     assert "never has a time after the year" in result.errors()["c_job"]
-    assert 'most is "inf", not a decimal' in result.errors()["d_job"]
+    assert 'most is "Infinity", not a decimal' in result.errors()["d_job"]
 
 
 def test_sqlite_text_that_is_not_utf8_is_refused(run, lite):

@@ -108,6 +108,24 @@ def test_values_arrive_unchanged(run, either, format_):
     assert cursor.fetchall() == [(*common, *own)]
 
 
+@pytest.mark.parametrize("columns", [["day"], ["day", "n"]])
+def test_csv_parts_load_as_the_same_rows_as_any_other_format(run, shop, columns):
+    texts = ["\\.", "", None, " a ", 'a,"b"\n\\.\n', "\r", "\\N", "#", "é\\"]
+    run.write({f"{n}.jsonl": json.dumps({"day": text, "n": n}) for n, text in enumerate(texts)})
+    spellings = [{}, {"compression": "gzip"}, {"decimal": ","}, {"format": "parquet"}]
+    steps = [
+        {"output": {"name": f"t{n}", "to": {**DAILY, "table": f"t{n}"}, "select": columns, **each}}
+        for n, each in enumerate(spellings)
+    ]
+    data = {"path": "*.jsonl", "nulls": [], "columns": {"day": "varchar", "n": "double"}}
+    flow = {"inputs": {"data": data}, "jobs": {"job": {"from": "data", "steps": steps}}}
+    result = run(flow, split_size=60)
+    assert len(result.outputs()["t0"]["parts"]) > 1
+    for n in range(len(spellings)):
+        expected = [(text, number)[: len(columns)] for number, text in enumerate(texts)]
+        assert shop.execute(f"table t{n}").fetchall() == expected
+
+
 def test_postgresql_gets_back_the_values_that_it_gave(run, shop):
     shop.execute(f"alter database {shop.info.dbname} set IntervalStyle = sql_standard")
     shop.execute("""
