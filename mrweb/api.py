@@ -60,7 +60,7 @@ api = Api(
     auth=[TokenAuth(), SessionAuth()],
 )
 
-for _app in ("datasets", "workflows", "runs", "alerts"):
+for _app in ("connections", "datasets", "workflows", "runs", "alerts"):
     _module = import_module(f"mrweb.{_app}.api")
     for _prefix, _router in {_app: _module.router, **getattr(_module, "routers", {})}.items():
         api.add_router(f"/{_prefix}", _router)

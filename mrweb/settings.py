@@ -29,6 +29,7 @@ KEEP_RUNS_DAYS = _env.MRWEB_KEEP_RUNS_DAYS
 INSTALLED_APPS = [
     "whitenoise.runserver_nostatic",
     "mrweb.accounts",
+    "mrweb.connections",
     "mrweb.datasets",
     "mrweb.workflows",
     "mrweb.runs",

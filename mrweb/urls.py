@@ -12,6 +12,7 @@ urlpatterns = [
     path("", RedirectView.as_view(pattern_name="workflows:list"), name="home"),
     path("health", health, name="health"),
     path("accounts/", include("mrweb.accounts.urls")),
+    path("datasets/connections/", include("mrweb.connections.urls")),
     path("datasets/", include("mrweb.datasets.urls")),
     path("workflows/", include("mrweb.workflows.urls")),
     path("runs/", include("mrweb.runs.urls")),

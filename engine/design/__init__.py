@@ -5,6 +5,7 @@ import pkgutil
 from multiprocessing.connection import Connection
 
 from engine.code.hosts import start_fork_server
+from engine.design.browsing import contents, probe
 from engine.design.catalog import catalog
 from engine.design.describe import describe
 from engine.design.first_rows import FIRST_COLUMNS, first_rows
@@ -13,8 +14,8 @@ from engine.design.renames import rename_column, rename_counter, rename_paramete
 from engine.workflow.selection import leading_to
 
 __all__ = [
-    "FIRST_COLUMNS", "answer", "catalog", "describe", "first_rows", "leading_to", "preview",
-    "rename_column", "rename_counter", "rename_parameter", "trial",
+    "FIRST_COLUMNS", "answer", "catalog", "contents", "describe", "first_rows", "leading_to",
+    "preview", "probe", "rename_column", "rename_counter", "rename_parameter", "trial",
 ]  # fmt: skip
 
 

@@ -10,6 +10,7 @@ from engine.code.policy import CodePolicy
 from engine.coordinator.reuse.jobs import JobReuse, unrepeatable
 from engine.coordinator.reuse.memory import Memory, Reuse, cache_in
 from engine.databases.extracts import COLUMNS, Extracts
+from engine.delivery import planning
 from engine.design.phrases import readings
 from engine.errors import WorkflowError
 from engine.inputs import Location
@@ -20,6 +21,7 @@ from engine.planner.passes import plan
 from engine.planner.plan import Passes, Reason
 from engine.report import PlanSummary
 from engine.sql.types import Schema
+from engine.storage.connections import ONLY_FILES, Connections
 from engine.workflow.check import Request, check, examine
 from engine.workflow.model import Checked, CheckedJob
 
@@ -30,12 +32,13 @@ def examine_draft(
     params: Mapping[str, object] | None,
     combine: bool = True,
     policy: CodePolicy | None = None,
+    connections: Connections = ONLY_FILES,
     extracts: Extracts = COLUMNS,
 ) -> Checked:
-    """A draft has no connections but those that its `inputs` bring."""
     try:
         request = Request.of(document, inputs, params)
-        return examine(replace(request, policy=policy, access=Access(extracts=extracts)), combine)
+        access = Access(connections, extracts)
+        return examine(replace(request, policy=policy, access=access), combine)
     except WorkflowError as error:
         return Checked(problems=error.problems)
 
@@ -45,11 +48,13 @@ def describe(
     inputs: Mapping[str, Location],
     params: Mapping[str, object] | None = None,
     policy: CodePolicy | None = None,
+    connections: Connections = ONLY_FILES,
 ) -> dict[str, Any]:
-    checked = examine_draft(document, inputs, params, policy=policy)
+    checked = examine_draft(document, inputs, params, policy=policy, connections=connections)
+    problems = [*checked.problems, *planning.planned(checked, connections, Path())[1]]
     return {
-        "problems": [problem.as_json() for problem in checked.problems],
-        "is_invalid": any(not problem.provisional for problem in checked.problems),
+        "problems": [problem.as_json() for problem in problems],
+        "is_invalid": any(not problem.provisional for problem in problems),
         "warnings": checked.warnings,
         "inputs": {name: listed(source.columns) for name, source in checked.inputs.items()},
         "jobs": {str(job.id): _job(job) for job in checked.every_job().values()},

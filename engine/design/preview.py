@@ -25,6 +25,7 @@ from engine.sql.expressions import Expression
 from engine.sql.text import name
 from engine.sql.types import Schema
 from engine.steps.base import types_of
+from engine.storage.connections import ONLY_FILES, Connections
 from engine.task.code import CodeRunner
 from engine.task.outputs import Unwritable, spread_out
 from engine.workflow import edit
@@ -75,6 +76,7 @@ def preview(
     *,
     params: Mapping[str, object] | None = None,
     policy: CodePolicy | None = None,
+    connections: Connections = ONLY_FILES,
     memory: int | None = None,
     inner: int | None = None,
 ) -> dict[str, Any]:
@@ -84,7 +86,8 @@ def preview(
     Users' code runs only if there is a `policy` for it.
     """
     # Checking the other jobs would take most of the time.
-    checked = examine_draft(leading_to(job, document), inputs, params, False, policy, SAMPLES)
+    draft = leading_to(job, document)
+    checked = examine_draft(draft, inputs, params, False, policy, connections, SAMPLES)
     answer: dict[str, Any] = {"in": None, "out": None, "notes": [], "error": None}
     answer["needs_code"] = False
     with _sampling(checked, policy, memory, answer) as sampler:
@@ -157,12 +160,13 @@ def trial(
     *,
     policy: CodePolicy,
     params: Mapping[str, object] | None = None,
+    connections: Connections = ONLY_FILES,
     memory: int | None = None,
 ) -> dict[str, Any]:
     draft = copy.deepcopy(dict(document))
     answer: dict[str, Any] = {"columns": {}, "error": None}
     declared = edit.take_columns(draft, job, step)
-    checked = examine_draft(draft, inputs, params, False, policy, SAMPLES)
+    checked = examine_draft(draft, inputs, params, False, policy, connections, SAMPLES)
     with _sampling(checked, policy, memory, answer) as sampler:
         found = sampler.job(_job_id(job))
         step = found.position(step)

@@ -14,6 +14,7 @@ from engine.inputs import Location
 from engine.sql import syntax
 from engine.sql.text import name as quoted
 from engine.steps.registry import KINDS, is_code
+from engine.storage.connections import ONLY_FILES, Connections
 from engine.workflow import edit
 
 Document = dict[str, Any]
@@ -58,12 +59,13 @@ def rename_column(
     start: int,
     old: str,
     new: str,
+    connections: Connections = ONLY_FILES,
 ) -> Document:
     """The column reaches the job's step `start`, counted from 0, under its new name.
 
     `before` has the same steps, with the old name throughout. It tells how far the column goes.
     """
-    described = describe(before, inputs)
+    described = describe(before, inputs, connections=connections)
     renaming = _Renaming(copy.deepcopy(document), described, job, start, {old.lower(): new})
     for id_ in renaming.jobs:
         renaming.follow(id_)

@@ -52,10 +52,12 @@ class Tethered(subprocess.Popen[bytes]):
 class Supervised:
     """A process for tasks or previews. It calls `entry`, a "module:function", with `channel`.
 
-    With a `folder`, it works there.
+    With a `folder`, it works there. Of the environment, it gets little but `variables`.
     """
 
-    def __init__(self, entry: str = "engine.task.main:main", folder: str | None = None) -> None:
+    def __init__(
+        self, entry: str = "engine.task.main:main", folder: str | None = None, **variables: str
+    ) -> None:
         ours, theirs = socket.socketpair()
         root = str(Path(__file__).parents[2])
         with theirs:
@@ -65,7 +67,7 @@ class Supervised:
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 cwd=folder,
-                env=environment() | ({"TMPDIR": folder} if folder else {}),
+                env=environment() | variables | ({"TMPDIR": folder} if folder else {}),
             )
         self.channel = Connection(ours.detach())
         self.pid = self._process.pid

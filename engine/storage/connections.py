@@ -217,3 +217,6 @@ class Connections:
         if not self.has_credentials:
             raise InputError("S3 is reached only through a connection here.")
         return Bucket("", True, Store.of_this_machine())
+
+
+ONLY_FILES = Connections(has_files=True)

@@ -2,6 +2,7 @@
 
 export interface LiveRun {
   id: number;
+  workflow: number | null;
   status: string;
   cancelling: boolean;
   sandbox: boolean | null;
@@ -19,6 +20,8 @@ export interface LiveRun {
   bytes_unmerged: number;
   jobs: LiveJob[];
   outputs: OutputOut[];
+  deliveries: DeliveryOut[];
+  may_redeliver: boolean;
   tasks: Attempt[];
   max_tasks: number;
   log: Printed[];
@@ -122,6 +125,21 @@ export interface OutputOut {
 export interface Column {
   name: string;
   type: string;
+}
+export interface DeliveryOut {
+  output: string;
+  /**
+   * The output's `to`, with its parameters filled in
+   */
+  to: {
+    [k: string]: unknown;
+  };
+  /**
+   * The same, in words
+   */
+  where: string;
+  status: string;
+  error: string | null;
 }
 export interface Attempt {
   id: number;

@@ -39,6 +39,11 @@ def user_of(request: HttpRequest) -> User:
     return request.user
 
 
+def require_admin(request: HttpRequest) -> None:
+    if not user_of(request).is_superuser:
+        raise PermissionDenied("Only an admin may do this. Ask one.")
+
+
 def default_role(request: HttpRequest) -> Role:
     """Reading takes a viewer and anything else an editor, so a new URL starts out closed."""
     return Role.VIEWER if request.method in ("GET", "HEAD", "OPTIONS") else Role.EDITOR

@@ -1,35 +1,21 @@
 from typing import Any
 
 from django.contrib import admin
-from django.forms import ModelForm
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
 
 from mrweb.alerts import sending, views
 from mrweb.alerts.models import Channel
-
-_SAVED = "mrweb.saved_channel"
+from mrweb.vault.tested import TestedAdmin
 
 
 @admin.register(Channel)
-class ChannelAdmin(admin.ModelAdmin[Channel]):
+class ChannelAdmin(TestedAdmin[Channel]):
     list_display = ["name", "service", "state"]
     list_filter = ["service"]
-    search_fields = ["name"]
 
-    @admin.display(description="URL")
-    def state(self, channel: Channel) -> str:
-        return "Set" if channel.url else "Lost, as the secret key has changed. Enter it again."
+    def test_and_tell(self, request: HttpRequest, saved: Channel) -> None:
+        views.test_and_tell(request, saved)
 
-    def save_model(
-        self, request: HttpRequest, obj: Channel, form: ModelForm[Channel], change: bool
-    ) -> None:
-        obj.save()
+    def save_model(self, request: HttpRequest, obj: Channel, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
         sending.send_again(obj.alerts.all())
-        request.META[_SAVED] = obj
-
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        """Tests after Django's transaction, which on SQLite would hold up the whole server."""
-        response = super().changeform_view(request, *args, **kwargs)
-        if "_test" in request.POST and _SAVED in request.META:
-            views.test_and_tell(request, request.META[_SAVED])
-        return response

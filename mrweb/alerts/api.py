@@ -10,9 +10,9 @@ from ninja import Field, Path, Router, Schema, Status
 from ninja.errors import HttpError
 from ninja.pagination import paginate
 
+from mrweb.accounts.gate import require_admin
 from mrweb.alerts import sending
 from mrweb.alerts.models import MAX_MINUTES, Alert, Channel, Rule
-from mrweb.alerts.views import require_admin
 from mrweb.runs.schemas import Id, Text
 from mrweb.workflows.models import Workflow
 

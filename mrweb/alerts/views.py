@@ -1,6 +1,5 @@
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db import transaction
 from django.db.models import Prefetch
@@ -30,11 +29,6 @@ class RuleForm(forms.ModelForm[Rule]):
             "late_minutes": forms.NumberInput({"max": MAX_MINUTES, "placeholder": "Never"}),
             "overlong_minutes": forms.NumberInput({"max": MAX_MINUTES, "placeholder": "Never"}),
         }
-
-
-def require_admin(request: HttpRequest) -> None:
-    if not gate.user_of(request).is_superuser:
-        raise PermissionDenied("Only an admin may set up or test a channel.")
 
 
 @require_safe
@@ -73,7 +67,7 @@ def retry(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def test(request: HttpRequest, pk: int) -> HttpResponse:
-    require_admin(request)
+    gate.require_admin(request)
     test_and_tell(request, get_object_or_404(Channel, pk=pk))
     return redirect("alerts:list")
 

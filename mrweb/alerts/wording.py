@@ -9,6 +9,7 @@ import re
 import unicodedata
 from datetime import UTC, datetime, timedelta
 
+from engine import Delivery
 from mrweb.runs.models import JobReport, Run
 
 NAME_LENGTH = 80
@@ -19,7 +20,6 @@ CODES = {
     "time_limit": "a task went over its time limit",
     "process_died": "its process died",
     "no_path": "an input has no files",
-    "delivery": "its output could not be delivered",
 }
 # These mean something only at a word's edge (_stress_), or only inside one (example.org).
 _MARKUP = re.compile(r"(?<![^\W_])_|_(?![^\W_])|\.(?=[^\d\s])|(?<!\d)\.")
@@ -49,11 +49,19 @@ def which(run: Run) -> str:
 
 def causes(run: Run) -> list[str]:
     """Why a run failed."""
-    if lines := [_job_cause(job) for job in run.jobs.filter(status="failed")]:
+    lines = [_job_cause(job) for job in run.jobs.filter(status="failed")]
+    lines += (_delivery_cause(each) for each in run.delivery_reports if each["status"] == "failed")
+    if lines:
         return _few(lines)
     if paths := json.loads(run.refused_at):
         return _few(list(dict.fromkeys(f"It could not start: {_fault(path)}." for path in paths)))
     return ["Its worker was stopped, was killed or broke down."]
+
+
+def _delivery_cause(delivery: Delivery) -> str:
+    name = delivery["to"].get("connection")
+    to = f" to {plain(name)}" if name else ""
+    return f"The output {plain(delivery['output'])} is ready, but could not be delivered{to}."
 
 
 def _fault(path: list[str | int]) -> str:

@@ -14,11 +14,12 @@ from mrweb.workflows.models import workflows_using
 @admin.register(Dataset)
 class DatasetAdmin(admin.ModelAdmin[Dataset]):
     form = AboutForm
-    list_display = ["name", "path", "file_count", "size", "created_by", "created_at"]
+    list_display = ["name", "where", "file_count", "size", "created_by", "created_at"]
     list_filter = [("path", admin.EmptyFieldListFilter), "created_by", "created_at"]
-    list_select_related = ["created_by"]
+    list_select_related = ["created_by", "connection", "workflow"]
     search_fields = ["name", "description", "path"]
-    readonly_fields = ["path", "file_count", "size", "created_by", "created_at"]
+    readonly_fields = ["path", "connection", "table", "workflow", "output"]
+    readonly_fields += ["file_count", "size", "created_by", "created_at"]
     fields = ["name", "description", "options_json", *readonly_fields]
 
     @admin.display(ordering="bytes")

@@ -12,8 +12,9 @@ from ninja import Field, File, Form, Router, Schema, Status, UploadedFile
 from ninja.errors import HttpError
 from ninja.pagination import paginate
 
-from engine import StoredFile
+from engine import InputError, StoredFile, is_s3
 from mrweb.accounts import gate
+from mrweb.connections.models import Connection, known
 from mrweb.datasets import previews, store, uploads, usage
 from mrweb.datasets.models import Dataset, validate_options
 
@@ -26,7 +27,11 @@ class DatasetOut(Schema):
     id: int
     name: str
     description: str
-    path: str = Field(description="Where the files are on the server; empty for an upload.")
+    path: str = Field(description="Where the files are; empty for an upload.")
+    connection: str | None = Field(None, alias="connection.name")
+    table: str
+    workflow: int | None = Field(alias="workflow_id", description="Whose latest `output` it is.")
+    output: str
     options: dict[str, Any] = Field(description="The reading options that override detection.")
     file_count: int
     bytes: int
@@ -41,7 +46,11 @@ class DatasetOut(Schema):
 class DatasetIn(Schema):
     name: str = Field("", description="By default the first file's.")
     description: str = ""
-    path: str = Field("", description="In place of files: a path or glob in an allowed folder.")
+    path: str = Field(
+        "", description="In place of files: a path or glob in an allowed folder, or in S3."
+    )
+    connection: str = Field("", description="The name of the one that has the path or the table.")
+    table: str = ""
     options: str = Field("{}", description="Reading options, as JSON.")
     names: list[str] = Field([], description=NAMES)
 
@@ -66,20 +75,21 @@ class FileOut(Schema):
 @router.get("", response=list[DatasetOut])
 @paginate
 def list_datasets(request: HttpRequest, name: str | None = None) -> QuerySet[Dataset]:
-    return Dataset.objects.all() if name is None else Dataset.objects.filter(name=name)
+    datasets = Dataset.objects.select_related("connection").defer("connection__url")
+    return datasets if name is None else datasets.filter(name=name)
 
 
 @router.post("", response={201: DatasetOut})
 def create_dataset(
     request: HttpRequest, body: Form[DatasetIn], files: File[list[UploadedFile] | None] = None
 ) -> Status[Dataset]:
-    """Upload files, or name files that are already on the server."""
-    if bool(files) == bool(body.path):
-        raise ValidationError("Send either files or a path.")
+    """Upload files, or name files or a table that are somewhere already."""
+    if sum(map(bool, (files, body.path, body.table))) != 1:
+        raise ValidationError("Send either files or a path, or a connection with a table.")
     validate_options(body.options)
     options, user = json.loads(body.options), gate.user_of(request)
     first = PurePosixPath(files[0].name or "" if files else body.path.partition("*")[0])
-    name = body.name or store.free_name(first.name.partition(".")[0])
+    name = body.name or store.free_name(body.table or first.name.partition(".")[0])
     if files:
         named = uploads.by_name(files, body.names)
         dataset = store.create_from_files(
@@ -87,9 +97,28 @@ def create_dataset(
         )
     else:
         dataset = Dataset(name=name, description=body.description, path=body.path, created_by=user)
-        dataset.options = options
-        store.create_at_path(dataset)
+        dataset.options, dataset.table, dataset.connection = options, body.table, _connection(body)
+        if dataset.table and (fault := previews.preview(dataset, options).error):
+            raise ValidationError(fault)
+        store.create_in_place(dataset)
     return Status(201, dataset)
+
+
+def _connection(body: DatasetIn) -> Connection | None:
+    if not (body.connection or body.table or is_s3(body.path)):
+        return None
+    if body.table and not body.connection:
+        raise ValidationError("A table needs a connection. Name one.")
+    try:
+        found = (
+            known().database(body.connection)
+            if body.table
+            else known().holding(body.path, body.connection)
+        )
+    except InputError as error:
+        raise ValidationError(f"{body.table or body.path}: {error}") from None
+    assert found
+    return Connection.objects.get(name__iexact=found.name)
 
 
 @router.get("/{int:id}", response=DatasetOut)
@@ -104,7 +133,8 @@ def change_dataset(request: HttpRequest, id: int, body: DatasetChange) -> Datase
     dataset = get_object_or_404(Dataset, pk=id)
     old_name = dataset.name
     if body.path and not dataset.path:
-        raise ValidationError("This dataset was uploaded, so it has no path to change.")
+        what = "was uploaded" if dataset.is_upload else f"is {dataset.where}"
+        raise ValidationError(f"This dataset {what}, so it has no path to change.")
     if body.name is not None:
         usage.check_renaming(dataset, body.name)
     for key, value in body.model_dump(exclude_none=True).items():

@@ -62,9 +62,12 @@ class OptionsForm(forms.Form):
     )
     all_text = forms.BooleanField(label="Read every column as text")
 
-    def __init__(self, saved: dict[str, Any], data: QueryDict | None = None) -> None:
+    def __init__(self, dataset: Dataset, data: QueryDict | None = None) -> None:
+        saved = dataset.options
         initial = {key: _spelled(key, value) for key, value in saved.items()}
         super().__init__(data, initial=initial | {"all_text": saved.get("types") == "varchar"})
+        if dataset.table:
+            self.fields = {"all_text": self.fields["all_text"]}
         for key, field in self.fields.items():
             field.required = False
             if key in InputSpec.model_fields:
@@ -144,7 +147,7 @@ class AboutForm(forms.ModelForm[Dataset]):
     def clean_path(self) -> str:
         path: str = self.cleaned_data["path"]
         if path != self.instance.path:
-            store.files_at_path(Dataset(path=path))
+            store.files_at_path(Dataset(path=path, connection=self.instance.connection))
         return path
 
     def clean_name(self) -> str:

@@ -1,5 +1,6 @@
 import json
 import uuid
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +11,24 @@ from django.core.validators import MaxLengthValidator, RegexValidator
 from django.db import models
 from django.db.models.functions import Lower
 from django.urls import reverse
+from ninja.errors import HttpError
 
 from engine import (
     PLACE_KEYS,
+    InputError,
     InputSpec,
     Location,
+    OutputError,
     Source,
     StoredFile,
+    connections,
+    is_s3,
     list_files,
     nearest,
     open_input,
 )
+from mrweb.connections.models import Connection, known
+from mrweb.workflows.models import Workflow
 
 OPTIONS = [key for key in InputSpec.model_fields if key not in PLACE_KEYS]
 
@@ -54,7 +62,11 @@ def validate_options(text: str) -> None:
 
 
 class Dataset(models.Model):
-    """Files with their reading options: uploaded, or at `path` under an allowed folder."""
+    """Rows with their reading options.
+
+    They are uploaded, at a `path` under an allowed folder, at a `path` or in a `table` of a
+    `connection`, or the `output` of a `workflow`'s latest success.
+    """
 
     name = models.CharField(max_length=100, validators=[validate_name])
     description = models.TextField(blank=True, validators=[validate_text, MaxLengthValidator(2000)])
@@ -64,6 +76,12 @@ class Dataset(models.Model):
         validators=[validate_text],
         help_text="A file, folder or glob on the server. Empty for an upload.",
     )
+    connection = models.ForeignKey(
+        Connection, models.PROTECT, null=True, blank=True, related_name="datasets"
+    )
+    table = models.CharField(max_length=300, blank=True, validators=[validate_text])
+    workflow = models.ForeignKey(Workflow, models.SET_NULL, null=True, blank=True, related_name="+")
+    output = models.TextField(blank=True)
     # Text, because the order of `columns` matters and PostgreSQL's jsonb would lose it.
     options_json = models.TextField("reading options", default="{}", validators=[validate_options])
     key = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
@@ -104,13 +122,53 @@ class Dataset(models.Model):
         """Where an upload's files are."""
         return Path(settings.DATA_DIR, "datasets", self.key.hex)
 
+    @property
+    def is_upload(self) -> bool:
+        return not (self.path or self.table or self.output)
+
+    @property
+    def where(self) -> str:
+        if self.output:
+            return f"the latest {self.output} of {self.workflow or 'a deleted workflow'}"
+        place = self.table or self.path
+        return f"{self.connection}: {place}" if self.connection and not is_s3(place) else place
+
+    @property
+    def place(self) -> dict[str, str]:
+        """What an input would say to read it from its connection."""
+        if not self.connection:
+            return {}
+        key = "table" if self.table else "path"
+        return {"connection": self.connection.name, key: self.table or self.path}
+
     def location(self) -> Location:
-        """Raises ValidationError if the admin no longer allows the dataset's folder."""
-        if not self.path:
-            return Location(str(self.folder), within=self.folder, tag=self.key.hex)
-        return Location(self.path, within=_allowed_folder(self.path), tag=self.key.hex)
+        """Raises ValidationError if it can't be reached, as when its folder has been closed."""
+        try:
+            return replace(self._location(), tag=self.key.hex)
+        except (InputError, OutputError, HttpError) as error:
+            raise ValidationError(f"{self.where}: {error}") from None
+
+    def _location(self) -> Location:
+        if self.connection and self.table:
+            return Location("", remote=known().database(self.connection.name))
+        if self.connection:
+            remote = known().holding(self.path, self.connection.name)
+            if isinstance(remote, connections.Folder):
+                return Location(remote.address(self.path), within=remote.root)
+            assert remote
+            return Location(remote.address(self.path), remote=remote)
+        if self.path:
+            return Location(self.path, within=_allowed_folder(self.path))
+        if self.output and not self.workflow:
+            raise InputError("it can't be read any more. Choose another dataset.")
+        folder = self.folder
+        if self.workflow:
+            folder = self.workflow.runs.latest_output(self.output).parquet_folder()
+        return Location(str(folder), within=folder)
 
     def files(self) -> tuple[StoredFile, ...]:
+        if self.table:
+            raise ValidationError(f"{self} is a table, and has no files.")
         return list_files(self.location())
 
     def source(self) -> Source:

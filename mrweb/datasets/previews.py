@@ -44,6 +44,7 @@ class Preview(Schema):
 def preview(dataset: Dataset, options: dict[str, Any]) -> Preview:
     try:
         location = dataset.location()
+        options = options | dataset.place if dataset.table else options
         answer = children.for_previews.ask("engine.design:first_rows", options, location)
     except ValidationError as error:
         answer = {"error": error.messages[0]}

@@ -5,10 +5,12 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from engine import Location, Problem, WorkflowError, edit, nearest
+from engine import Location, Problem, WorkflowError, edit, is_s3, nearest
 from mrweb.datasets.models import Dataset
 
 Document = dict[str, Any]
+#: Where the command line finds an input that is a dataset here.
+_ELSEWHERE = ("path", "connection", "table", "query")
 
 
 def resolve(document: Mapping[str, Any]) -> tuple[Document, dict[str, Location]]:
@@ -22,13 +24,21 @@ def resolve(document: Mapping[str, Any]) -> tuple[Document, dict[str, Location]]
 def resolve_draft(
     document: Mapping[str, Any],
 ) -> tuple[Document, dict[str, Location], list[Problem]]:
-    """As `resolve`, but returns the problems. An input with one has no location and no `path`."""
+    """As `resolve`, but returns the problems. An input with one has no location and no `path`.
+
+    One that names a connection or an address in S3, and no dataset, is left to the engine.
+    """
     if not (inputs := edit.inputs(document)):
         return dict(document), {}, []
     resolved: Document = {}
     locations, problems = {}, []
     for name, spec in inputs.items():
-        resolved[name] = {key: value for key, value in spec.items() if key != "path"}
+        written = document["inputs"][name]
+        is_remote = spec.get("connection") or is_s3(spec.get("path", written))
+        if is_remote and "dataset" not in spec:
+            resolved[name] = written
+            continue
+        resolved[name] = {key: value for key, value in spec.items() if key not in _ELSEWHERE}
         if "rows" in spec and "dataset" not in spec:
             continue
         try:
@@ -39,6 +49,7 @@ def resolve_draft(
             problems.append(Problem(("inputs", name, key), error.messages[0]))
         else:
             resolved[name] |= {k: v for k, v in dataset.options.items() if k not in spec}
+            resolved[name] |= dataset.place
     return {**document, "inputs": resolved}, locations, problems
 
 

@@ -1,17 +1,13 @@
 """Making, changing and deleting datasets, with their files."""
 
 import itertools
-import os
 import re
 import shutil
-import tempfile
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 from django.db.models.signals import post_delete
@@ -21,9 +17,7 @@ from engine import InputError, StoredFile, durable
 from mrweb import cache
 from mrweb.accounts.models import User
 from mrweb.datasets.models import Dataset
-
-LONGEST_PART = 255  # bytes, on every usual file system
-LONGEST_NAME = 1000
+from mrweb.datasets.staging import check_no_file_is_a_folder, staged
 
 
 def create_from_files(
@@ -38,7 +32,7 @@ def create_from_files(
     dataset = Dataset(name=name, description=description, created_by=user)
     dataset.options = dict(options or {})
     validate(dataset)
-    with _staged(files) as staging, transaction.atomic():
+    with staged(files) as staging, transaction.atomic():
         save(dataset)
         durable.make_folder(dataset.folder.parent)
         staging.rename(dataset.folder)
@@ -47,9 +41,10 @@ def create_from_files(
     return dataset
 
 
-def create_at_path(dataset: Dataset) -> Dataset:
+def create_in_place(dataset: Dataset) -> Dataset:
+    """For one whose rows are somewhere already."""
     validate(dataset)
-    files = files_at_path(dataset)
+    files = () if dataset.table else files_at_path(dataset)
     save(dataset)
     _count(dataset, [file.size for file in files])
     return dataset
@@ -60,7 +55,7 @@ def files_at_path(dataset: Dataset) -> tuple[StoredFile, ...]:
     try:
         return dataset.files()
     except InputError as error:
-        raise ValidationError(f"{dataset.path}: {error}") from None
+        raise ValidationError(f"{dataset.where}: {error}") from None
 
 
 def validate(dataset: Dataset) -> None:
@@ -95,9 +90,9 @@ def current_files(dataset: Dataset) -> tuple[StoredFile, ...]:
 
 def add_files(dataset: Dataset, files: Mapping[str, Path], *, replace: bool = False) -> None:
     _require_upload(dataset)
-    with _staged(files) as staging:
+    with staged(files) as staging:
         present = {file.name for file in current_files(dataset)}
-        _check_no_file_is_a_folder(present | files.keys())
+        check_no_file_is_a_folder(present | files.keys())
         if (clashes := sorted(present & files.keys())) and not replace:
             raise ValidationError(
                 f"The dataset already has {clashes[0]}. Rename the new file, or choose to replace."
@@ -133,44 +128,11 @@ def _delete_folder(instance: Dataset, **_: object) -> None:
 
 
 def _require_upload(dataset: Dataset) -> None:
-    if dataset.path:
-        raise ValidationError(f"This dataset's files are at {dataset.path}. Change them there.")
+    if not dataset.is_upload:
+        raise ValidationError(f"This dataset's files are at {dataset.where}. Change them there.")
 
 
 def _count(dataset: Dataset, sizes: list[int]) -> None:
     if (dataset.file_count, dataset.bytes) != (len(sizes), sum(sizes)):
         dataset.file_count, dataset.bytes = len(sizes), sum(sizes)
         Dataset.objects.filter(pk=dataset.pk).update(file_count=len(sizes), bytes=sum(sizes))
-
-
-@contextmanager
-def _staged(files: Mapping[str, Path]) -> Iterator[Path]:
-    """A synced folder of the files beside the datasets, from which a rename can't fail half way."""
-    for name in files:
-        _check_name(name)
-    _check_no_file_is_a_folder(files.keys())
-    with tempfile.TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as scratch:
-        staging = Path(scratch, "files")
-        staging.mkdir()
-        for name, path in files.items():
-            (staging / name).parent.mkdir(parents=True, exist_ok=True)
-            try:
-                os.link(path.resolve(), staging / name)
-            except OSError:
-                shutil.copyfile(path, staging / name)
-        durable.sync_tree(staging)
-        yield staging
-
-
-def _check_name(name: str) -> None:
-    parts = name.split("/")
-    if not all(parts) or {".", ".."} & set(parts) or re.search(r"[\x00-\x1f\ud800-\udfff]", name):
-        raise ValidationError(f"{name!r} can't be a file's name. Rename the file.")
-    if len(name.encode()) > LONGEST_NAME or any(len(p.encode()) > LONGEST_PART for p in parts):
-        raise ValidationError(f"The name {name[:60]}… is too long. Rename the file.")
-
-
-def _check_no_file_is_a_folder(names: Collection[str]) -> None:
-    folders = {str(parent) for name in names for parent in PurePosixPath(name).parents}
-    for name in folders.intersection(names):
-        raise ValidationError(f"{name} would be both a file and a folder. Rename one.")

@@ -12,6 +12,7 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 
 from engine import design
 from mrweb.accounts import gate
+from mrweb.connections.models import Connection
 from mrweb.datasets import previews, store, usage
 from mrweb.datasets.forms import TYPES, AboutForm, OptionsForm
 from mrweb.datasets.models import Dataset, validate_options
@@ -25,9 +26,11 @@ PAGE_SIZE = 50
 def index(request: HttpRequest) -> HttpResponse:
     children.for_previews.warm()  # an upload leads straight to a preview
     query = request.GET.get("q", "").strip()
-    datasets = Dataset.objects.filter(name__icontains=query).select_related("created_by")
+    datasets = Dataset.objects.filter(name__icontains=query)
+    datasets = datasets.select_related("created_by", "connection", "workflow")
     page = Paginator(datasets, PAGE_SIZE).get_page(request.GET.get("page"))
     context = {"page": page, "query": query, "folders": settings.DATASET_FOLDERS, **_limits()}
+    context["connections"] = Connection.objects.defer("url")
     return render(request, "datasets/list.html", context)
 
 
@@ -37,7 +40,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = get_object_or_404(Dataset, pk=pk)
     if "choose" in request.POST:
         return _choose(request, dataset)
-    form = OptionsForm(dataset.options, request.POST if request.method == "POST" else None)
+    form = OptionsForm(dataset, request.POST if request.method == "POST" else None)
     if form.is_valid() and "save" in request.POST:
         dataset.options = form.cleaned_data
         dataset.save(update_fields=["options_json"])
@@ -57,7 +60,10 @@ def _page(
             field.disabled = True
     shown = [_column(c.name, c.type, form) for c in preview.columns[: design.FIRST_COLUMNS]]
     others = form.types.keys() - {column["name"] for column in shown}
-    files = Paginator(store.current_files(dataset), 10).get_page(request.GET.get("page"))
+    is_silent = dataset.connection and preview.error  # listing it might take a minute to fail
+    files = Paginator(() if is_silent else store.current_files(dataset), 10).get_page(
+        request.GET.get("page")
+    )
     naming = usage.workflows_naming(dataset.name, (file.name for file in files))
     context = {
         "dataset": dataset,
@@ -92,7 +98,7 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
     about = AboutForm(request.POST, instance=get_object_or_404(Dataset, pk=pk), auto_id="about_%s")
     if not about.is_valid():
         stored = get_object_or_404(Dataset, pk=pk)  # the form has changed its own
-        return _page(request, stored, OptionsForm(stored.options), about)
+        return _page(request, stored, OptionsForm(stored), about)
     with transaction.atomic():
         usage.follow_rename(gate.user_of(request), about.old_name, about.save().name)
     return redirect("datasets:detail", pk)

@@ -32,7 +32,9 @@ def report() -> dict[str, Any]:
             for part, pattern in PARTS.items()
         },
         "cache": {"size": cache.shared().size(), "limit": settings.CACHE_SIZE},
-        "datasets": Dataset.objects.filter(path="").order_by("-bytes")[:LARGEST],
+        "datasets": Dataset.objects.filter(path="", table="", output="").order_by("-bytes")[
+            :LARGEST
+        ],
         "runs": Run.objects.listed().filter(stored_bytes__gt=0).order_by("-stored_bytes")[:LARGEST],
     }
 

@@ -14,7 +14,7 @@ from ninja.pagination import paginate
 import engine
 from engine import pieces_of
 from mrweb.accounts import gate
-from mrweb.runs import live, schemas, submission
+from mrweb.runs import live, redelivery, schemas, submission
 from mrweb.runs.backfills import api as backfills_api
 from mrweb.runs.execution import states
 from mrweb.runs.models import Output, Run
@@ -24,8 +24,9 @@ from mrweb.runs.schemas import Id, Text
 from mrweb.workflows.api import UNLESS_CURRENT, Version
 from mrweb.workflows.models import Workflow
 
-router = Router(tags=["runs"])
+router, latest = Router(tags=["runs"]), Router(tags=["runs"])
 routers = {"schedules": schedules_api.router, "backfills": backfills_api.router}
+routers["workflows"] = latest
 
 
 class RunOfVersion(schemas.RunIn):
@@ -110,6 +111,12 @@ def rerun(request: HttpRequest, run_id: Path[Id]) -> Status[Run]:
     return Status(201, submission.rerun(gate.user_of(request), _run(run_id)))
 
 
+@router.post("/{int:run_id}/deliver", response={201: schemas.RunDetail})
+def redeliver(request: HttpRequest, run_id: Path[Id]) -> Status[Run]:
+    """Queues a new run that only tries this one's failed deliveries again."""
+    return Status(201, redelivery.submit(gate.user_of(request), _run(run_id)))
+
+
 @router.get("/{int:run_id}/counters", response=dict[str, schemas.Counters])
 def get_counters(request: HttpRequest, run_id: Path[Id]) -> dict[str, schemas.Counters]:
     """By job, group and name; so far, for a running run."""
@@ -168,7 +175,10 @@ def download_output(
 
     `csv` and `tsv` are exact. Their `spreadsheet_` kinds put ' before would-be formulas.
     """
-    output = _output(run_id, name)
+    return _download(request, _output(run_id, name), format)
+
+
+def _download(request: HttpRequest, output: Output, format: str | None) -> HttpResponseBase:
     chosen = format or output.format
     response = downloads.respond(request, output.open(), chosen)
     if response.streaming:
@@ -177,11 +187,32 @@ def download_output(
     return response
 
 
+@latest.get("/{int:id}/latest", response=schemas.RunDetail)
+def get_latest_run(request: HttpRequest, id: Path[Id]) -> Run:
+    """The workflow's latest success."""
+    return get_object_or_404(Workflow, pk=id).runs.latest_success()
+
+
+@latest.get("/{int:id}/latest/{name}", openapi_extra=_file("The rows, as one file"))
+def download_latest(
+    request: HttpRequest,
+    id: Path[Id],
+    name: Path[Text],
+    format: Query[schemas.Format | None] = None,
+) -> HttpResponseBase:
+    """An output of the latest success, as its run's download gives it. `Mrweb-Run` has its id."""
+    output = get_object_or_404(Workflow, pk=id).runs.latest_output(name)
+    response = _download(request, output, format)
+    response["Mrweb-Run"], response["Cache-Control"] = str(output.run_id), "private, no-cache"
+    return response
+
+
 @router.post("/{int:run_id}/outputs/{name}/dataset", response={201: schemas.DatasetMade})
 def use_as_dataset(
     request: HttpRequest, run_id: Path[Id], name: Path[Text], body: schemas.DatasetIn
 ) -> Status[dict[str, Any]]:
-    dataset = datasets.make_dataset(gate.user_of(request), _output(run_id, name), body.name)
+    make = datasets.follow if body.latest else datasets.make_dataset
+    dataset = make(gate.user_of(request), _output(run_id, name), body.name)
     return Status(201, {"id": dataset.pk, "name": dataset.name, "url": dataset.get_absolute_url()})
 
 

@@ -8,10 +8,11 @@ from ninja import Schema
 from typing_extensions import TypedDict
 
 from engine import BadRecordGroup, CheckReport, PlanSummary, Setting, remedy
+from mrweb.runs import redelivery
 from mrweb.runs.execution import queue
 from mrweb.runs.execution.recorder import MAX_TASKS
 from mrweb.runs.models import JobReport, Json, Run
-from mrweb.runs.schemas import OutputOut
+from mrweb.runs.schemas import DeliveryOut, OutputOut
 
 SETTINGS: dict[Setting, str] = {
     "memory": "the server's setting MRWEB_RUN_MEMORY",
@@ -67,6 +68,7 @@ class LiveJob(TypedDict):
 
 class LiveRun(Schema):
     id: int
+    workflow: int | None
     status: str
     cancelling: bool
     sandbox: bool | None
@@ -84,6 +86,8 @@ class LiveRun(Schema):
     bytes_unmerged: int
     jobs: list[LiveJob]
     outputs: list[OutputOut]
+    deliveries: list[DeliveryOut]
+    may_redeliver: bool
     tasks: list[Attempt]
     max_tasks: int
     log: list[Printed]
@@ -95,6 +99,7 @@ def state(run: Run, after_task: int = 0, after_entry: int = 0) -> Json:
     jobs = list(run.jobs.all())
     return {
         "id": run.pk,
+        "workflow": run.workflow_id,
         "status": run.status,
         "cancelling": run.cancelling,
         "sandbox": run.sandbox,
@@ -113,6 +118,8 @@ def state(run: Run, after_task: int = 0, after_entry: int = 0) -> Json:
         "jobs": [_job(run, job, progress) for job in jobs],
         # A run read as active may have been published since; the next poll will have it whole.
         "outputs": [] if run.active else list(run.outputs.all()),
+        "deliveries": run.delivery_reports,
+        "may_redeliver": bool(redelivery.undelivered(run)) and not run.resumed_by.exists(),
         "tasks": list(run.tasks.filter(pk__gt=after_task).values()),
         "max_tasks": MAX_TASKS,
         "log": list(run.log.filter(pk__gt=after_entry).values("id", "job", "text")),

@@ -6,12 +6,13 @@ from functools import partial
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import OuterRef, Subquery
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 from django.utils import timezone
 
 from mrweb.runs.models import Run
+from mrweb.workflows.models import Workflow
 
 # The processes of a run that was killed may still write for a moment.
 DYING_TIME = timedelta(seconds=1)
@@ -35,8 +36,8 @@ def expire() -> None:
     """
     if not settings.KEEP_RUNS_DAYS:
         return
-    successes = Run.objects.filter(status=Run.Status.SUCCEEDED, workflow__isnull=False)
-    latest = successes.values("workflow").annotate(last=Max("pk")).values("last")
+    newest = Run.objects.filter(workflow=OuterRef("pk")).successes().values("pk")[:1]
+    latest = Workflow.objects.annotate(last=Subquery(newest)).exclude(last=None).values("last")
     cutoff = timezone.now() - timedelta(days=settings.KEEP_RUNS_DAYS)
     old = Run.objects.deletable().filter(ended_at__lt=cutoff).exclude(pk__in=latest)
     old = old.exclude(pk__in=Run.objects.unseen().exclude(schedule=None).values("pk"))

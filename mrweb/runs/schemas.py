@@ -8,7 +8,7 @@ from django.urls import reverse
 from ninja import Field, Schema
 from pydantic import StrictBool, StrictInt, StrictStr
 
-from engine import Amounts, CheckReport, FailureCode, Setting
+from engine import Amounts, CheckReport, Delivery, FailureCode, Setting, described
 from mrweb.datasets.previews import Column
 from mrweb.runs.models import Output, Run, Schedule
 from mrweb.runs.models.schedules import MAX_RETRIES, MAX_RETRY_MINUTES
@@ -68,6 +68,18 @@ class JobOut(Schema):
     checks: list[CheckReport] = Field([], alias="report.checks")
 
 
+class DeliveryOut(Schema):
+    output: str
+    to: dict[str, Any] = Field(description="The output's `to`, with its parameters filled in")
+    where: str = Field(description="The same, in words")
+    status: str
+    error: str | None
+
+    @staticmethod
+    def resolve_where(delivery: Delivery) -> str:
+        return described(delivery["to"])
+
+
 class RunOut(Schema):
     id: int
     url: str = Field(alias="get_absolute_url", description="The run's page")
@@ -81,6 +93,7 @@ class RunOut(Schema):
     user: str | None = Field(None, alias="created_by.username")
     schedule: int | None = Field(alias="schedule_id")
     resumes: int | None = Field(alias="resumes_id")
+    redelivers: bool = Field(description="Whether it only delivers the results of that run")
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
@@ -102,6 +115,7 @@ class RunDetail(RunOut):
     warnings: list[str]
     jobs: list[JobOut]
     outputs: list[OutputOut] = Field(description="Empty until the run has ended")
+    deliveries: list[DeliveryOut] = Field(alias="delivery_reports")
 
     @staticmethod
     def resolve_warnings(run: Run) -> list[str]:
@@ -124,6 +138,7 @@ class ChartIn(Schema):
 
 class DatasetIn(Schema):
     name: Text = Field("", description="By default, the output's")
+    latest: bool = Field(False, description="Follow the workflow's latest success from now on")
 
 
 class DatasetMade(Schema):

@@ -13,6 +13,7 @@ from engine import Problem, WorkflowError, edit, resolve_params
 from mrweb.accounts import gate
 from mrweb.accounts.models import User
 from mrweb.code_policy import policy_for_checks
+from mrweb.connections.models import known
 from mrweb.datasets.resolving import resolve
 from mrweb.runs.execution import queue
 from mrweb.runs.models import Json, Run
@@ -55,6 +56,7 @@ def rerun(user: User, run: Run, *, resume: bool = False) -> Run:
         created_by=user,
         resumes=run if resume else None,
         fresh=not resume,
+        as_of=None if run.redelivers else run.as_of,
     )
 
 
@@ -71,7 +73,7 @@ def check(document: Json, params: Mapping[str, object]) -> None:
     """Raises WorkflowError if the document is invalid, and NoAnswer if the check was too slow."""
     resolve_params(edit.section(document, "params"), params)
     answer = children.for_checks.ask(
-        "engine.design:describe", *resolve(document), dict(params), policy_for_checks()
+        "engine.design:describe", *resolve(document), dict(params), policy_for_checks(), known()
     )
     if answer["is_invalid"]:
         raise WorkflowError(Problem(tuple(p["path"]), p["message"]) for p in answer["problems"])

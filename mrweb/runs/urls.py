@@ -15,6 +15,7 @@ urlpatterns = [
     path("traces/<int:pk>/cancel/", traces.cancel, name="cancel_trace"),
     path("traces/<int:pk>/lines/", traces.download, name="trace_lines"),
     path("history/<int:pk>/", history.history, name="history"),
+    path("latest/<int:pk>/<str:name>/", views.latest, name="latest"),
     path("compare/", history.compare, name="compare"),
     path("schedules/", schedules.schedule_list, name="schedules"),
     path("schedules/new/", schedules.schedule_new, name="schedule_new"),

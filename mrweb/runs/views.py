@@ -8,6 +8,7 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
+from ninja.errors import HttpError
 
 from mrweb.accounts import gate
 from mrweb.runs import live
@@ -49,6 +50,30 @@ def run_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "earlier": None if run.active else earlier.values_list("pk", flat=True).first(),
     }
     return render(request, "runs/detail.html", context)
+
+
+@require_safe
+def latest(request: HttpRequest, pk: int, name: str) -> HttpResponse:
+    """An output of a workflow's latest success, at an address that stays."""
+    workflow = get_object_or_404(Workflow, pk=pk)
+    context: dict[str, object] = {"workflow": workflow, "name": name}
+    try:
+        output = workflow.runs.latest_output(name)
+    except HttpError as error:
+        return render(request, "runs/latest.html", context | {"error": error}, status=404)
+    run = Run.objects.get(pk=output.run_id)
+    failures = workflow.runs.listed().filter(status=Run.Status.FAILED, as_of=None, pk__gt=run.pk)
+    context |= {
+        "name": output.name,
+        "run": run,
+        "failed": failures.first(),
+        "state": live.LiveRun.model_validate(live.state(run)).model_dump(),
+        "may_trace": may_trace(request.user, run),
+        "address": request.build_absolute_uri(
+            reverse("api:download_latest", args=[pk, output.name])
+        ),
+    }
+    return render(request, "runs/latest.html", context)
 
 
 @require_POST

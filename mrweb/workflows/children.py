@@ -3,6 +3,7 @@
 import atexit
 import json
 import os
+import re
 import shutil
 import tempfile
 import threading
@@ -17,6 +18,8 @@ from engine import Supervised
 START_SECONDS = 60
 MAX_ANSWER_BYTES = 64 * 2**20
 SCRATCH = "mrweb-previews-of-"
+#: So that a preview reaches a connection as a run does. Users' code gets none of them.
+_FOR_DRIVERS = re.compile(r"AWS_\w+|PG[A-Z]+|HOME|(?i:(https?|no)_proxy)")
 
 
 class NoAnswer(Exception):
@@ -31,7 +34,8 @@ class Child(Supervised):
                 shutil.rmtree(folder, ignore_errors=True)
         self.folder = tempfile.mkdtemp(prefix=f"{SCRATCH}{os.getpid()}-")
         self.ready = False
-        super().__init__("engine.design:answer", self.folder)
+        passed = {key: value for key, value in os.environ.items() if _FOR_DRIVERS.fullmatch(key)}
+        super().__init__("engine.design:answer", self.folder, **passed)
 
     def ask(self, *question: Any) -> Any:
         try:

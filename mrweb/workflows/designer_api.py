@@ -9,6 +9,7 @@ from ninja import Field, Router, Schema
 
 from engine import InputSpec, design, edit
 from mrweb.accounts import gate
+from mrweb.connections.models import Connection
 from mrweb.datasets.models import Dataset
 from mrweb.runs.models import Run
 from mrweb.workflows import (
@@ -86,6 +87,15 @@ def catalog(request: HttpRequest) -> Answer:
 def datasets(request: HttpRequest) -> list[dict[str, Any]]:
     rows = Dataset.objects.order_by("name")
     return [{"name": row.name, "url": row.get_absolute_url()} for row in rows]
+
+
+@get("/connections")
+def connections(request: HttpRequest) -> list[dict[str, Any]]:
+    shown = ("id", "name", "has_tables", "writable", "root")
+    return [
+        {key: getattr(row, key) for key in shown} | {"url": row.get_absolute_url()}
+        for row in Connection.objects.defer("url")
+    ]
 
 
 @get("/chains")

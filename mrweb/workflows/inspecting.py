@@ -9,6 +9,7 @@ from engine import Problem
 from mrweb.accounts import gate
 from mrweb.accounts.models import User
 from mrweb.code_policy import code_policy, policy_for_checks
+from mrweb.connections.models import known
 from mrweb.datasets.resolving import resolve_draft
 from mrweb.workflows import children
 from mrweb.workflows.library import Library, check_code
@@ -25,7 +26,7 @@ def describe(document: Document, library: Library | None = None) -> Answer:
     problems += made.problems
     try:
         answer: Answer = children.for_checks.ask(
-            "engine.design:describe", resolved, locations, policy=policy_for_checks()
+            "engine.design:describe", resolved, locations, {}, policy_for_checks(), known()
         )
     except children.NoAnswer as error:
         problems = [*problems, Problem((), f"The workflow could not be checked. {error}")]
@@ -51,7 +52,7 @@ def rename_column(document: Document, before: Document, *column: str | int) -> D
     resolved, locations, _ = resolve_draft(Library().bundle(before).document)
     try:
         renamed: Document = children.for_checks.ask(
-            "engine.design:rename_column", document, resolved, locations, *column
+            "engine.design:rename_column", document, resolved, locations, *column, known()
         )
     except children.NoAnswer as error:
         raise ValidationError(str(error)) from error
@@ -105,7 +106,13 @@ def _sample(
     resolved, locations, _ = resolve_draft(Library().bundle(document).document)
     try:
         answer: Answer = pool.ask(
-            f"engine.design:{function}", resolved, locations, job, step, **options
+            f"engine.design:{function}",
+            resolved,
+            locations,
+            job,
+            step,
+            connections=known(),
+            **options,
         )
     except children.NoAnswer as error:
         return {"error": str(error)}

@@ -20,7 +20,8 @@ def submit(
 ) -> tuple[Run, str]:
     """Gives the run, and the output that will hold the rows which leave the step.
 
-    The run belongs to no workflow, so nothing takes its outputs for the workflow's own.
+    The run belongs to no workflow, so nothing takes its outputs for the workflow's own, and it
+    delivers nothing.
     """
     inspecting.pass_gate(user, workflow, draft)
     document, output = _ending_at(resolve(self_contained(draft))[0], job, step)
@@ -40,6 +41,8 @@ def _ending_at(draft: Document, job: str, step: int | None) -> tuple[Document, s
     steps = last.get("steps")
     last["steps"] = steps[: step + 1] if step is not None and isinstance(steps, list) else []
     document = dict(design.leading_to(job, document))
+    for _, destination in list(edit.destinations(document)):
+        del destination.holder[destination.key]
 
     entries = (
         entry for _, each in edit.placed_steps(document) for entry in edit.step_entries(each)

@@ -7,8 +7,10 @@ With TEST_DATABASE=postgres, the tests of the database run on a real PostgreSQL.
 import atexit
 import os
 import shutil
+import sqlite3
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import django
@@ -99,6 +101,29 @@ def make_dataset(db, tmp_path_factory):
         return create_from_files(name, paths, options=options)
 
     return make
+
+
+@pytest.fixture
+def connect(db):
+    from mrweb.connections.models import Connection
+
+    def make(name, url, **more):
+        connection = Connection(name=name, url=url, **more)
+        connection.full_clean()
+        connection.save()
+        return connection
+
+    return make
+
+
+@pytest.fixture
+def shop(connect, tmp_path):
+    """A SQLite database with the table orders, which is the writable connection `shop`."""
+    with closing(sqlite3.connect(tmp_path / "shop.db", isolation_level=None)) as database:
+        database.execute("CREATE TABLE orders (city TEXT, amount INTEGER)")
+        database.execute("INSERT INTO orders VALUES ('Oslo', 5), ('Bern', 7), ('Oslo', 30)")
+        connect("shop", f"sqlite:///{tmp_path}/shop.db", writable=True)
+        yield database
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import glob
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -18,7 +18,7 @@ from engine.inputs.spec import PLACE_KEYS, InputSpec
 from engine.inputs.values import spelling
 from engine.sql.parameters import filled
 from engine.sql.types import lookup, parse_type
-from engine.storage.connections import Bucket, Connections, Database, Folder
+from engine.storage.connections import ONLY_FILES, Bucket, Connections, Database, Folder
 from engine.storage.errors import InputError
 from engine.storage.files import StoredFile
 from engine.storage.listing import Location, list_files
@@ -69,7 +69,7 @@ WorkbookOpener = Callable[[Callable[[str, _Files], Source], str, _Files, str | N
 class Access:
     """How inputs are reached. By default only local files are, and nothing is waited for."""
 
-    connections: Connections = field(default_factory=lambda: Connections(has_files=True))
+    connections: Connections = ONLY_FILES
     extracts: Extracts = COLUMNS
     #: Is told the files' size before they are looked into, which takes a while.
     on_size: Callable[[int], None] | None = None

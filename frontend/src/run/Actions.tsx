@@ -1,4 +1,4 @@
-import { RotateCw, Square, StepForward, Trash2 } from "lucide-react";
+import { RotateCw, Send, Square, StepForward, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { send } from "./api";
 import { isActive, type Run } from "./state";
@@ -47,11 +47,20 @@ export function Actions({ run, onRefusal }: { run: Run; onRefusal: (why: string)
       </button>
       {!succeeded && (
         <button
-          className="button primary"
+          className={run.may_redeliver ? "button" : "button primary"}
           title="Run the workflow as it is now, reusing the jobs that succeeded and haven't changed"
           {...start("resume")}
         >
           <StepForward size={14} /> Resume
+        </button>
+      )}
+      {run.may_redeliver && (
+        <button
+          className="button primary"
+          title="Deliver this run's results, without running any job"
+          {...start("deliver")}
+        >
+          <Send size={14} /> Retry delivery
         </button>
       )}
     </>

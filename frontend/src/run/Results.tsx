@@ -55,8 +55,18 @@ export function Results({ run, canEdit }: { run: Run; canEdit: boolean }) {
   );
 }
 
-function OutputCard(props: { run: Run; output: Output; canEdit: boolean; eager: boolean }) {
-  const { run, output } = props;
+interface CardProps {
+  run: Run;
+  output: Output;
+  canEdit: boolean;
+  eager: boolean;
+  /** Whether it stands on the page that follows the latest success. */
+  isLatest?: boolean;
+}
+
+export function OutputCard(props: CardProps) {
+  const { run, output, isLatest = false } = props;
+  const mayFollow = run.workflow !== null && run.status === "succeeded";
   const path = outputPath(run.id, output.name);
   const [card, near] = useNearScreen(props.eager);
   const check = checksOf(run).find((each) => each.output === output.name);
@@ -82,7 +92,16 @@ function OutputCard(props: { run: Run; output: Output; canEdit: boolean; eager: 
           </span>
         </div>
         <div className="actions">
-          {props.canEdit && <UseAsDataset path={path} name={output.name} />}
+          {mayFollow && !isLatest && (
+            <a
+              className="button small quiet"
+              title="An address that always has this output of the latest success"
+              href={`/runs/latest/${run.workflow}/${encodeURIComponent(output.name)}/`}
+            >
+              Latest
+            </a>
+          )}
+          {props.canEdit && <UseAsDataset name={output.name} {...{ path, mayFollow, isLatest }} />}
           <Download output={output} />
         </div>
       </div>

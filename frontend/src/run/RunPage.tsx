@@ -3,6 +3,7 @@ import { createPortal, flushSync } from "react-dom";
 import { Actions } from "./Actions";
 import { BadRecordsMet, SetAside } from "./BadRecords";
 import { Checks } from "./Checks";
+import { Deliveries } from "./Deliveries";
 import { Jobs } from "./Jobs";
 import { Log } from "./Log";
 import { Notices } from "./Notices";
@@ -40,6 +41,7 @@ export function RunPage({ first, canEdit }: { first: Run; canEdit: boolean }) {
       <BadRecordsMet run={run} />
       <SetAside run={run} onOutput={showOutput} />
       <Checks run={run} onOutput={showOutput} />
+      <Deliveries run={run} />
       <Overview run={run} />
       <Sections {...{ run, canEdit, chosen, setChosen }} />
     </>

@@ -1,7 +1,15 @@
 import { type SubmitEvent, useId, useRef, useState } from "react";
 import { send } from "./api";
 
-export function UseAsDataset({ path, name }: { path: string; name: string }) {
+interface Props {
+  path: string;
+  name: string;
+  mayFollow: boolean;
+  isLatest: boolean;
+}
+
+export function UseAsDataset({ path, name, mayFollow, isLatest }: Props) {
+  const [latest, setLatest] = useState(isLatest);
   const dialog = useRef<HTMLDialogElement>(null);
   const [error, setError] = useState("");
   const [busy, setBusy] = useState(false);
@@ -10,7 +18,8 @@ export function UseAsDataset({ path, name }: { path: string; name: string }) {
   const submit = (event: SubmitEvent<HTMLFormElement>) => {
     event.preventDefault();
     setBusy(true);
-    send<{ url: string }>("POST", `${path}/dataset`, Object.fromEntries(new FormData(event.target)))
+    const body = { ...Object.fromEntries(new FormData(event.target)), latest };
+    send<{ url: string }>("POST", `${path}/dataset`, body)
       .then((dataset) => location.assign(dataset.url))
       .catch((refusal: Error) => setError(refusal.message))
       .finally(() => setBusy(false));
@@ -30,7 +39,9 @@ export function UseAsDataset({ path, name }: { path: string; name: string }) {
           <div>
             <h2>Use as dataset</h2>
             <p className="muted">
-              Other workflows can then read these rows, even after this run is deleted.
+              {latest
+                ? "Other workflows can then read this output of the workflow's latest success."
+                : "Other workflows can then read these rows, even after this run is deleted."}
             </p>
           </div>
           <div className="field">
@@ -47,6 +58,12 @@ export function UseAsDataset({ path, name }: { path: string; name: string }) {
               {error}
             </div>
           </div>
+          {mayFollow && (
+            <label className="check">
+              <input type="checkbox" checked={latest} onChange={() => setLatest(!latest)} /> Follow
+              later runs
+            </label>
+          )}
           <div className="row end">
             <button type="button" className="button" onClick={() => dialog.current?.close()}>
               Cancel

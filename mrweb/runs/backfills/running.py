@@ -65,6 +65,7 @@ def _queue_next(backfill: Backfill) -> None:
     made = backfill.made
     unmoved = Backfill.objects.filter(pk=backfill.pk, status=Backfill.Standing.RUNNING, made=made)
     if unmoved.update(made=made + 1, last_turn=timezone.now()):
+        slot = datetime.combine(backfill.days[made], time(), UTC)
         submission.create(
             json.loads(backfill.document),
             dates.fill(backfill.param_values, backfill.days[made]),
@@ -73,7 +74,8 @@ def _queue_next(backfill: Backfill) -> None:
             created_by=backfill.created_by,
             trigger=Run.Starter.BACKFILL,
             backfill=backfill,
-            slot=datetime.combine(backfill.days[made], time(), UTC),
+            slot=slot,
+            as_of=min(slot, timezone.now()),
         )
 
 

@@ -3,11 +3,13 @@
 import json
 import logging
 import os
+import shutil
 import signal
 import socket
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from django.conf import settings
 from django.db import DatabaseError, connection
@@ -18,11 +20,14 @@ import engine
 from engine import Report, WorkflowError, durable, edit
 from mrweb import cache
 from mrweb.code_policy import code_policy
+from mrweb.connections.models import known
 from mrweb.datasets.models import Dataset
 from mrweb.datasets.resolving import resolve
+from mrweb.datasets.staging import link_or_copy
 from mrweb.runs.execution import states
 from mrweb.runs.execution.recorder import Recorder
 from mrweb.runs.models import Run
+from mrweb.runs.results import datasets
 
 logger = logging.getLogger(__name__)
 
@@ -70,6 +75,24 @@ def fail_unfinished(pk: int, error: str) -> None:
 
 
 def run_engine(run: Run, cancel: threading.Event) -> Report:
+    report = _redeliver(run, cancel) if run.redelivers else _compute(run, cancel)
+    if report["status"] == "succeeded":
+        datasets.prepare_for_followers(states.outputs(run, report))
+    return report
+
+
+def _redeliver(run: Run, cancel: threading.Event) -> Report:
+    """From links to the earlier run's files, since an ended run never changes."""
+    if (earlier := _last_folder(run)) is None:
+        raise WorkflowError("The results that it was to deliver are gone. Run the workflow again.")
+    durable.make_folder(run.folder)
+    draft = shutil.copytree(earlier, run.folder / "linked", copy_function=link_or_copy)
+    durable.sync_tree(draft)
+    durable.sync_name(draft.rename(run.out))
+    return engine.deliver(run.out, connections=known(), listener=Recorder(run), cancel=cancel)
+
+
+def _compute(run: Run, cancel: threading.Event) -> Report:
     document, locations = resolve(json.loads(run.document))
     durable.make_folder(run.folder)
     recorder, policy = Recorder(run), code_policy()
@@ -86,7 +109,8 @@ def run_engine(run: Run, cancel: threading.Event) -> Report:
             task_seconds=settings.TASK_SECONDS,
             cluster=settings.CLUSTER,
             sandbox=policy,
-            resume=next((each.out for each in _resumed(run) if each.results.report()), None),
+            connections=known(),
+            resume=_last_folder(run),
             cache=cache.shared(),
             fresh=run.fresh,
             listener=recorder,
@@ -99,13 +123,12 @@ def run_engine(run: Run, cancel: threading.Event) -> Report:
                 cache.shared().forget(tag)
 
 
-def _resumed(run: Run) -> list[Run]:
-    """The runs before this one, latest first: one that ended early left no report."""
-    earlier = []
-    while previous := run.resumes:
-        earlier.append(previous)
-        run = previous
-    return earlier
+def _last_folder(run: Run) -> Path | None:
+    """Of the runs that this one resumes, the latest that left a report."""
+    while run.resumes:
+        if (run := run.resumes).results.report():
+            return run.out
+    return None
 
 
 class Watch(threading.Thread):

@@ -49,6 +49,9 @@ class Recorder:
                 self._add_task(event)
             case events.Logged():
                 self._add_log(event)
+            case events.Delivering():
+                self.fields["deliveries"] = json.dumps(event.deliveries)
+                self.flush()  # no progress follows
             case events.Warned():
                 self.warnings.append(event.text)
                 self.fields["warnings"] = json.dumps(self.warnings)

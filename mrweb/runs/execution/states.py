@@ -65,12 +65,14 @@ def refuse(pk: int, error: WorkflowError) -> None:
 @transaction.atomic
 def publish(run: Run, report: Report) -> None:
     """End a run with the engine's report. Its results appear only if it was still running."""
-    errors = (job["error"] for job in report["jobs"].values() if job["status"] == "failed")
+    errors = [job["error"] for job in report["jobs"].values() if job["status"] == "failed"]
+    errors += (each["error"] for each in report["deliveries"])
     if not _end(
         running(run.pk),
         report["status"],
         next(filter(None, errors), ""),
         warnings=json.dumps(report["warnings"]),
+        deliveries=json.dumps(report["deliveries"]),
         bytes_read=report["bytes_read"],
         bytes_reused=report["bytes_reused"],
         bytes_unmerged=report["bytes_unmerged"],
@@ -78,7 +80,13 @@ def publish(run: Run, report: Report) -> None:
         return
     for name, job in report["jobs"].items():
         record_job(run, name, job)
-        Output.objects.bulk_create(_output(run, name, *each) for each in job["outputs"].items())
+    Output.objects.bulk_create(outputs(run, report))
+
+
+def outputs(run: Run, report: Report) -> list[Output]:
+    """Not yet saved."""
+    jobs = report["jobs"].items()
+    return [_output(run, name, *each) for name, job in jobs for each in job["outputs"].items()]
 
 
 def record_job(run: Run, name: str, report: engine.JobReport) -> None:

@@ -17,6 +17,7 @@ from django.utils import timezone
 
 import engine
 from mrweb.code_policy import code_policy
+from mrweb.connections.models import known
 from mrweb.runs.execution import horse, states
 from mrweb.runs.models import Run, Trace
 
@@ -61,6 +62,7 @@ def answer(trace: Trace, cancel: threading.Event) -> None:
             trace.folder,
             workers=settings.RUN_WORKERS,
             sandbox=code_policy(),
+            connections=known(),
             cancel=cancel,
         )
     except engine.TraceError as error:

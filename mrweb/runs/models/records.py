@@ -11,6 +11,8 @@ from django.utils import timezone
 from ninja.errors import HttpError
 
 import engine
+from engine import durable
+from mrweb.datasets.staging import staged
 from mrweb.runs.models.runs import Json, Run
 from mrweb.workflows.models import NAME_LENGTH
 
@@ -75,6 +77,20 @@ class Output(models.Model):
         except FileNotFoundError:
             message = f"The files of {self.name} are gone. Run the workflow again."
             raise HttpError(410, message) from None
+
+    def parquet_folder(self) -> Path:
+        """Its rows with their types, for datasets that follow it. They are written once."""
+        folder = self.run.folder / "parquet" / self.name
+        if not folder.is_dir():
+            durable.make_folder(folder.parent)
+            with self.open().as_parquet() as paths, staged({p.name: p for p in paths}) as staging:
+                try:
+                    staging.rename(folder)
+                except OSError:
+                    if not folder.is_dir():  # else another process was quicker
+                        raise
+            durable.sync(folder.parent)
+        return folder
 
 
 class Task(models.Model):

@@ -1,18 +1,23 @@
 import json
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from django.conf import settings
 from django.db import models
 from django.db.models import F, Q
+from django.db.models.functions import Coalesce
 from django.urls import reverse
 from django.utils import timezone
+from ninja.errors import HttpError
 
 import engine
 from mrweb.runs.models.backfills import Backfill
 from mrweb.runs.models.schedules import Schedule
 from mrweb.workflows.models import NAME_LENGTH, Workflow
+
+if TYPE_CHECKING:
+    from mrweb.runs.models.records import Output
 
 Json = dict[str, Any]
 
@@ -28,6 +33,24 @@ class RunQuerySet(models.QuerySet["Run"]):
 
     def deletable(self) -> Self:
         return self.exclude(status__in=Run.ACTIVE).exclude(resumed_by__status__in=Run.ACTIVE)
+
+    def successes(self) -> Self:
+        """The latest first. A backfill's run is as old as its date."""
+        succeeded = self.filter(status=Run.Status.SUCCEEDED)
+        return succeeded.order_by(Coalesce("as_of", "created_at").desc(), "-pk")
+
+    def latest_success(self) -> "Run":
+        if (run := self.listed().successes().first()) is None:
+            raise HttpError(404, "No run of that workflow has succeeded yet. Run it.")
+        return run
+
+    def latest_output(self, name: str) -> "Output":
+        """Never an earlier run's, which would pass for current once the output is renamed."""
+        run = self.latest_success()
+        if (output := run.outputs.filter(name__iexact=name).first()) is None:
+            hint = engine.nearest(name, list(run.outputs.values_list("name", flat=True)))
+            raise HttpError(404, f"Run {run.pk}, the latest success, has no output {name}.{hint}")
+        return output
 
     def unseen(self) -> Self:
         return self.filter(status=Run.Status.FAILED, seen=False)
@@ -79,6 +102,10 @@ class Run(models.Model):
     attempt = models.PositiveSmallIntegerField(default=1)
     resumes = models.ForeignKey("self", models.SET_NULL, null=True, related_name="resumed_by")
     fresh = models.BooleanField(default=False, help_text="It reuses nothing.")
+    redelivers = models.BooleanField(
+        default=False, help_text="It only delivers the results of the run that it resumes."
+    )
+    as_of = models.DateTimeField(null=True, help_text="Set if its results are older than it is.")
 
     status = models.CharField(max_length=9, choices=Status, default=Status.QUEUED)
     cancelling = models.BooleanField(default=False)
@@ -100,6 +127,7 @@ class Run(models.Model):
     plan = models.TextField(default="null")
     progress = models.TextField(default="{}")
     warnings = models.TextField(default="[]")
+    deliveries = models.TextField(default="[]")
     bytes_read = models.BigIntegerField(default=0)
     bytes_reused = models.BigIntegerField(default=0)
     bytes_unmerged = models.BigIntegerField(default=0)
@@ -158,6 +186,15 @@ class Run(models.Model):
     @property
     def param_values(self) -> Json:
         return dict(json.loads(self.params))
+
+    @property
+    def delivery_reports(self) -> "list[engine.Delivery]":
+        """One that was under way when the run was killed counts as cancelled."""
+        reports: list[engine.Delivery] = json.loads(self.deliveries)
+        for each in reports:
+            if each["status"] in ("waiting", "running") and not self.active:
+                each["status"] = "cancelled"
+        return reports
 
     @property
     def folder(self) -> Path:

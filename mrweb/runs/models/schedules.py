@@ -93,6 +93,11 @@ class Schedule(models.Model):
         name, lacking = self.NEEDS[self.trigger]
         if not getattr(self, name):
             raise ValidationError({name: lacking})
+        if self.dataset and self.dataset.table:
+            raise ValidationError({"dataset": "A table has no files to watch. Run at set times."})
+        if self.dataset and self.dataset.workflow_id:
+            advice = "Choose the trigger for when another workflow succeeds."
+            raise ValidationError({"dataset": f"It is {self.dataset.where}. {advice}"})
         if circle := self.circle():
             raise ValidationError({"after": circle})
         params = slots.fill(self.param_values, timezone.now(), self.time_zone)

@@ -4,7 +4,7 @@ import pytest
 
 from mrweb.datasets.forms import OptionsForm
 from mrweb.datasets.models import OPTIONS, Dataset
-from mrweb.datasets.store import create_at_path
+from mrweb.datasets.store import create_in_place
 from mrweb.runs.submission import submit
 from mrweb.workflows.models import Workflow
 from mrweb.workflows.saving import save_document
@@ -66,7 +66,7 @@ def test_the_form_holds_every_option_and_gives_it_back(orders, client):
         "columns": {"z": "decimal(10,2)", "a: b": "varchar"},
     }  # fmt: skip
     assert options.keys() == set(OPTIONS)
-    shown = {field.name: field.value() for field in OptionsForm(options)}
+    shown = {field.name: field.value() for field in OptionsForm(Dataset(options=options))}
     client.post(orders.get_absolute_url(), shown | {"save": ""})
     saved = Dataset.objects.get().options
     assert saved == options
@@ -102,7 +102,7 @@ def test_only_a_server_datasets_path_can_change_and_only_to_allowed_files(
     for name in ("open/a.csv", "open/b.csv", "closed/c.csv"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("n\n1\n")
-    logs = create_at_path(Dataset(name="logs", path=f"{tmp_path}/open/a.csv"))
+    logs = create_in_place(Dataset(name="logs", path=f"{tmp_path}/open/a.csv"))
     assert patch(client, logs, path=f"{tmp_path}/open/*.csv").json()["file_count"] == 2
     assert patch(client, orders, path=logs.path).status_code == 422
     for path in ("open/b.csv", "closed/c.csv", "open/none.csv"):

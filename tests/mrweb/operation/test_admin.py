@@ -37,6 +37,8 @@ def test_every_model_can_be_searched_and_filtered(model, admin, client_for):
         "/admin/accounts/user/{}/password/",
         "/admin/accounts/token/",
         "/admin/vault/secret/",
+        "/admin/connections/connection/",
+        "/admin/connections/connection/add/",
         "/admin/alerts/channel/",
         "/admin/alerts/channel/add/",
         "/admin/django_rq/dashboard/",

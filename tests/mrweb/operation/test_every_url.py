@@ -32,6 +32,8 @@ datasets:detail            POST    editor  200  dataset
 datasets:edit              POST    editor  200  dataset
 datasets:remove_file       POST    editor  302  dataset
 datasets:delete            POST    editor  302  dataset
+connections:browse         GET     editor  404  0
+connections:test           POST    editor  403  0
 workflows:list             GET     viewer  200
 workflows:new              GET     editor  200
 workflows:new              POST    editor  302
@@ -53,6 +55,7 @@ runs:trace                 GET     viewer  404  0
 runs:cancel_trace          POST    viewer  404  0
 runs:trace_lines           GET     viewer  404  0
 runs:history               GET     viewer  200  workflow
+runs:latest                GET     viewer  200  workflow totals
 runs:compare               GET     viewer  404
 runs:schedules             GET     viewer  200
 runs:schedule_new          GET     editor  302
@@ -75,6 +78,13 @@ runs:combine               POST    editor  200
 api:api-root               GET     anyone  404
 api:openapi-json           GET     anyone  200
 api:openapi-view           GET     anyone  200
+api:list_connections       GET     viewer  200
+api:create_connection      POST    editor  422
+api:change_connection      PATCH   editor  422  999999
+api:test_connection        POST    editor  403  999999
+api:list_contents          GET     editor  404  999999
+api:delete_connection      DELETE  editor  403  999999
+api:connections            GET     viewer  200
 api:list_datasets          GET     viewer  200
 api:create_dataset         POST    editor  422
 api:get_dataset            GET     viewer  200  dataset
@@ -125,6 +135,9 @@ api:get_chart              GET     viewer  200  run totals
 api:keep_chart             PUT     editor  422  run totals
 api:download_output        GET     viewer  200  run totals
 api:use_as_dataset         POST    editor  422  run totals
+api:get_latest_run         GET     viewer  200  workflow
+api:download_latest        GET     viewer  200  workflow totals
+api:redeliver              POST    editor  409  run
 api:rerun                  POST    editor  201  run
 api:resume_run             POST    editor  404  999999
 api:list_schedules         GET     viewer  200

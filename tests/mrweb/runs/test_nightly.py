@@ -1,18 +1,26 @@
-"""Schedules, alerts and backfills as people meet them: on a real server, and in a browser."""
+"""Nightly work as people meet it: on a real server, and in a browser."""
 
+import gzip
 import re
 import secrets
 import signal
 import subprocess
+from textwrap import dedent
 
+import psycopg
 import pytest
 from playwright.sync_api import expect
 
+from engine.workflow.text import parse
+from tests import stores
+from tests.mrweb import postgres
 from tests.mrweb.runs.channels import SECRET, Webhook
 from tests.mrweb.runs.helpers import DAILY
-from tests.mrweb.servers import MRWEB, clean_environment, wait_for
+from tests.mrweb.servers import MRWEB, ROOT, clean_environment, wait_for
 
 pytestmark = pytest.mark.operation
+
+MANUAL = ROOT / "docs/connections.md"
 
 
 @pytest.fixture
@@ -65,6 +73,75 @@ def test_a_backfills_failure_reaches_a_channel_and_stays_flagged_until_seen(
     page.goto(f"/workflows/?q={name}")
     expect(page.get_by_role("link", name=re.compile(r"#\d+ (failed|succeeded)"))).to_have_count(2)
     expect(page.get_by_role("link", name="1 unseen failure")).to_have_count(0)
+
+
+def test_the_manuals_pipeline_goes_from_a_bucket_to_a_table_with_an_alert(
+    server, page, bucket, postgres_url, check_accessibility
+):
+    days = {"2026-03-01": "Oslo,5\nOslo,30\nBern,7\n", "2026-03-02": "Oslo,1\n"}
+    bucket.put({f"{d}/a.csv.gz": gzip.compress(f"city,amount\n{days[d]}".encode()) for d in days})
+    for name, url, outcome in [
+        ("mistyped", bucket.url.replace(stores.SECRET, "wrong"), "doesn't accept the keys"),
+        ("lake", bucket.url, "The connection lake works"),
+        ("warehouse", postgres_url, "The connection warehouse works"),
+    ]:
+        page.goto("/datasets/")
+        page.get_by_role("link", name="Add a connection").click()
+        page.get_by_label("Name").fill(name)
+        page.get_by_label("URL").fill(url)
+        page.get_by_label("May be written to").set_checked(name != "lake")
+        page.get_by_role("button", name="Save and test").click()
+        expect(page.get_by_text(outcome)).to_be_visible()
+
+    page.goto("/datasets/")
+    page.get_by_role("link", name="lake", exact=True).click()
+    page.get_by_role("link", name="2026-03-01/").click()
+    page.get_by_role("link", name="All of this folder").click()
+    expect(page.get_by_role("cell", name="Bern")).to_be_visible()
+    check_accessibility(page)
+    page.get_by_role("button", name="Add dataset").click()
+    expect(page.get_by_text("a.csv.gz")).to_be_visible()
+
+    api = server.api("editor")
+    text = dedent(re.search(r"(?s)```yaml\n(.*?) *```", MANUAL.read_text())[1])
+    undelivered = re.sub(r" *to: .*\n", "", text)
+    workflow = api.post("/api/v1/workflows", json={"text": undelivered}).json()
+    page.goto(f"{workflow['url']}?job=totals&step=3")
+    page.get_by_role("button", name="Deliver it").click()
+    page.get_by_role("combobox", name="Connection").select_option("warehouse")
+    page.get_by_role("combobox", name="Table").fill("daily")
+    page.get_by_role("combobox", name="Replace by: add a column").select_option("day")
+    address = f"/api/v1/workflows/{workflow['id']}"
+    wait_for(lambda: api.get(address).json()["document"]["jobs"] == parse(text)["jobs"])
+
+    with Webhook() as hook, psycopg.connect(postgres_url, autocommit=True) as warehouse:
+        channel = server.api().post("/api/v1/channels", json={"name": "Sales", "url": hook.url})
+        api.put(f"{address}/alerts", json={"channels": [channel.json()["id"]]})
+        api.run(workflow["id"])
+        warehouse.execute("ALTER TABLE daily ADD CONSTRAINT large CHECK (total > 1)")
+        body = {"workflow": workflow["id"], "params": {"day": "2026-03-02"}}
+        failed = api.ended(api.post("/api/v1/runs", json=body).json())
+        wait_for(lambda: hook.got)
+        assert "could not be delivered to warehouse" in hook.got[0]["message"]
+
+        warehouse.execute("ALTER TABLE daily DROP CONSTRAINT large")
+        page.goto(failed["url"])
+        check_accessibility(page)
+        page.get_by_role("button", name="Retry delivery").click()
+        expect(page.get_by_text("Delivered", exact=True)).to_be_visible()
+        wait_for(lambda: hook.got[1:])
+        assert hook.titles() == ["Failed: Daily totals", "Recovered: Daily totals"]
+        loaded = warehouse.execute("SELECT day::text, city, total::int FROM daily ORDER BY 1, 2")
+        assert loaded.fetchall() == [
+            ("2026-03-01", "Bern", 7), ("2026-03-01", "Oslo", 35), ("2026-03-02", "Oslo", 1),
+        ]  # fmt: skip
+
+    page.get_by_role("link", name="Latest").click()
+    expect(page.get_by_role("cell", name="2026-03-02")).to_be_visible()
+    check_accessibility(page)
+    written = b"".join(file.read_bytes() for file in (server.data / "runs").rglob("*.json"))
+    for secret in (stores.SECRET, postgres.shared().password):
+        assert secret not in server.log() + written.decode() + failed["error"]
 
 
 def test_the_command_follows_a_backfill_on_a_server_and_cancels_it_when_stopped(server, nightly):

@@ -3,7 +3,8 @@ import { CircleAlert, Database, History, Merge, Plus, Repeat, Table2 } from "luc
 import { memo } from "react";
 import { size } from "../../size";
 import { type Step, summarise } from "../model/catalog";
-import { asObj, asText, getIn, type Obj } from "../model/json";
+import { asObj, asText, getIn, type Json, type Obj } from "../model/json";
+import { inS3 } from "../model/places";
 import { findJob, outputName, stepsOf } from "../model/workflow";
 import { problemsOf, selectionAt } from "../state/checking";
 import { page } from "../state/page";
@@ -54,10 +55,17 @@ function Ports({ ports }: { ports: Port[] }) {
   ));
 }
 
+/** Where an input without a dataset is. */
+function placeOf(input: Json | undefined): string {
+  const settings = asObj(input);
+  if (settings.has("rows")) return "rows";
+  return asText(settings.get("connection")) || (inS3(input) ? "S3" : "no dataset");
+}
+
 export const SourceNode = memo(({ data }: NodeProps<BoxNode>) => {
   const { kind, id } = data.box.shape.source;
   const dataset = useDesigner(({ doc }) => asText(getIn(doc, ["inputs", id, "dataset"])));
-  const hasRows = useDesigner(({ doc }) => getIn(doc, ["inputs", id, "rows"]) !== undefined);
+  const otherwise = useDesigner(({ doc }) => placeOf(getIn(doc, ["inputs", id])));
   const { attributes, mark, problem } = useChoice({ kind: "input", name: id }, "node input");
   return (
     <>
@@ -70,9 +78,7 @@ export const SourceNode = memo(({ data }: NodeProps<BoxNode>) => {
           <Database />
           <span>
             <strong>{id}</strong>
-            <small>
-              {dataset === id ? "dataset" : dataset || (hasRows ? "rows" : "no dataset")}
-            </small>
+            <small>{dataset === id ? "dataset" : dataset || otherwise}</small>
           </span>
           {mark}
         </button>

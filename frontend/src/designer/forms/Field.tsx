@@ -1,11 +1,13 @@
-import { Plus } from "lucide-react";
+import { Plus, X } from "lucide-react";
 import { type ComponentType, type ReactNode, useState } from "react";
 import { type Schema, widgetOf } from "../model/catalog";
 import { asObj, type Json, type Obj, setIn } from "../model/json";
+import { fits, withConnection } from "../model/places";
 import type { Problem } from "../state/api";
 import { labelOf } from "../ui/format";
 import { Prose } from "../ui/Prose";
-import { following, type WidgetProps } from "./context";
+import { ConnectionChoice, Place, useConnection } from "./connections";
+import { following, SurroundingsContext, useSurroundings, type WidgetProps } from "./context";
 import { Fields } from "./Fields";
 import { Files } from "./Files";
 import { Expressions, JoinKeys, Keys, Mapping, Order, Renames, Selection, Types } from "./lists";
@@ -19,6 +21,8 @@ type Widget = ComponentType<WidgetProps & { name: string }>;
 const WIDGETS: Record<string, Widget> = {
   text: simple.Text,
   chain: simple.Text,
+  connection: simple.Text,
+  path: Place,
   code_file: simple.Text,
   paragraph: simple.Paragraph,
   name: simple.Name,
@@ -57,6 +61,7 @@ const PICKERS: Record<string, Widget> = {
   "aggregate.values": Measures,
   "join.by": JoinKeys,
   "pivot.value": OneMeasure,
+  "output.to": Destination,
 };
 
 /** These show a problem under the row that it names. */
@@ -158,6 +163,51 @@ function Group({ label, schema, value, problems, onChange }: WidgetProps) {
   return (
     <div className="stack group">
       <Settings schemas={schema.properties ?? {}} {...{ values, problems }} onChange={change} />
+    </div>
+  );
+}
+
+/** An output's `to`, with only the settings that fit its connection. */
+function Destination({ schema, value, problems, onChange }: WidgetProps) {
+  const [wanted, setWanted] = useState(false);
+  const values = asObj(value);
+  const { known, hasTables } = useConnection(values);
+  const surroundings = useSurroundings();
+  if (!wanted && !values.size) {
+    return (
+      <button type="button" className="adder" onClick={() => setWanted(true)}>
+        <Plus /> Deliver it
+      </button>
+    );
+  }
+  const shown = Object.entries(schema.properties ?? {}).filter(
+    ([key]) => key !== "connection" && values.size && (fits(key, hasTables) || values.has(key)),
+  );
+  const own = problems.filter(({ path }) => path[0] === "connection");
+  function remove() {
+    setWanted(false);
+    onChange(undefined);
+  }
+  return (
+    <div className="stack group">
+      <Labelled label="Connection" problems={own}>
+        <ConnectionChoice
+          writing
+          problems={own}
+          value={values.get("connection")}
+          onChoose={({ name, has_tables }) => onChange(withConnection(values, name, has_tables))}
+        />
+      </Labelled>
+      <SurroundingsContext value={{ ...surroundings, connection: known }}>
+        <Settings
+          schemas={Object.fromEntries(shown)}
+          {...{ values, problems }}
+          onChange={(key, next) => onChange(setIn(values, [key], next))}
+        />
+      </SurroundingsContext>
+      <button type="button" className="adder" onClick={remove}>
+        <X /> Don't deliver it
+      </button>
     </div>
   );
 }

@@ -2,7 +2,7 @@ import { createContext, useContext, useEffect, useRef, useState } from "react";
 import type { Schema } from "../model/catalog";
 import { type Json, type Obj, same } from "../model/json";
 import type { Job } from "../model/workflow";
-import type { Column, Problem } from "../state/api";
+import type { Column, Connection, Problem } from "../state/api";
 import { followRename, type Renaming } from "../state/renames";
 import { getState } from "../state/store";
 
@@ -59,6 +59,8 @@ export interface Surroundings {
   change: (settings: Obj) => void;
   /** For a step that makes columns. */
   followColumn?: Follow;
+  /** The one that a table or a path is in. */
+  connection?: Connection;
 }
 
 export const SurroundingsContext = createContext<Surroundings>({

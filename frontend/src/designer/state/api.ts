@@ -59,6 +59,16 @@ export interface Dataset {
   url: string;
 }
 
+export interface Connection {
+  id: number;
+  name: string;
+  url: string;
+  has_tables: boolean;
+  writable: boolean;
+  /** For S3, what every address in it starts with. */
+  root: string;
+}
+
 /** `status` is 0 when the server could not be reached. */
 export class Refusal extends Error {
   constructor(

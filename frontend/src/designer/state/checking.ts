@@ -5,6 +5,7 @@ import { findJob, inputNames, jobsOf } from "../model/workflow";
 import { withoutLayout } from "../model/yaml";
 import {
   type Column,
+  type Connection,
   call,
   type Dataset,
   type Description,
@@ -109,7 +110,11 @@ const recheck = latest(async () => void (await check()));
 const refresh = latest(showPreview);
 
 async function loadDatasets(): Promise<void> {
-  setState({ datasets: await call<Dataset[]>("GET", "designer/datasets") });
+  const [datasets, connections] = await Promise.all([
+    call<Dataset[]>("GET", "designer/datasets"),
+    call<Connection[]>("GET", "designer/connections"),
+  ]);
+  setState({ datasets, connections });
 }
 
 export async function startChecking(): Promise<void> {

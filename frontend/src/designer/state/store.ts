@@ -1,7 +1,7 @@
 import { create } from "zustand";
 import { asObj, type Obj, parse, same } from "../model/json";
 import { findJob, inputNames, type Link } from "../model/workflow";
-import type { Dataset, Description, Preview } from "./api";
+import type { Connection, Dataset, Description, Preview } from "./api";
 import type { Exact } from "./exact";
 import { page } from "./page";
 
@@ -41,6 +41,7 @@ export interface State extends Moment {
   preview: { answer: Preview; current: boolean } | null;
   exact: Exact | null;
   datasets: Dataset[];
+  connections: Connection[];
   signedOut: boolean;
   saving: Saving;
   view: "canvas" | "yaml";
@@ -65,6 +66,7 @@ export const useDesigner = create<State>(() => ({
   preview: null,
   exact: null,
   datasets: [],
+  connections: [],
   signedOut: false,
   saving: { state: "saved" },
   view: "canvas",
