@@ -61,11 +61,12 @@ def _chart(output: Parts, choice: Choice | None) -> Chart | None:
         return None
     with opened(output) as (connection, _):
         rows = f"({select(connection, output)})"
-        choice = choice or _measured(output) or _counted(connection, output, rows)
+        if choice is None:
+            choice = _measured(connection, output, rows) or _counted(connection, output, rows)
         return _drawn(connection, output, choice) if choice else None
 
 
-def _measured(output: Parts) -> Choice | None:
+def _measured(connection: Connection, output: Parts, rows: str) -> Choice | None:
     kinds = dict(output.columns)
     numbers = [c for c, kind in kinds.items() if NUMBER.fullmatch(kind) and c not in output.keys]
     values = [column for column in numbers if column in output.measures]
@@ -79,6 +80,9 @@ def _measured(output: Parts) -> Choice | None:
     axes = [c for c in labels if TIME.fullmatch(kinds[c]) or c == "round"]
     if axes and _is_axis(kinds[axes[0]]) and len(labels) <= 2 and output.rows <= MAX_POINTS:
         series = next((column for column in labels if column != axes[0]), "")
+        axis = f"c{list(kinds).index(axes[0])}"
+        if series and one_row(connection, f"SELECT min({axis}) = max({axis}) FROM {rows}")[0]:
+            return Choice("bars", (series,), values[0])  # one day's results make no line
         return Choice("line", (axes[0],), values[0], series)
     return Choice("bars", tuple(labels), values[0]) if len(labels) <= MAX_LABELS else None
 

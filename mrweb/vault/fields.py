@@ -39,9 +39,9 @@ class EncryptedField(models.TextField):
     def get_prep_value(self, value: str) -> str:
         return _cipher().encrypt(value.encode()).decode()
 
-    def from_db_value(self, value: str, *_: object) -> str:
+    def from_db_value(self, value: str | None, *_: object) -> str:
         try:
-            return _cipher().decrypt(value).decode()
+            return _cipher().decrypt(value or "").decode()  # an outer join gives None
         except InvalidToken:
             return ""
 
