@@ -34,6 +34,16 @@ def test_a_chart_draws_a_measure_by_the_keys(run, example):
         )
 
 
+def test_one_days_results_are_bars_and_not_a_line(run):
+    workflow = """
+    inputs: {a: a.csv}
+    jobs: {j: {from: a, steps: [aggregate: {by: [day, city], values: {n: sum(n)}}, output: o]}}
+    """
+    result = run(workflow, {"a.csv": "day,city,n\n2026-03-01,Oslo,1\n2026-03-01,Bern,2\n"})
+    chart = RunFolder(result.folder).output("o", result.outputs()["o"]).chart()
+    assert chart.choice == Choice("bars", ("city",), "n")
+
+
 def test_a_failed_job_lists_the_bad_records_that_it_met_by_reason(run):
     workflow = """
     inputs: {a: {path: a.csv, types: {n: bigint}, header: true}}
