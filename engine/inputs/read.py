@@ -214,7 +214,7 @@ def read_split(
     max_bad: int,
 ) -> Reading:
     """Parse and check some columns of a split. May raise CutInsideRecord, Widen or InputError."""
-    for _ in in_turn([fragment.file for fragment in split.fragments if not fragment.chunks]):
+    for _ in in_turn([part.file for part in split.fragments if not part.chunks], whole=True):
         pass  # small objects are then at hand
     known = {column.name: column for column in split.recipe.columns}
     wanted = [known[column] for column in columns]

@@ -22,7 +22,7 @@ from isal import igzip, isal_zlib
 
 from engine.storage import checksums
 from engine.storage.errors import InputError
-from engine.storage.objects import ObjectReader, StoredObject, fetching_ahead
+from engine.storage.objects import HEAD_BYTES, ObjectReader, Range, StoredObject, fetching_ahead
 
 BLOCK = 2**20
 #: So much of each end of a text tells one that has grown from one that was replaced.
@@ -127,9 +127,19 @@ class _FirstBytes(io.FileIO):
         return os.read(self.fileno(), max(0, self.size - self.tell()))
 
 
-def in_turn(files: Sequence[_File]) -> Iterable[_File]:
-    """For a loop that looks at each file's ends, and would otherwise wait for S3 at each."""
-    return fetching_ahead(files, lambda f: f.remote) if files[1:] and files[0].remote else files
+def in_turn(files: Sequence[_File], whole: bool = False) -> Iterable[_File]:
+    """For a loop that would otherwise wait for S3 at each file.
+
+    It looks at each one's ends, or at a packed one's start. With `whole`, it reads the small ones.
+    """
+
+    def wanted(file: _File) -> list[tuple[StoredObject, Range]]:
+        if not (stored := file.remote) or not stored.size or (whole and stored.size > HEAD_BYTES):
+            return []
+        ranges = [stored.head] if whole or file.compression else stored.ends
+        return [(stored, each) for each in ranges]
+
+    return fetching_ahead(files, wanted) if files[1:] and files[0].remote else files
 
 
 def open_stored(file: StoredFile) -> BinaryIO:

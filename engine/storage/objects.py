@@ -5,9 +5,9 @@ Every request names the ETag that was listed, so all that is read belongs to tha
 
 import collections
 import contextlib
-import functools
 import io
 import itertools
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,9 +18,12 @@ from engine.storage.errors import InputError
 from engine.storage.s3 import Refused, Store
 
 T = TypeVar("T")
+Range = tuple[int, int]
 
-#: Opening an input looks at both ends of each file several times, so so much of them is kept.
-_END_BYTES, _ENDS_KEPT = 2**16, 512
+#: Opening an input looks at both ends of each file several times, so that much of them is kept.
+_END_BYTES = 2**16
+#: The most that is fetched ahead of one object, and that is kept of all.
+HEAD_BYTES, _KEPT_BYTES = 2**20, 40 * 2**20
 #: A reader that keeps going on asks for twice as much each time, up to this.
 _MOST_AHEAD = 2**23
 _AT_ONCE = 16
@@ -76,20 +79,46 @@ class StoredObject:
         message = "the store keeps breaking off its answer. Check that it is up, and run again."
         raise InputError(message, self.address)
 
+    @property
+    def ends(self) -> list[Range]:
+        if self.size <= 2 * _END_BYTES:
+            return [(0, self.size)]
+        return [(0, _END_BYTES), (self.size - _END_BYTES, self.size)]
+
+    @property
+    def head(self) -> Range:
+        return 0, min(self.size, HEAD_BYTES)
+
     def part(self, start: int, end: int) -> bytes:
-        for first in _ends(self):
-            if first <= start and end <= first + _END_BYTES:
-                return _end(self, first)[start - first : end - first]
+        for first, last in (self.head, *self.ends):
+            if first <= start and end <= last:
+                data = _kept.get(self, (first, last), fetching=(first, last) in self.ends)
+                if data is not None:
+                    return data[start - first : end - first]
         return self.fetch(start, end)
 
 
-def _ends(stored: StoredObject) -> tuple[int, int]:
-    return 0, max(0, stored.size - _END_BYTES)
+class _Kept:
+    """The ranges that were fetched last."""
+
+    def __init__(self) -> None:
+        self._ranges: dict[tuple[StoredObject, Range], bytes] = {}
+        self._size, self._lock = 0, threading.Lock()
+
+    def get(self, stored: StoredObject, range_: Range, fetching: bool = True) -> bytes | None:
+        data = self._ranges.get(key := (stored, range_))
+        if data is None and fetching:
+            data = stored.fetch(*range_)
+        if data is not None:
+            with self._lock:
+                self._size += len(data) - len(self._ranges.pop(key, b""))
+                self._ranges[key] = data
+                while self._size > _KEPT_BYTES:
+                    self._size -= len(self._ranges.pop(next(iter(self._ranges))))
+        return data
 
 
-@functools.lru_cache(_ENDS_KEPT)
-def _end(stored: StoredObject, start: int) -> bytes:
-    return stored.fetch(start, min(start + _END_BYTES, stored.size))
+_kept = _Kept()
 
 
 class ObjectReader(io.BufferedIOBase):
@@ -134,17 +163,18 @@ class ObjectReader(io.BufferedIOBase):
     read1 = read
 
 
-def fetching_ahead(items: Iterable[T], stored: Callable[[T], StoredObject | None]) -> Iterator[T]:
-    """The items, while the ends of the next ones' objects are fetched side by side."""
+def fetching_ahead(
+    items: Iterable[T], wanted: Callable[[T], Iterable[tuple[StoredObject, Range]]]
+) -> Iterator[T]:
+    """The items, while the heads or ends that the next ones want are fetched side by side."""
 
     def fetch(item: T) -> None:
-        if (each := stored(item)) and each.size:
-            for start in _ends(each):
-                _end(each, start)
+        for stored, range_ in wanted(item):
+            _kept.get(stored, range_)
 
     upcoming, threads = iter(items), ThreadPoolExecutor(_AT_ONCE, "fetch")
     begun = collections.deque(
-        (item, threads.submit(fetch, item)) for item in itertools.islice(upcoming, 4 * _AT_ONCE)
+        (item, threads.submit(fetch, item)) for item in itertools.islice(upcoming, 2 * _AT_ONCE)
     )
     try:
         while begun:

@@ -2,6 +2,8 @@ import gzip
 import io
 import itertools
 import json
+import secrets
+import threading
 import zipfile
 
 import pyarrow as pa
@@ -14,7 +16,7 @@ from engine import Location, WorkflowError
 from engine.design import first_rows
 from engine.storage.connections import Connections, Grant
 from tests.engine.running import mrweb
-from tests.stores import SECRET
+from tests.stores import KEY, SECRET
 
 ROWS = 20_000
 TEXT = "id,city\n" + "".join(f'{n},"city\n{n % 7}"\n' for n in range(ROWS))
@@ -97,6 +99,22 @@ def test_folders_and_globs_mean_what_they_do_on_disk(run, bucket):
 def test_a_listing_goes_past_a_thousand_keys(run, bucket):
     bucket.put({f"{n:04}.txt": "" for n in range(1010)} | {"z.csv": "id\n5\n"})
     assert run(summing(f"{bucket.address}/*.csv")).rows("total") == [(1, 5)]
+
+
+def test_many_packed_objects_are_asked_for_side_by_side_and_at_most_twice(run, bucket):
+    text = "id,noise\n" + "".join(f"{n},{secrets.token_hex(4000)}\n" for n in range(40))
+    bucket.put({f"{n}.csv.gz": gzip.compress(text.encode()) for n in range(8)})
+    asked, all_eight = [], threading.Barrier(8, timeout=20)
+
+    def count(request):
+        if request.size:
+            asked.append(request.path)
+            if len(asked) <= 8:
+                all_eight.wait()
+
+    bucket.fault = count
+    assert run(summing(bucket.address)).rows("total") == [(8 * 40, 8 * sum(range(40)))]
+    assert max(map(asked.count, asked)) <= 2
 
 
 def test_folder_columns_skip_objects_and_unchanged_ones_are_not_read_again(run, bucket, tmp_path):
@@ -200,6 +218,29 @@ def test_a_connection_reaches_only_its_prefix_and_never_the_machines_keys(bucket
     ]:
         with pytest.raises(WorkflowError, match=message):
             attempt(url, path, **options)
+
+
+def test_no_secret_reaches_code_or_the_runs_folder(bucket, shop, tmp_path, monkeypatch):
+    monkeypatch.setenv("MRWEB_CONNECTION_LAKE", bucket.url)
+    bucket.put({"a.xlsx": workbook()})
+    code = (
+        "import os\ndef mapper(row, ctx):\n    print(os.environ)\n    yield {'v': str(os.environ)}"
+    )
+    steps = [{"python": {"code": code, "columns": {"v": "varchar"}}}]
+    script = [{"select": {"line": "'a'"}}, {"streaming": {"mapper": "env"}}]
+    inputs = {"a": {"connection": "lake", "path": "a.xlsx"}}
+    inputs["b"] = {"connection": "shop", "query": "select 1 as id"}
+    first = {"filter": "id = 1"}
+    delivered = {"output": {"name": "seen", "to": {"connection": "shop", "table": "seen"}}}
+    jobs = {
+        "python": {"from": ["a", "b"], "steps": [first, *steps, delivered]},
+        "script": {"from": ["a", "b"], "steps": [first, *script], "keep": True},
+    }
+    report = engine.run({"inputs": inputs, "jobs": jobs}, tmp_path / "out", workers=1)
+    assert report["status"] == "succeeded"
+    written = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+    assert b"PATH=" in written and b"'PATH':" in written
+    assert [s for s in (KEY, SECRET, shop.info.password) if s.encode() in written] == []
 
 
 def test_a_row_is_traced_to_its_objects_lines(run, bucket):
