@@ -38,10 +38,15 @@ _LAYERS = (
     },
 )
 _ROLES = ("value", *(role for layer in _LAYERS for role in layer))
-#: One division rounds correctly while its dividend is exact. Reading digits always does.
-_TOTAL = """CASE
-    WHEN sum($rest) <> 0 THEN CAST(sum($billionths) // 1000000000 AS DOUBLE)
-        + (CAST(sum($billionths) % 1000000000 AS DOUBLE) / 1e9 + sum($rest))
+_WITH_REST = (
+    "CAST({0} // 1000000000 AS DOUBLE) + (CAST({0} % 1000000000 AS DOUBLE) / 1e9 + sum($rest))"
+)
+#: A quotient of hugeints is slow too. One division rounds correctly while its dividend is exact.
+#: Reading digits always does.
+_TOTAL = f"""CASE
+    WHEN sum($rest) <> 0 THEN coalesce(
+        {_WITH_REST.format("TRY_CAST(sum($billionths) AS BIGINT)")},
+        {_WITH_REST.format("sum($billionths)")})
     WHEN sum($rest) IS NULL THEN NULL
     WHEN abs(sum($billionths)) < 9007199254740992 THEN CAST(sum($billionths) AS DOUBLE) / 1e9
     ELSE CAST(CAST(sum($billionths) AS VARCHAR) || 'e-9' AS DOUBLE) END"""

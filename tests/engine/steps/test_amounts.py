@@ -58,8 +58,9 @@ def test_amounts_of_any_size_add_up(run, places, digits):
 
 @pytest.mark.parametrize(
     "numbers",
-    [[2**-10] * 3, [1e-300, 3e-300], [1e300, 1e300], [math.inf, 1.5], [1 / 3], [2.0**62, 2.0**61]],
-)
+    [[2**-10] * 3, [1e-300, 3e-300], [1e300, 1e300], [math.inf, 1.5], [1 / 3], [2.0**62, 2.0**61],
+     [9e9, 2**-10], [1e10, 2**-10], [-1e10, 2**-10]],
+)  # fmt: skip
 def test_other_doubles_lose_nothing(run, numbers):
     text = "x\n" + "".join(f"{number!r}\n" for number in numbers)
     step = {"aggregate": {"values": {"x": "sum(x)"}}}
