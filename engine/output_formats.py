@@ -34,6 +34,8 @@ _PARQUET_UNFIT = {
     **dict.fromkeys(("DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"), "isinf({0})"),
 }
 _JSON_STRING_OR_NOT_FINITE = r'("(?:[^"\\]|\\.)*")|(?i:-?(?:inf(?:inity)?|nan))'
+#: From this length on, a search for each special character is quicker than one pattern.
+_SEARCHED_BYTES = 24
 _variables = itertools.count()
 
 
@@ -83,10 +85,10 @@ def stored(
     if format_ == "lines":
         return _one_line(value, type_, column)
     # No header shows the separator of a lone column, so a reader might take any for it.
-    return _quoted(
-        f"CAST({value} AS VARCHAR)",
-        ",;|\t\x01" if alone else spelling.separator or SEPARATORS[format_],
-    )
+    separators = ",;|\t\x01" if alone else spelling.separator or SEPARATORS[format_]
+    if type_ == "VARCHAR":
+        return _quoted(value, separators, is_column=True)
+    return _quoted(f"CAST({value} AS VARCHAR)", separators)
 
 
 def parquet_may_refuse(type_: str) -> bool:
@@ -129,11 +131,18 @@ def _header(column: str, separator: str) -> str:
     return column if plain else name(column)
 
 
-def _quoted(text: str, separators: str) -> str:
+def _quoted(text: str, separators: str, is_column: bool = False) -> str:
     """DuckDB wouldn't quote blanks at the ends of a text, which readers trim."""
-    special = rf'[{separators}"#\r\n\x1a]|^[ \t]|[ \t]$|^$'
+    marks = f'{separators}"#\r\n\x1a'
+    special = rf"[{marks}]|^[ \t]|[ \t]$|^$"
+    test = f"regexp_matches({text}, {literal(special)})"
+    if is_column:  # any other text would be computed again for each search
+        signs = [f"contains({text}, {literal(mark)})" for mark in marks]
+        signs += [f"{text} < '!'", f"suffix({text}, ' ')", f"suffix({text}, '\t')"]
+        is_short = f"strlen({text}) < {_SEARCHED_BYTES}"
+        test = f"CASE WHEN {is_short} THEN {test} WHEN {' OR '.join(signs)} THEN {test} END"
     quoted = f"""'"' || replace({text}, '"', '""') || '"'"""
-    return f"CASE WHEN regexp_matches({text}, {literal(special)}) THEN {quoted} ELSE {text} END"
+    return f"CASE WHEN {test} THEN {quoted} ELSE {text} END"
 
 
 def _one_line(value: str, type_: str, column: str) -> str:

@@ -5,6 +5,7 @@ import pytest
 
 from engine import limits
 from engine.errors import WorkflowError
+from engine.sql.text import literal
 from tests.engine.faulting import strays
 
 CSV = 'k,n\n"a,""b""",9007199254740993\n,9007199254740993\n'
@@ -41,6 +42,20 @@ def test_each_output_has_its_own_format_columns_and_rows(chain):
     assert result.rows("p") == [(90071992547409930000,)] * 2
     assert result.outputs()["c"]["bytes"] == len(CSV)
     assert len(result.rows("o")) == 2
+
+
+@pytest.mark.parametrize("length", [1, 40])
+def test_text_of_any_length_is_quoted_only_where_it_must_be(chain, length):
+    word = "x" * length
+    plain = [word, f"a {word}", f"a\t{word}", f"\x01{word}", f"é;{word}"]
+    special = [f"a{mark}{word}" for mark in ',"#\r\n\x1a']
+    special += [f" {word}", f"\t{word}", f"{word} ", f"{word}\t"]
+    texts = ", ".join(map(literal, plain + special))
+    steps = [{"derive": {"k": f"[{texts}]"}}, {"explode": "k"}]
+    result = outputs(chain, "n\n1\n", {"name": "c", "select": ["k", "n"]}, before=steps)
+    fields = plain + ['"' + text.replace('"', '""') + '"' for text in special]
+    written = (result.folder / "c/part-00000.csv").read_bytes().decode()
+    assert written == "k,n\n" + "".join(f"{field},1\n" for field in fields)
 
 
 def test_every_part_has_a_header_and_no_rows_give_one_part(chain):
