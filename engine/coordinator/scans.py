@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from engine import inputs
+from engine.coordinator.ahead import Ahead
 from engine.coordinator.context import Reopened, RunContext
 from engine.coordinator.dividing import TaskInput, split_size
 from engine.coordinator.reuse.unpacking import Unpacking
@@ -42,6 +43,11 @@ class InputScan:
         )
         tags = context.memory.tags_of([name])
         self.unpacking = Unpacking(context.memory, source, tags, self._size, divide)
+        wanted = filter(self._is_wanted, source.files)
+        self._ahead = Ahead(wanted, self.unpacking.fragments, context.executor.slots)
+
+    def close(self) -> None:
+        self._ahead.close()
 
     def tasks(self) -> Iterator[TaskInput]:
         """A job's splits are the same whichever jobs it is merged with."""
@@ -61,10 +67,10 @@ class InputScan:
         context.bytes_read += parsed
         context.bytes_unmerged += parsed * len(done.missed)
         context.bytes_reused += done.work.bytes - parsed if done.result.jobs else 0
+        keys = self.unpacking.take_keys()
         for job in done.result.jobs:
             self._jobs[job].bytes_reused += done.work.bytes - (parsed if job in done.missed else 0)
-            self._jobs[job].cache_keys += self.unpacking.keys
-        self.unpacking.keys.clear()
+            self._jobs[job].cache_keys += keys
         if done.result.header_again and not self._header_came_again:
             self._header_came_again = True
             context.note(
@@ -87,8 +93,10 @@ class InputScan:
                 yield from (replace(split, fragments=(f,)) for f in (fragment, *others))
 
     def _fragments(self, file: InputFile) -> Iterator[Fragment]:
-        is_wanted = any(id(file) in files for files in self._wanted.values())
-        return self.unpacking.fragments(file) if is_wanted else iter(())
+        return self._ahead.fragments(file) if self._is_wanted(file) else iter(())
+
+    def _is_wanted(self, file: InputFile) -> bool:
+        return any(id(file) in files for files in self._wanted.values())
 
     def _shares(
         self, fragments: Sequence[Fragment]

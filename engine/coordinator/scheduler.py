@@ -180,7 +180,10 @@ class Scheduler:
         retries = Retries(context, stage, self.jobs, folder, self.round)
         run = StageTasks(retries, reuse, divided, scan.unpacking if scan else None)
         unclaimed: list[Unclaimed] = []
-        async with contextlib.aclosing(run.results()) as results:
+        async with contextlib.AsyncExitStack() as cleanup:
+            if scan:
+                cleanup.callback(scan.close)
+            results = await cleanup.enter_async_context(contextlib.aclosing(run.results()))
             async for done in results:
                 size = min(total, size + done.work.bytes)
                 context.progress[stage.id] = (size, total)

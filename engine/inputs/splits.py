@@ -5,9 +5,8 @@ quotes raises CutInsideRecord, and is joined to the next. Text that can't be ent
 (compressed, in another encoding, a sheet) is streamed into scratch files, one a fragment.
 """
 
-import os
 import re
-import tempfile
+import uuid
 import zlib
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
@@ -156,35 +155,44 @@ def _ranges(file: InputFile, size: int) -> Iterator[Fragment]:
 
 
 def _chunks(file: InputFile, blocks: Blocks, size: int, scratch: Path) -> Iterator[Fragment]:
+    """Text goes straight to its chunk. Only that in which a chunk may end is held."""
     text = bytearray()
-    start = stored = position = 0
+    start = stored = position = written = 0
+    chunk = scratch / f"{uuid.uuid4().hex}.chunk"
 
     def read(position: int, count: int) -> bytes:
         return bytes(text[position : position + count])
 
-    def take(count: int, last: bool) -> Fragment:
-        nonlocal start, stored
-        share = file.size - stored if last else (position - stored) * count // len(text)
-        handle, name = tempfile.mkstemp(".chunk", dir=scratch)
-        with os.fdopen(handle, "wb") as chunk, memoryview(text) as view:
-            chunk.write(view[:count])
+    def write(count: int) -> None:
+        nonlocal written
+        with chunk.open("ab") as out, memoryview(text) as view:
+            written += out.write(view[:count])
         del text[:count]
-        fragment = Fragment(
-            file, start, start + count, share, start == 0, last, True, (Path(name),)
-        )
-        start, stored = start + count, stored + share
+
+    def take(count: int, last: bool) -> Fragment:
+        nonlocal start, stored, written, chunk
+        write(count)
+        whole = written + len(text)
+        share = file.size - stored if last else (position - stored) * written // whole
+        fragment = Fragment(file, start, start + written, share, start == 0, last, True, (chunk,))
+        start, stored, written = start + written, stored + share, 0
+        chunk = chunk.with_stem(uuid.uuid4().hex)
         return fragment
 
     scratch.mkdir(parents=True, exist_ok=True)
     skip = file.layout.start
-    for block, position in blocks:  # noqa: B007
-        text += block[skip:]
-        skip = max(0, skip - len(block))
-        # Searching a long line anew for each of its blocks would take quadratic time.
-        may_end = b"\n" in block or b"\r" in block or len(text) > size + limits.LINE_BYTES
-        while may_end and (end := _boundary(read, size, len(text), file)) < len(text):
-            yield take(end, last=False)
-    yield take(len(text), last=True)
+    try:
+        for block, position in blocks:  # noqa: B007
+            text += block[skip:]
+            skip = max(0, skip - len(block))
+            # Searching a long line anew for each of its blocks would take quadratic time.
+            may_end = b"\n" in block or b"\r" in block or len(text) > limits.LINE_BYTES
+            while may_end and (end := _boundary(read, size - written, len(text), file)) < len(text):
+                yield take(end, last=False)
+            write(min(len(text), size - written - 1))
+        yield take(len(text), last=True)
+    finally:
+        chunk.unlink(missing_ok=True)
 
 
 def _boundary(read: Callable[[int, int], bytes], target: int, total: int, file: InputFile) -> int:

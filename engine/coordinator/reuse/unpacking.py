@@ -27,7 +27,7 @@ class Unpacking:
     #: What else the division depends on.
     size: int
     divide: Callable[[InputFile], Iterator[Fragment]]
-    keys: list[str] = field(default_factory=list)
+    _keys: list[str] = field(default_factory=list)
     #: The last fragment that was decoded for want of its text, and those that follow it.
     _open: tuple[Fragment, Iterator[Fragment]] | None = None
 
@@ -72,14 +72,20 @@ class Unpacking:
             self.memory.contents.verify(fragment.file, *fragment.stored_range)
         self.memory.cache.put(self._columns_key(split), parsed, self.tags)
 
+    def take_keys(self) -> list[str]:
+        """Those used since the last call. Other threads may be adding more."""
+        taken = self._keys[:]
+        del self._keys[: len(taken)]
+        return taken
+
     @functools.cached_property
     def _keeps_text(self) -> bool:
         return self.source.estimated_size <= self.memory.cache.limit * _TEXT_SHARE
 
     def _columns_key(self, split: Split) -> str:
         fragments = [(self.memory.bytes_of(f), settings_of(f.file)) for f in split.fragments]
-        self.keys.append(self.memory.key(split.recipe, fragments, self.tags))
-        return self.keys[-1]
+        self._keys.append(key := self.memory.key(split.recipe, fragments, self.tags))
+        return key
 
     def _to(self, wanted: Fragment) -> Fragment:
         if (
@@ -107,5 +113,5 @@ class Unpacking:
         settings = with_constants(settings_of(file), ())
         contents = self.memory.contents.of(file)
         key = self.memory.key(self.source.format, settings, contents, self.size, self.tags, start)
-        self.keys.append(key)
+        self._keys.append(key)
         return key

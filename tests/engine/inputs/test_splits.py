@@ -79,6 +79,17 @@ def test_a_large_packed_file_is_unpacked_as_it_is_needed(save, scratch):
     assert count == 11
 
 
+@pytest.mark.parametrize("size", [1, 11, 2**20 - 1, 2**20, 2**20 + 1, 3 * 2**19])
+def test_a_packed_file_is_cut_where_the_plain_one_is(save, scratch, size):
+    text = b"0123456789\r\n" * (20 if size < 100 else 300_000)
+    plain, packed = (
+        [split.fragments[0] for split in inputs.plan_splits(open_at(file), size, scratch)]
+        for file in (save(text, "t.log"), save(gzip.compress(text, 1), "t.log.gz"))
+    )
+    assert [f.chunks[0].read_bytes() for f in packed] == [text[f.start : f.end] for f in plain]
+    assert len(list(scratch.iterdir())) == len(packed)
+
+
 def test_quoted_newlines_are_cut_between_records(save, scratch):
     note = '"first, line\n9,looks like a record\nsays ""hi""\n7,last"'
     source = open_at(save("id,note\n" + "".join(f"{n},{note}\n" for n in range(3000))))
