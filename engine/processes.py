@@ -26,6 +26,8 @@ _SET = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(192 << 20),
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+    # DuckDB's own allocator would give back after a second what the next task needs again.
+    "DUCKDB_JE_MALLOC_CONF": "dirty_decay_ms:20000",
 }
 #: Allowed beyond a task's memory, for Python and its libraries.
 MEMORY_MARGIN = 256 << 20

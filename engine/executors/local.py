@@ -31,7 +31,7 @@ class LocalPool(Executor):
         while self._unused and self.slots - len(self._unused) < tasks:
             self._free.put(self._unused.pop())
         for slot in self._all[:tasks]:
-            slot.warm()
+            slot.start()
 
     def _run(self, task: Task, abandoned: Callable[[], bool]) -> Outcome:
         slot = self._take(task)

@@ -37,11 +37,6 @@ class Slot:
             self._child = self._child or process.take()
             return self._child
 
-    def warm(self) -> None:
-        """Has the process load what large tasks need, without waiting for it."""
-        with contextlib.suppress(OSError):  # its first task will tell how it died
-            self.start().channel.send(None)
-
     def kill(self) -> None:
         with self._lock:
             if self._child:

@@ -1,6 +1,5 @@
 """A task process: it performs the tasks that its parent sends, one at a time."""
 
-import importlib
 from multiprocessing.connection import Connection
 
 from engine.code.hosts import start_fork_server
@@ -14,7 +13,4 @@ def main(parent: Connection) -> None:
     defer_pandas(runs_users_python=False)
     open_early()
     while True:
-        if (task := parent.recv()) is None:  # large tasks are coming
-            importlib.import_module("pyarrow.compute")
-        else:
-            parent.send(perform(task, mark=parent.send))
+        parent.send(perform(parent.recv(), mark=parent.send))

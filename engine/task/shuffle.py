@@ -109,7 +109,7 @@ def _write_hashed(
 ) -> ChannelFile:
     """Rows keep their order within each of a partition's buckets."""
     import numpy as np
-    import pyarrow.compute as pc
+    from pyarrow._compute import TakeOptions, call_function  # `compute` takes six times as long
 
     starts = []
 
@@ -118,10 +118,11 @@ def _write_hashed(
             whole = pa.concat_batches(buffer)
             buffer.clear()
             numbers = whole[_BUCKET]
-            order = pc.sort_indices(numbers)
+            order = call_function("sort_indices", [numbers])
             firsts = range(0, buckets * partitions + 1, buckets)
             starts.append(numbers.to_numpy().searchsorted(firsts, sorter=order.view("int64")))
-            yield pc.take(whole.drop_columns([_BUCKET]), order, boundscheck=False)
+            whole = whole.drop_columns([_BUCKET])
+            yield call_function("take", [whole, order], TakeOptions(boundscheck=False))
 
     file = _write(ordered(), reader.schema.remove(len(reader.schema) - 1), path)
     sizes = np.zeros(partitions, np.int64)
