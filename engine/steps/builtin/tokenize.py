@@ -27,14 +27,13 @@ class Tokenize(Step):
             with at("pattern"):
                 check_pattern(self.pattern)
             found = f"regexp_extract_all({text}, {literal(capturing(self.pattern, ()))})"
-            word = "lower(w)" if self.lowercase else "w"
-            sql = f"list_transform(list_filter({found}, lambda w: w <> ''), lambda w: {word})"
+            sql = f"list_transform({found}, lambda w: lower(w))" if self.lowercase else found
         else:
             text = f"lower({text})" if self.lowercase else text
             # A match costs much, and there are fewer of punctuation than of words.
             spaced = f"regexp_replace({text}, {literal(_BETWEEN_WORDS)}, ' ', 'g')"
-            sql = f"list_filter(string_split({spaced}, ' '), lambda w: w <> '')"
+            sql = f"string_split({spaced}, ' ')"
         words = Expression(sql, frozenset({column}))
         with at("into"):
             columns = scope.replacing(column, {self.into: "VARCHAR"}, self.position)
-        return Link(columns, [Unnest(words, self.into, self.position)])
+        return Link(columns, [Unnest(words, self.into, self.position, skips_empty=True)])
