@@ -5,7 +5,7 @@ import itertools
 
 from django.core.exceptions import ValidationError
 
-from engine import design, edit
+from engine import design, edit, expand
 from mrweb.accounts.models import User
 from mrweb.datasets.resolving import resolve
 from mrweb.runs import submission
@@ -41,8 +41,10 @@ def _ending_at(draft: Document, job: str, step: int | None) -> tuple[Document, s
     steps = last.get("steps")
     last["steps"] = steps[: step + 1] if step is not None and isinstance(steps, list) else []
     document = dict(design.leading_to(job, document))
-    for _, destination in list(edit.destinations(document)):
-        del destination.holder[destination.key]
+    _drop_destinations(document)
+    if any(edit.destinations(expanded := expand(document).document)):  # in a chain's arguments
+        _drop_destinations(document := expanded)
+    last = edit.section(document, "jobs", job)
 
     entries = (
         entry for _, each in edit.placed_steps(document) for entry in edit.step_entries(each)
@@ -55,3 +57,8 @@ def _ending_at(draft: Document, job: str, step: int | None) -> tuple[Document, s
     output = next(name for name in names if name not in taken)
     last["steps"].append({"output": {"name": output, "format": "parquet"}})
     return document, output
+
+
+def _drop_destinations(document: Document) -> None:
+    for _, destination in list(edit.destinations(document)):
+        del destination.holder[destination.key]
