@@ -79,6 +79,8 @@ class Connection(models.Model):
             return connections.parse(self.name, self.url, self.writable, prefix)
         except InputError as error:
             raise ValidationError(str(error)) from None
+        except (ValueError, OSError):
+            raise ValidationError("This URL can't be read. Check its host and its path.") from None
 
     def clean(self) -> None:
         if not self.url:

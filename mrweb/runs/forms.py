@@ -1,9 +1,12 @@
 from collections.abc import Mapping
+from datetime import UTC, datetime
 
 from django import forms
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
 from django.http import HttpRequest
+from django.utils import timezone
 
 from engine import edit
 from mrweb.accounts.models import User
@@ -11,6 +14,7 @@ from mrweb.runs.models import Backfill, Run, Schedule
 from mrweb.workflows.models import NAME_LENGTH, Workflow, to_text
 
 PARAM = "param_"
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class RunFilter(forms.Form):
@@ -94,4 +98,6 @@ class CombineForm(forms.Form):
 
 
 class SeenForm(forms.Form):
-    until = forms.DateTimeField()
+    until = forms.DateTimeField(
+        validators=[MinValueValidator(_EPOCH), MaxValueValidator(timezone.now)]
+    )

@@ -156,7 +156,8 @@ def test_a_strip_has_the_latest_runs_and_a_failure_stays_flagged_beyond_it(
     listed = client.get("/runs/", {"unseen": "on"}).context
     assert list(listed["page"]) == [failed]
     meanwhile = stored(workflow, "failed")
-    client.post("/runs/seen/?unseen=on", {"until": listed["shown_at"]})
+    for until in (listed["shown_at"], "0001-01-01T00:00+14:00", "9999-12-31T23:59-14:00"):
+        client.post("/runs/seen/?unseen=on", {"until": until})
     assert [run["id"] for run in client.get("/api/v1/runs?unseen=true").json()["items"]] == [
         meanwhile.pk
     ]
