@@ -54,6 +54,8 @@ def causes(run: Run) -> list[str]:
     if lines:
         return _few(lines)
     if paths := json.loads(run.refused_at):
+        if run.redelivers:
+            return ["Its results are gone, or a later run has replaced them."]
         return _few(list(dict.fromkeys(f"It could not start: {_fault(path)}." for path in paths)))
     return ["Its worker was stopped, was killed or broke down."]
 

@@ -124,7 +124,8 @@ def _connection(body: DatasetIn) -> Connection | None:
 @router.get("/{int:id}", response=DatasetOut)
 def get_dataset(request: HttpRequest, id: int) -> Dataset:
     dataset = get_object_or_404(Dataset, pk=id)
-    store.current_files(dataset)
+    if not dataset.connection:  # else its counts are as last seen: it may never answer
+        store.current_files(dataset)
     return dataset
 
 

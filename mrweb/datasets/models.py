@@ -1,5 +1,6 @@
 import json
 import uuid
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,9 @@ from engine import (
     nearest,
     open_input,
 )
+from mrweb import turns
 from mrweb.connections.models import Connection, known
+from mrweb.runs.models import Output
 from mrweb.workflows.models import Workflow
 
 OPTIONS = [key for key in InputSpec.model_fields if key not in PLACE_KEYS]
@@ -141,14 +144,14 @@ class Dataset(models.Model):
         key = "table" if self.table else "path"
         return {"connection": self.connection.name, key: self.table or self.path}
 
-    def location(self) -> Location:
+    def location(self, success: int | None = None) -> Location:
         """Raises ValidationError if it can't be reached, as when its folder has been closed."""
         try:
-            return replace(self._location(), tag=self.key.hex)
+            return replace(self._location(success), tag=self.key.hex)
         except (InputError, OutputError, HttpError) as error:
             raise ValidationError(f"{self.where}: {error}") from None
 
-    def _location(self) -> Location:
+    def _location(self, success: int | None) -> Location:
         if self.connection and self.table:
             return Location("", remote=known().database(self.connection.name))
         if self.connection:
@@ -163,13 +166,17 @@ class Dataset(models.Model):
             raise InputError("it can't be read any more. Choose another dataset.")
         folder = self.folder
         if self.workflow:
-            folder = self.workflow.runs.latest_output(self.output).parquet_folder()
+            runs = self.workflow.runs
+            run = (success and runs.listed().filter(pk=success).first()) or runs.latest_success()
+            folder = Output.of_latest(run, self.output).parquet_folder()
         return Location(str(folder), within=folder)
 
     def files(self) -> tuple[StoredFile, ...]:
         if self.table:
             raise ValidationError(f"{self} is a table, and has no files.")
-        return list_files(self.location())
+        location = self.location()
+        with turns.given_up() if location.remote else nullcontext():  # it may never answer
+            return list_files(location)
 
     def source(self) -> Source:
         return open_input(InputSpec.model_validate(self.options), self.location(), {}, self.folder)

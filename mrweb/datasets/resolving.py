@@ -13,16 +13,21 @@ Document = dict[str, Any]
 _ELSEWHERE = ("path", "connection", "table", "query")
 
 
-def resolve(document: Mapping[str, Any]) -> tuple[Document, dict[str, Location]]:
-    """The document with each dataset's reading options filled in, and each input's location."""
-    resolved, locations, problems = resolve_draft(document)
+def resolve(
+    document: Mapping[str, Any], success: int | None = None
+) -> tuple[Document, dict[str, Location]]:
+    """The document with each dataset's reading options filled in, and each input's location.
+
+    `success` is a run that stands in for its workflow's latest.
+    """
+    resolved, locations, problems = resolve_draft(document, success)
     if problems:
         raise WorkflowError(problems)
     return resolved, locations
 
 
 def resolve_draft(
-    document: Mapping[str, Any],
+    document: Mapping[str, Any], success: int | None = None
 ) -> tuple[Document, dict[str, Location], list[Problem]]:
     """As `resolve`, but returns the problems. An input with one has no location and no `path`.
 
@@ -34,8 +39,7 @@ def resolve_draft(
     locations, problems = {}, []
     for name, spec in inputs.items():
         written = document["inputs"][name]
-        is_remote = spec.get("connection") or is_s3(spec.get("path", written))
-        if is_remote and "dataset" not in spec:
+        if is_remote(written) and "dataset" not in spec:
             resolved[name] = written
             continue
         resolved[name] = {key: value for key, value in spec.items() if key not in _ELSEWHERE}
@@ -43,7 +47,7 @@ def resolve_draft(
             continue
         try:
             dataset = _dataset_of(spec)
-            locations[name] = dataset.location()
+            locations[name] = dataset.location(success)
         except ValidationError as error:
             key = "path" if "path" in spec and "dataset" not in spec else "dataset"
             problems.append(Problem(("inputs", name, key), error.messages[0]))
@@ -51,6 +55,12 @@ def resolve_draft(
             resolved[name] |= {k: v for k, v in dataset.options.items() if k not in spec}
             resolved[name] |= dataset.place
     return {**document, "inputs": resolved}, locations, problems
+
+
+def is_remote(written: object) -> bool:
+    """Whether an input names a connection, or an address in S3."""
+    spec = edit.section(written)
+    return bool(spec.get("connection")) or is_s3(spec.get("path", written))
 
 
 def _dataset_of(spec: Mapping[str, Any]) -> Dataset:

@@ -5,6 +5,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.forms import ModelForm
 from django.http import HttpRequest
+from ninja.errors import HttpError
 
 from engine import WorkflowError
 from mrweb.accounts import gate
@@ -71,7 +72,7 @@ class RunAdmin(Record, admin.ModelAdmin[Run]):
         for run in runs.order_by("pk"):
             try:
                 new = submission.rerun(gate.user_of(request), run, resume=resume)
-            except (WorkflowError, ValidationError) as error:
+            except (WorkflowError, ValidationError, HttpError) as error:
                 why = error.messages[0] if isinstance(error, ValidationError) else error
                 self.message_user(request, f"{run} was not queued: {why}", messages.ERROR)
             else:

@@ -201,7 +201,7 @@ def download_latest(
     format: Query[schemas.Format | None] = None,
 ) -> HttpResponseBase:
     """An output of the latest success, as its run's download gives it. `Mrweb-Run` has its id."""
-    output = get_object_or_404(Workflow, pk=id).runs.latest_output(name)
+    output = Output.of_latest(get_object_or_404(Workflow, pk=id).runs.latest_success(), name)
     response = _download(request, output, format)
     response["Mrweb-Run"], response["Cache-Control"] = str(output.run_id), "private, no-cache"
     return response
@@ -244,6 +244,6 @@ def get_live(
 ) -> Any:
     """For the run's page, with the tasks and log entries after these. Its shape may change."""
     run = _run(run_id)
-    if run.created_by_id == request.user.pk and not run.trigger:  # they are watching it fail
+    if run.created_by_id == request.user.pk and not run.backfill_id:  # they are watching it fail
         live.note_seen(run)
     return live.state(run, task or 0, entry or 0)

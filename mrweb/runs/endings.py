@@ -32,11 +32,13 @@ def settle_runs() -> None:
 
 @transaction.atomic
 def _settle(run: Run) -> None:
-    is_retried = run.retry_at is not None
-    if not Run.objects.filter(pk=run.pk, settled=False).update(settled=True):
+    row = Run.objects.filter(pk=run.pk)
+    if not row.filter(settled=False).select_for_update().exists():  # as by whoever resumes it
         return
+    is_retried = run.retry_at is not None
+    row.update(settled=True)
     if is_retried:
-        Run.objects.filter(pk=run.pk).update(seen=True)  # the last attempt speaks for all
+        row.update(seen=True)  # the last attempt speaks for all
         firing.retry(run)
     elif run.workflow_id and run.trigger != Run.Starter.BACKFILL:
         raising.run_ended(run)

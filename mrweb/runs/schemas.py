@@ -103,7 +103,7 @@ class RunOut(Schema):
     bytes_unmerged: int = Field(description="What would have been read without merging")
     sandbox: bool | None = Field(description="Whether its code was confined; null if it has none")
     trigger: Run.Starter | Literal[""] = Field(
-        description="Empty if a person or a token started it"
+        description="Empty if a person or a token started it, unless for a backfill's date"
     )
     slot: datetime | None = Field(description="The time that a schedule or a backfill ran it for")
     attempt: int = Field(description="From 1; more for a schedule's retries")

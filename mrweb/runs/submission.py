@@ -8,8 +8,9 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from ninja.errors import HttpError
 
-from engine import Problem, WorkflowError, edit, resolve_params
+from engine import Problem, WorkflowError, edit, expand, resolve_params
 from mrweb.accounts import gate
 from mrweb.accounts.models import User
 from mrweb.code_policy import policy_for_checks
@@ -48,16 +49,30 @@ def rerun(user: User, run: Run, *, resume: bool = False) -> Run:
     )
     declared = {name.lower() for name in edit.section(document, "params")}
     params = {name: value for name, value in run.param_values.items() if name.lower() in declared}
-    return create(
-        freeze(document, params),
-        params,
-        workflow=run.workflow,
-        name=str(run.workflow or run.name),
-        created_by=user,
-        resumes=run if resume else None,
-        fresh=not resume,
-        as_of=None if run.redelivers else run.as_of,
-    )
+    document = freeze(document, params)
+    is_for_a_date = params or (run.fired_by and run.fired_by.param_values)
+    with transaction.atomic():
+        if resume and any(edit.destinations(expand(document).document)):
+            take_over(run)
+        return create(
+            document,
+            params,
+            workflow=run.workflow,
+            name=str(run.workflow or run.name),
+            created_by=user,
+            resumes=run if resume else None,
+            fresh=not resume,
+            slot=run.slot if resume or is_for_a_date else None,
+            fired_by=run.fired_by if is_for_a_date else None,
+            **run.backfilled,
+        )
+
+
+def take_over(run: Run) -> None:
+    """In a transaction. Only one run may go on from another, or each would append its rows."""
+    Run.objects.select_for_update().filter(pk=run.pk).exists()  # a second click waits here
+    if later := run.resumed_by.first():
+        raise HttpError(409, f"Run {later.pk} has taken over from this one. Go on from there.")
 
 
 @transaction.atomic
@@ -72,8 +87,9 @@ def current_document(workflow: Workflow, version: int | None = None) -> Json:
 def check(document: Json, params: Mapping[str, object]) -> None:
     """Raises WorkflowError if the document is invalid, and NoAnswer if the check was too slow."""
     resolve_params(edit.section(document, "params"), params)
-    answer = children.for_checks.ask(
-        "engine.design:describe", *resolve(document), dict(params), policy_for_checks(), known()
+    resolved, locations = resolve(document)
+    answer = children.to_check(resolved).ask(
+        "engine.design:describe", resolved, locations, dict(params), policy_for_checks(), known()
     )
     if answer["is_invalid"]:
         raise WorkflowError(Problem(tuple(p["path"]), p["message"]) for p in answer["problems"])

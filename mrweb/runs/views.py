@@ -14,7 +14,7 @@ from mrweb.accounts import gate
 from mrweb.runs import live
 from mrweb.runs.execution import queue
 from mrweb.runs.forms import CombineForm, RunFilter, SeenForm
-from mrweb.runs.models import Run
+from mrweb.runs.models import Output, Run
 from mrweb.runs.traces import may_trace
 from mrweb.workflows import combining, suggestions
 from mrweb.workflows.models import Workflow
@@ -58,7 +58,7 @@ def latest(request: HttpRequest, pk: int, name: str) -> HttpResponse:
     workflow = get_object_or_404(Workflow, pk=pk)
     context: dict[str, object] = {"workflow": workflow, "name": name}
     try:
-        output = workflow.runs.latest_output(name)
+        output = Output.of_latest(workflow.runs.latest_success(), name)
     except HttpError as error:
         return render(request, "runs/latest.html", context | {"error": error}, status=404)
     run = Run.objects.get(pk=output.run_id)

@@ -7,13 +7,15 @@ import re
 import shutil
 import tempfile
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import psutil
 from django.conf import settings
 
-from engine import Supervised
+from engine import Supervised, edit
+from mrweb.datasets.resolving import is_remote
 
 START_SECONDS = 60
 MAX_ANSWER_BYTES = 64 * 2**20
@@ -108,5 +110,12 @@ class Children:
 
 # Apart, so that a slow preview delays no check, and code leaves nothing for the next person.
 for_checks = Children(2)
+for_remote_checks = Children(2)
 for_previews = Children(3)
 for_code = Children(2, reuse=False)
+
+
+def to_check(resolved: Mapping[str, Any]) -> Children:
+    """A connection that doesn't answer must hold up no workflow that reads only this machine."""
+    waits = any(map(is_remote, edit.section(resolved, "inputs").values()))
+    return for_remote_checks if waits else for_checks

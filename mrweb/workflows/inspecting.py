@@ -25,7 +25,7 @@ def describe(document: Document, library: Library | None = None) -> Answer:
     resolved, locations, problems = resolve_draft(made.document)
     problems += made.problems
     try:
-        answer: Answer = children.for_checks.ask(
+        answer: Answer = children.to_check(resolved).ask(
             "engine.design:describe", resolved, locations, {}, policy_for_checks(), known()
         )
     except children.NoAnswer as error:
@@ -51,7 +51,7 @@ def rename_column(document: Document, before: Document, *column: str | int) -> D
     check_storable(before)
     resolved, locations, _ = resolve_draft(Library().bundle(before).document)
     try:
-        renamed: Document = children.for_checks.ask(
+        renamed: Document = children.to_check(resolved).ask(
             "engine.design:rename_column", document, resolved, locations, *column, known()
         )
     except children.NoAnswer as error:

@@ -24,6 +24,7 @@ from mrweb.connections.models import known
 from mrweb.datasets.models import Dataset
 from mrweb.datasets.resolving import resolve
 from mrweb.datasets.staging import link_or_copy
+from mrweb.runs import overtaking
 from mrweb.runs.execution import states
 from mrweb.runs.execution.recorder import Recorder
 from mrweb.runs.models import Run
@@ -85,6 +86,8 @@ def _redeliver(run: Run, cancel: threading.Event) -> Report:
     """From links to the earlier run's files, since an ended run never changes."""
     if (earlier := _last_folder(run)) is None:
         raise WorkflowError("The results that it was to deliver are gone. Run the workflow again.")
+    if reason := overtaking.objection(run):  # a run that was ahead of it in the queue
+        raise WorkflowError(reason)
     durable.make_folder(run.folder)
     draft = shutil.copytree(earlier, run.folder / "linked", copy_function=link_or_copy)
     durable.sync_tree(draft)
@@ -93,7 +96,7 @@ def _redeliver(run: Run, cancel: threading.Event) -> Report:
 
 
 def _compute(run: Run, cancel: threading.Event) -> Report:
-    document, locations = resolve(json.loads(run.document))
+    document, locations = resolve(json.loads(run.document), run.fired_by_id)
     durable.make_folder(run.folder)
     recorder, policy = Recorder(run), code_policy()
     if any(edit.code_steps(document)):

@@ -59,6 +59,14 @@ class Output(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @staticmethod
+    def of_latest(run: Run, name: str) -> "Output":
+        """Never an earlier run's, which would pass for current once the output is renamed."""
+        if (output := run.outputs.filter(name__iexact=name).first()) is None:
+            hint = engine.nearest(name, list(run.outputs.values_list("name", flat=True)))
+            raise HttpError(404, f"Run {run.pk}, the latest success, has no output {name}.{hint}")
+        return output
+
     @property
     def columns(self) -> dict[str, str]:
         return dict(json.loads(self.layout)["columns"])

@@ -1,7 +1,7 @@
 import json
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from django.conf import settings
 from django.db import models
@@ -15,9 +15,6 @@ import engine
 from mrweb.runs.models.backfills import Backfill
 from mrweb.runs.models.schedules import Schedule
 from mrweb.workflows.models import NAME_LENGTH, Workflow
-
-if TYPE_CHECKING:
-    from mrweb.runs.models.records import Output
 
 Json = dict[str, Any]
 
@@ -43,14 +40,6 @@ class RunQuerySet(models.QuerySet["Run"]):
         if (run := self.listed().successes().first()) is None:
             raise HttpError(404, "No run of that workflow has succeeded yet. Run it.")
         return run
-
-    def latest_output(self, name: str) -> "Output":
-        """Never an earlier run's, which would pass for current once the output is renamed."""
-        run = self.latest_success()
-        if (output := run.outputs.filter(name__iexact=name).first()) is None:
-            hint = engine.nearest(name, list(run.outputs.values_list("name", flat=True)))
-            raise HttpError(404, f"Run {run.pk}, the latest success, has no output {name}.{hint}")
-        return output
 
     def unseen(self) -> Self:
         return self.filter(status=Run.Status.FAILED, seen=False)
@@ -98,6 +87,9 @@ class Run(models.Model):
     backfill = models.ForeignKey(Backfill, models.SET_NULL, null=True, related_name="runs")
     trigger = models.CharField(max_length=8, choices=Starter, blank=True)
     slot = models.DateTimeField(null=True)
+    fired_by = models.ForeignKey(
+        "self", models.SET_NULL, null=True, related_name="+", help_text="Whose outputs it reads."
+    )
     due_at = models.DateTimeField(null=True, help_text="When its schedule first wanted it.")
     attempt = models.PositiveSmallIntegerField(default=1)
     resumes = models.ForeignKey("self", models.SET_NULL, null=True, related_name="resumed_by")
@@ -165,6 +157,20 @@ class Run(models.Model):
     @property
     def resumable(self) -> bool:
         return self.status in (self.Status.FAILED, self.Status.CANCELLED)
+
+    @property
+    def origin(self) -> "Run":
+        """The run that made its rows, which is another only if it redelivers."""
+        run = self
+        while run.redelivers and run.resumes:
+            run = run.resumes
+        return run
+
+    @property
+    def backfilled(self) -> dict[str, Any]:
+        """The fields by which a backfill's date stays one when it is tried again."""
+        is_one = self.trigger == self.Starter.BACKFILL
+        return {"trigger": self.trigger, "as_of": self.as_of} if is_one else {}
 
     @property
     def retry_at(self) -> datetime | None:

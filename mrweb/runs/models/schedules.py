@@ -161,6 +161,7 @@ class Cue(models.Model):
     trigger = models.CharField(max_length=8, choices=Schedule.Trigger)
     slot = models.DateTimeField()
     params = models.TextField(help_text="With the slot's date filled in.")
+    fired_by = models.ForeignKey("runs.Run", models.SET_NULL, null=True, related_name="+")
     due_at = models.DateTimeField(help_text="Of the first of the slots that it stands for.")
 
     class Meta:
@@ -168,6 +169,11 @@ class Cue(models.Model):
 
     def __str__(self) -> str:
         return f"{self.schedule} for {self.slot}"
+
+    @property
+    def work(self) -> tuple[str, str]:
+        """What tells its run from another of its schedule."""
+        return self.params, self.fired_by.params if self.fired_by else ""
 
 
 class Listing(models.Model):

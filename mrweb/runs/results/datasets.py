@@ -36,5 +36,5 @@ def prepare_for_followers(outputs: Sequence[Output]) -> None:
     for output in outputs:
         followers = Dataset.objects.filter(output__iexact=output.name).exclude(workflow=None)
         if followers.filter(workflow=output.run.workflow_id).exists():
-            with suppress(OutputError):  # whoever reads the dataset is told
+            with suppress(OutputError, OSError):  # whoever reads the dataset is told
                 output.parquet_folder()

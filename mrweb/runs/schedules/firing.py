@@ -52,20 +52,22 @@ def _fire(schedule: Schedule, now: datetime) -> None:
 
 
 @transaction.atomic
-def fire(pk: int, slot: datetime) -> None:
+def fire(pk: int, slot: datetime, by: Run | None = None) -> None:
     """Cue a run of a schedule whose files have come, or whose workflow has succeeded."""
     if schedule := _locked(pk):
         if fault := slots.zone_fault(schedule.time_zone) or schedule.circle():
             Schedule.objects.filter(pk=pk).update(fault=fault)
         else:
-            _add(schedule, [_cue(schedule, slot, timezone.now())])
+            cue = _cue(schedule, slot, timezone.now())
+            cue.fired_by = by
+            _add(schedule, [cue])
 
 
 def fire_followers(run: Run) -> None:
-    """They get the run's own slot, so that a chain that is catching up works on one date."""
+    """They get its slot and its outputs, so that a chain that is catching up works on one date."""
     followers = Schedule.objects.filter(after=run.workflow_id, enabled=True).order_by("pk")
     for pk in followers.values_list("pk", flat=True):
-        fire(pk, run.slot or run.created_at)
+        fire(pk, run.slot or run.origin.created_at, run)
 
 
 def _locked(pk: int) -> Schedule | None:
@@ -81,8 +83,8 @@ def _merged(cues: Iterable[Cue]) -> deque[Cue]:
     """The latest few. Of neighbours with the same parameters, one run does the work of all."""
     kept: deque[Cue] = deque(maxlen=MAX_WAITING)
     for cue in cues:
-        if kept and kept[-1].params == cue.params:
-            kept[-1].slot = cue.slot
+        if kept and kept[-1].work == cue.work:
+            kept[-1].slot, kept[-1].fired_by = cue.slot, cue.fired_by
         else:
             kept.append(cue)
     return kept
@@ -104,15 +106,15 @@ def _start_next(pk: int) -> None:
         cue.delete()
         if schedule.runs.filter(trigger=Run.Starter.CLOCK, slot=cue.slot).exists():
             return  # the machine's clock was put back
-        params = json.loads(cue.params)
-        _submit(schedule, params, trigger=cue.trigger, slot=cue.slot, due_at=cue.due_at)
+        cued = {name: getattr(cue, name) for name in ("trigger", "slot", "fired_by", "due_at")}
+        _submit(schedule, json.loads(cue.params), **cued)
 
 
 def retry(run: Run) -> None:
     """Queue a failed run's next attempt, which keeps the jobs that had succeeded."""
     assert run.schedule
     again = {"trigger": Run.Starter.RETRY, "attempt": run.attempt + 1, "resumes": run}
-    _submit(run.schedule, run.param_values, slot=run.slot, **again)
+    _submit(run.schedule, run.param_values, slot=run.slot, fired_by=run.fired_by, **again)
 
 
 def _submit(schedule: Schedule, params: Json, **fields: Any) -> None:

@@ -13,7 +13,7 @@ from mrweb.datasets.models import Dataset
 from mrweb.runs import submission
 from mrweb.runs.execution import horse, states
 from mrweb.runs.models import Schedule
-from mrweb.workflows import inspecting, partial_runs
+from mrweb.workflows import children, inspecting, partial_runs
 from tests.mrweb.runs.helpers import finish, queued, rows, save
 from tests.mrweb.servers import free_port
 
@@ -86,6 +86,8 @@ def test_only_an_admin_makes_or_tests_one_and_its_url_is_shown_nowhere(
         ("file:///", {}, "own data folder"),
         (f"mysql://app:{PASSWORD}@db/shop", {}, "no driver for MySQL"),
         (f"s3://ID:{PASSWORD}@lake?bucket=x", {}, "it takes endpoint"),
+        (f"s3://ID:{PASSWORD}@lake?endpoint=http://[", {}, "Check its host"),
+        pytest.param(f"sqlite:////{'a' * 5000}", {}, "and its path", id="long"),
         ("postgresql://db/shop", {"write_prefix": "out/"}, "only for S3"),
         (f"s3://ID:{PASSWORD}@lake/a", {"write_prefix": "s3://sea/"}, "only under s3://lake/a/"),
     ],
@@ -144,6 +146,15 @@ def test_a_query_is_previewed_and_run_with_its_parameter(editor, shop):
     assert rows(run, "cities") == [("Bern", "7"), ("Oslo", "30")]
 
 
+def test_checks_that_wait_for_a_connection_hold_up_no_others(shop, workflow, monkeypatch):
+    def busy(*_):
+        raise children.NoAnswer("All are waiting.")
+
+    monkeypatch.setattr(children.for_remote_checks, "ask", busy)
+    assert "All are waiting" in inspecting.describe(parse(totals()))["problems"][0]["message"]
+    assert inspecting.describe(workflow.document())["problems"] == []
+
+
 def test_a_table_is_browsed_and_becomes_a_dataset(editor, viewer, admin, shop, client_for):
     client, connection = client_for(editor), Connection.objects.get()
     assert client_for(viewer).get(connection.get_absolute_url()).status_code == 403
@@ -186,8 +197,13 @@ def test_a_folder_is_browsed_and_becomes_a_dataset(editor, exports, client_for):
     assert rows(finish(submission.submit(editor, workflow)), "cities") == CITIES
 
 
-def test_running_to_a_step_delivers_nothing(editor, shop):
-    workflow = save(editor, totals(to="{connection: shop, table: cities}"))
-    run, output = partial_runs.submit(editor, workflow, workflow.document(), "totals", 1)
+@pytest.mark.parametrize("is_an_argument", [False, True])
+def test_running_to_a_step_delivers_nothing(editor, shop, is_an_argument):
+    draft = parse(totals(to="{connection: shop, table: cities}"))
+    if is_an_argument:
+        draft["chains"] = {"write": {"params": {"output": None}, "steps": [{"output": "$output"}]}}
+        steps = draft["jobs"]["totals"]["steps"]
+        steps[1] = {"use": {"chain": "write", "params": steps[1]}}
+    run, output = partial_runs.submit(editor, save(editor, totals()), draft, "totals", 1)
     assert rows(finish(run), output) == CITIES
     assert shop.execute("SELECT name FROM sqlite_master").fetchall() == [("orders",)]

@@ -1,13 +1,17 @@
 """Deliveries on a server, and trying them again."""
 
+from datetime import date
+
 import pytest
 from ninja.errors import HttpError
 
+from engine import WorkflowError
 from mrweb.alerts import wording
 from mrweb.runs import live, redelivery, submission
+from mrweb.runs.backfills import running
 from mrweb.runs.execution import states
-from mrweb.runs.models import Run
-from tests.mrweb.runs.helpers import finish, rows, save
+from mrweb.runs.models import Run, Schedule
+from tests.mrweb.runs.helpers import chores, end, finish, queued, rows, save
 
 DELIVERED = """
 name: Delivered
@@ -73,9 +77,16 @@ def test_a_retry_that_was_cancelled_is_retried_in_turn(failed, editor, shop):
 
 def test_a_retry_never_replaces_what_a_later_run_delivered(failed, editor, shop):
     shop.execute("UPDATE orders SET amount = 1")
-    later = finish(submission.submit(editor, failed.workflow))
+    later = submission.submit(editor, failed.workflow, {"town": "Oslo"})  # as by default
+    waiting = redelivery.submit(editor, failed)
+    finish(later)
+    with pytest.raises(WorkflowError, match=f"Run {later.pk} has since delivered") as refusal:
+        finish(waiting)
+    states.refuse(waiting.pk, refusal.value)
+    waiting.refresh_from_db()
+    assert wording.causes(waiting) == ["Its results are gone, or a later run has replaced them."]
     with pytest.raises(HttpError, match=f"Run {later.pk} has since delivered"):
-        redelivery.submit(editor, failed)
+        redelivery.submit(editor, waiting)
     assert table(shop, "cities") == [("Oslo", 2)]
 
 
@@ -84,3 +95,27 @@ def test_a_retry_for_other_keys_goes_ahead_and_is_not_the_latest(failed, editor,
     assert finish(redelivery.submit(editor, failed)).status == "succeeded"
     assert table(shop, "cities") == [("Bern", 7), ("Oslo", 35)]
     assert failed.workflow.runs.latest_success() == later
+
+
+def test_a_run_that_delivers_is_resumed_only_once(editor, shop):
+    first = end(queued(save(editor, DELIVERED)), "failed")
+    second = finish(submission.rerun(editor, first, resume=True))
+    with pytest.raises(HttpError, match=f"Run {second.pk} has taken over"):
+        finish(submission.rerun(editor, first, resume=True))
+    assert finish(submission.rerun(editor, second, resume=True)).status == "succeeded"
+    assert table(shop, "history") == [("Oslo", 35)]
+
+
+def test_a_date_of_a_backfill_stays_one_however_it_is_tried_again(editor, shop):
+    shop.execute("CREATE TABLE cities (city TEXT)")
+    workflow = save(editor, DELIVERED)
+    nightly = end(queued(workflow, settled=True))
+    Schedule.objects.create(workflow=save(editor, DELIVERED), trigger="workflow", after=workflow)
+    running.start(editor, workflow, date(2026, 3, 1), date(2026, 3, 1), "day", {"town": "{date}"})
+    chores()
+    failed = finish(Run.objects.get(status="queued"))
+    retried = end(redelivery.submit(editor, failed))
+    resumed = end(submission.rerun(editor, retried, resume=True))
+    chores()
+    assert workflow.runs.latest_success() == nightly
+    assert Run.objects.first() == resumed  # nothing was fired

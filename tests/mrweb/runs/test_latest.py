@@ -8,7 +8,8 @@ from django.utils import timezone
 from mrweb.accounts.models import Token
 from mrweb.runs import retention, submission
 from mrweb.runs.backfills import running
-from mrweb.runs.models import Run
+from mrweb.runs.models import Run, Schedule
+from mrweb.runs.results import datasets
 from mrweb.workflows import inspecting
 from tests.mrweb.runs.helpers import TOTALS, chores, end, finish, queued, rows, save
 
@@ -75,3 +76,28 @@ def test_a_dataset_follows_an_output_with_its_types(workflow, coder, client_for)
     workflow.delete()
     assert "a deleted workflow" in inspecting.describe(reader.document())["problems"][0]["message"]
     assert "a deleted workflow" in client.get(made.json()["url"]).text
+
+
+def test_a_run_that_is_fired_reads_the_run_that_fired_it(daily, editor):
+    """Though that is not the latest by then, as when a chain is catching up."""
+
+    def night(day):
+        run = finish(submission.submit(editor, daily, {"day": f"2026-03-0{day}"}))
+        chores()
+        return run
+
+    datasets.follow(editor, night(1).outputs.get(), "days")
+    reader = save(editor, "inputs: {days: {dataset: days}}\njobs: {all: {from: days, keep: true}}")
+    Schedule.objects.create(
+        workflow=reader, trigger="workflow", after=daily, retries=1, retry_minutes=0
+    )
+    for day in (1, 2, 3):
+        night(day)
+    failed, read = end(reader.runs.get(), "failed"), []
+    chores()
+    while run := reader.runs.filter(status="queued").first():
+        read += rows(finish(run), "all")
+        chores()
+    assert read == [("of day 1",), ("of day 2",), ("of day 3",)]
+    assert rows(finish(submission.rerun(editor, failed)), "all") == [("of day 1",)]
+    assert rows(finish(submission.submit(editor, reader)), "all") == [("of day 3",)]

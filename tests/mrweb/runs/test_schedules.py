@@ -6,6 +6,7 @@ from django.utils import timezone
 from django.utils.html import escape
 
 from mrweb.datasets.models import Dataset
+from mrweb.runs import submission
 from mrweb.runs.models import Listing, Run, Schedule
 from mrweb.runs.schedules import arrivals, firing
 from tests.mrweb.runs.helpers import DAILY, chores, end, finish, queued, rows, save
@@ -135,6 +136,20 @@ def test_a_success_fires_the_next_workflow_for_the_same_date(daily, at, editor):
         for run in Run.objects.filter(status="queued"):
             end(run, "failed" if (run.workflow, run.slot.day) == (daily, 2) else "succeeded")
     assert [run.param_values["day"] for run in third.runs.all()] == ["2026-03-03", "2026-03-01"]
+
+
+def test_a_night_that_is_resumed_later_fires_the_next_workflow_for_its_own_date(daily, at, editor):
+    at("2026-03-01 05:00")
+    dated, second = {"params": '{"day": "{date}"}'}, save(editor, DAILY)
+    Schedule.objects.create(workflow=daily, cron="0 6 1 * *", **dated)
+    Schedule.objects.create(workflow=second, trigger="workflow", after=daily, **dated)
+    at("2026-03-01 06:00")
+    chores()
+    failed = end(Run.objects.get(), "failed")
+    at("2026-03-03 09:00")
+    end(submission.rerun(editor, failed, resume=True))
+    chores()
+    assert second.runs.get().param_values == {"day": "2026-03-01"}
 
 
 def test_workflows_cant_start_each_other_for_ever(daily, editor, client_for):
