@@ -18,7 +18,7 @@ from mrweb.connections.models import known
 from mrweb.datasets.resolving import resolve
 from mrweb.runs.execution import queue
 from mrweb.runs.models import Json, Run
-from mrweb.workflows import children
+from mrweb.workflows import children, inspecting
 from mrweb.workflows.library import self_contained
 from mrweb.workflows.models import Workflow, to_text
 from mrweb.workflows.stale import StaleSave
@@ -88,7 +88,7 @@ def check(document: Json, params: Mapping[str, object]) -> None:
     """Raises WorkflowError if the document is invalid, and NoAnswer if the check was too slow."""
     resolve_params(edit.section(document, "params"), params)
     resolved, locations = resolve(document)
-    answer = children.to_check(resolved).ask(
+    answer = inspecting.checkers(resolved).ask(
         "engine.design:describe", resolved, locations, dict(params), policy_for_checks(), known()
     )
     if answer["is_invalid"]:

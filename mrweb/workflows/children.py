@@ -7,15 +7,13 @@ import re
 import shutil
 import tempfile
 import threading
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import psutil
 from django.conf import settings
 
-from engine import Supervised, edit
-from mrweb.datasets.resolving import is_remote
+from engine import Supervised
 
 START_SECONDS = 60
 MAX_ANSWER_BYTES = 64 * 2**20
@@ -113,9 +111,3 @@ for_checks = Children(2)
 for_remote_checks = Children(2)
 for_previews = Children(3)
 for_code = Children(2, reuse=False)
-
-
-def to_check(resolved: Mapping[str, Any]) -> Children:
-    """A connection that doesn't answer must hold up no workflow that reads only this machine."""
-    waits = any(map(is_remote, edit.section(resolved, "inputs").values()))
-    return for_remote_checks if waits else for_checks

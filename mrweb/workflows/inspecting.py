@@ -5,12 +5,12 @@ from typing import Any
 from django.conf import settings
 from django.core.exceptions import ValidationError
 
-from engine import Problem
+from engine import Problem, edit
 from mrweb.accounts import gate
 from mrweb.accounts.models import User
 from mrweb.code_policy import code_policy, policy_for_checks
 from mrweb.connections.models import known
-from mrweb.datasets.resolving import resolve_draft
+from mrweb.datasets.resolving import is_remote, resolve_draft
 from mrweb.workflows import children
 from mrweb.workflows.library import Library, check_code
 from mrweb.workflows.models import Document, Workflow
@@ -19,13 +19,19 @@ from mrweb.workflows.saving import check_storable
 Answer = dict[str, Any]
 
 
+def checkers(resolved: Document) -> children.Children:
+    """A connection that doesn't answer must hold up no workflow that reads only this machine."""
+    waits = any(map(is_remote, edit.section(resolved, "inputs").values()))
+    return children.for_remote_checks if waits else children.for_checks
+
+
 def describe(document: Document, library: Library | None = None) -> Answer:
     check_storable(document)
     made = (library or Library()).bundle(document)
     resolved, locations, problems = resolve_draft(made.document)
     problems += made.problems
     try:
-        answer: Answer = children.to_check(resolved).ask(
+        answer: Answer = checkers(resolved).ask(
             "engine.design:describe", resolved, locations, {}, policy_for_checks(), known()
         )
     except children.NoAnswer as error:
@@ -51,7 +57,7 @@ def rename_column(document: Document, before: Document, *column: str | int) -> D
     check_storable(before)
     resolved, locations, _ = resolve_draft(Library().bundle(before).document)
     try:
-        renamed: Document = children.to_check(resolved).ask(
+        renamed: Document = checkers(resolved).ask(
             "engine.design:rename_column", document, resolved, locations, *column, known()
         )
     except children.NoAnswer as error:
