@@ -98,14 +98,25 @@ def compiled(query: Node, given: Mapping[str, Schema], compiler: Compiler) -> tu
     query = syntax.rewrite_upwards(query, lambda node: _exact(node, known))
     for join in [part for part in syntax.parts(query) if part.get("type") == "JOIN"]:
         join["condition"] = join.get("condition") and as_comparisons(join["condition"])
-    # As in an expression, a function may take an integer but not a bigint.
-    narrow = syntax.rewrite(
-        query, lambda n: syntax.parse(literal(n["whole_number"])) if "whole_number" in n else None
-    )
+    return _bound_somehow(query, given)
+
+
+def columns_of(query: Node, given: Mapping[str, Schema], compiler: Compiler) -> Schema:
+    """Those of `compiled`, without its exact sums, which take long to write and change no type."""
+    prepared = compiler.prepared(_with_names(query), _unambiguous(query, given))
+    return _bound_somehow(prepared, given)[1]
+
+
+def _bound_somehow(query: Node, given: Mapping[str, Schema]) -> tuple[str, Schema]:
+    """As in an expression, a function may take an integer but not a bigint."""
+
+    def narrow(node: Node) -> Node | None:
+        return syntax.parse(literal(node["whole_number"])) if "whole_number" in node else None
+
     try:
         return _bound(query, given)
     except Invalid:
-        return _bound(narrow, given)
+        return _bound(syntax.rewrite(query, narrow), given)
 
 
 def _with_names(query: Node) -> Node:

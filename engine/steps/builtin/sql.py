@@ -43,7 +43,7 @@ class SqlStep(Step):
             raise Invalid(f"two tables would be named {twice[0]}. Rename one.", "with")
         with at("query"):
             query = queries.vetted(self.query, tables)
-            _, columns = queries.compiled(query, given_tables(scope), scope.compiler)
+            columns = queries.columns_of(query, given_tables(scope), scope.compiler)
             require_distinct(columns)
             return self._divided(query, scope)
 

@@ -130,7 +130,7 @@ class Pipeline:
     def add(self, query: Node) -> None:
         for select in _stages(query, {}):
             select = self._unqualified(select)
-            _, columns = queries.compiled(select, {ROWS: self.scope.columns}, self.scope.compiler)
+            columns = queries.columns_of(select, {ROWS: self.scope.columns}, self.scope.compiler)
             select, terms = self._order(select, columns)
             body: Node = select | {"modifiers": []}
             if _groups(select) and _windows(select):
@@ -237,7 +237,7 @@ class Pipeline:
         scope, items = self.scope, select["select_list"]
         if len(select["group_sets"]) > 1 or any(n["class"] == "STAR" for n in _own(select)):
             raise Indivisible("it has grouping sets, or groups a *")
-        _, columns = queries.compiled(select, {ROWS: scope.columns}, scope.compiler)
+        columns = queries.columns_of(select, {ROWS: scope.columns}, scope.compiler)
         aliases = {item["alias"]: item for item in items if item.get("alias")}
 
         def resolved(node: Node, depth: int = 0) -> Node:

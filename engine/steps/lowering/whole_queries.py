@@ -34,7 +34,7 @@ def takes_each_row_alone(query: Node, scope: Scope) -> bool:
     probe = query | {"select_list": [*query["select_list"], syntax.column_node("__position")]}
     given = given_tables(scope) | {ROWS: scope.columns | {"__position": "BIGINT"}}
     try:
-        queries.compiled(probe, given, scope.compiler)
+        queries.columns_of(probe, given, scope.compiler)
     except Invalid:
         return False
     return True
