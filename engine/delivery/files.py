@@ -1,10 +1,10 @@
 """Delivers an output's files to a folder or to a prefix in S3.
 
 Each folder that gets files has a manifest of those that mrweb put there, and no other file is ever
-replaced or deleted. A partition has its own, so runs that deliver different partitions never meet.
+replaced or deleted. A partition has its own, so a run reads only those of its partitions.
 
 1. The new files are sent, and stay unseen. A failure up to here changes nothing.
-2. _SUCCESS is removed, and the manifests list the old files and the new.
+2. The place is locked, _SUCCESS is removed, and the manifests list the old files and the new.
 3. The new files appear, the rest of the old are deleted, and the manifests list only the new.
 4. _SUCCESS is written.
 """
@@ -72,10 +72,11 @@ def deliver(output: Output, target: Target) -> None:
     folders = _folders(output)
     files = [(folder.name + name, path) for folder in folders for name, path in folder.new.items()]
     with ThreadPoolExecutor(_AT_ONCE, "deliver") as threads:
-        list(threads.map(lambda folder: folder.survey(target), folders))
         list(threads.map(lambda file: target.send(*file), files))
-        target.delete(SUCCESS)
-        list(threads.map(lambda folder: folder.switch(target), folders))
+        with target.alone():
+            list(threads.map(lambda folder: folder.survey(target), folders))
+            target.delete(SUCCESS)
+            list(threads.map(lambda folder: folder.switch(target), folders))
     target.write(SUCCESS, b"")
 
 

@@ -11,13 +11,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
+from engine.delivery.leases import Lease
 from engine.errors import stop_if
 from engine.storage import durable
 from engine.storage.connections import Bucket, Folder
 from engine.storage.errors import InputError
 from engine.storage.s3 import bucket_and_key
 
-_UNSEEN = ".mrweb-sending"
+_UNSEEN, _LOCK = ".mrweb-sending", ".mrweb-lock"
 _PART_BYTES, _MOST_PARTS = 2**24, 10_000
 
 
@@ -31,6 +32,9 @@ class Target(Protocol):
 
     def send(self, name: str, file: Path) -> None:
         """Copies a file, which nobody sees until `reveal`."""
+
+    def alone(self) -> contextlib.AbstractContextManager[None]:
+        """Waits for any other delivery to the place, and keeps the next one waiting."""
 
     def reveal(self, name: str) -> None: ...
 
@@ -87,6 +91,9 @@ class _Folder:
         stop_if(self._cancel)
         self._sent[name] = Path(shutil.copyfile(file, self._unseen / uuid.uuid4().hex))
         durable.sync(self._sent[name])
+
+    def alone(self) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
 
     def reveal(self, name: str) -> None:
         durable.sync_name(self._sent[name].replace(self._path(name)))
@@ -146,6 +153,9 @@ class _Prefix:
                     **where, UploadId=upload, PartNumber=number, Body=source.read(step)
                 )
                 parts.append({"PartNumber": number, "ETag": sent["ETag"]})
+
+    def alone(self) -> contextlib.AbstractContextManager[None]:
+        return Lease(self._store, self._bucket, self._prefix + _LOCK).held(self._cancel)
 
     def reveal(self, name: str) -> None:
         upload, parts = self._uploads[name]

@@ -11,6 +11,7 @@ import pytest
 import engine
 from engine import WorkflowError
 from engine.databases.postgres import loading
+from engine.delivery import leases
 from engine.storage.connections import Connections, Grant
 from tests.engine.running import mrweb
 from tests.mrweb import postgres
@@ -318,6 +319,36 @@ def test_success_comes_last_and_a_store_that_stops_leaves_the_old_files(run, buc
     bucket.fault = lambda request: None
     assert engine.deliver(result.folder)["status"] == "succeeded"
     assert sorted(visible(bucket.files).values()) == [b"", b"n\n2\n", b"n\n2\n"]
+
+
+def test_deliveries_to_one_prefix_take_turns_and_outlast_a_dead_ones_lock(
+    bucket, tmp_path, monkeypatch
+):
+    switching, refused = threading.Event(), threading.Event()
+    locks = []
+
+    def hold_the_first_until_the_second_waits(request):
+        if request.path.endswith(".mrweb-lock") and request.command == "HEAD":
+            refused.set()
+        elif request.command == "DELETE" and not switching.is_set():
+            switching.set()
+            locks.append(refused.wait(60))
+
+    def deliver(format_):
+        flow = delivering([("a", 1)], {"path": bucket.address}, format=format_)
+        return engine.run(flow, tmp_path / format_, workers=1)["status"]
+
+    bucket.fault = hold_the_first_until_the_second_waits
+    with ThreadPoolExecutor(1) as thread:
+        first = thread.submit(deliver, "csv")
+        assert switching.wait(60)
+        assert (deliver("tsv"), first.result(), locks) == ("succeeded", "succeeded", [True])
+    assert sorted(bucket.files()) == [".mrweb-files", "_SUCCESS", "part-00000.tsv"]
+
+    monkeypatch.setattr(leases, "ABANDONED_SECONDS", 0.3)
+    bucket.put({".mrweb-lock": "of a run that was killed"})
+    assert deliver("jsonl") == "succeeded"
+    assert sorted(bucket.files()) == [".mrweb-files", "_SUCCESS", "part-00000.jsonl"]
 
 
 def test_an_empty_file_and_one_of_several_upload_parts_arrive(run, bucket):
