@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 from datetime import date, datetime, time, timedelta
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
-from engine import WorkflowError, resolve_params
+from engine import WorkflowError, edit, expand, resolve_params
 
 PLACEHOLDER = re.compile(r"\{(date|yesterday|time)(?::([^{}]+))?\}")
 Period = Literal["day", "week", "month"]
@@ -78,3 +78,23 @@ def backfill_params(
     for day in days:
         resolve_params(declared, fill(params, day))
     return params
+
+
+def require_room(document: Mapping[str, Any], params: Mapping[str, object]) -> None:
+    """Refuses a backfill in which each date's delivery would replace all the others'."""
+    dated = {name.lower() for name, value in params.items() if PLACEHOLDER.search(str(value))}
+    for _, entry in edit.destinations(expand(document).document):
+        output, to = entry.holder, edit.section(entry.holder, entry.key)
+        place = str(to.get("table") or to.get("path") or "")
+        is_kept = (
+            dated & set(edit.PATH_PARAMETER.findall(place.lower()))
+            or to.get("replace_by")
+            or to.get("mode") == "append"
+            or (to.get("path") and output.get("partition_by"))
+        )
+        if place and not is_kept:
+            setting = "replace_by" if to.get("table") else "partition_by"
+            raise WorkflowError(
+                f"Each date would replace all of {place}, and only the last one's rows would be "
+                f"left. Give the output {setting}, or put ${{{min(dated)}}} in that name."
+            )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import engine
-from engine import WorkflowError, edit
+from engine import WorkflowError, bundling, edit
 from mrweb import dates
 from mrweb.cli import client, display
 from mrweb.cli.workflows import EXIT_STATUS, INTERRUPTED, once_each, run_watched
@@ -35,8 +35,12 @@ def backfill(args: argparse.Namespace) -> int:
 
 def _here(args: argparse.Namespace) -> int:
     file, days = Path(args.workflow), dates.between(args.first, args.last, args.every)
-    declared = edit.section(engine.text.read(file), "params")
+    beside = bundling.from_folder(file.parent)
+    document = bundling.bundle(engine.text.read(file), beside, scripts=False).document
+    declared = edit.section(document, "params")
     params = dates.backfill_params(declared, once_each(args.param, "--param"), days)
+    if not args.no_deliver:
+        dates.require_room(document, params)
     inputs = once_each(args.input, "--input")
     taken = [args.out / str(day) for day in days if any((args.out / str(day)).glob("*"))]
     if taken and not (args.overwrite or args.resume):

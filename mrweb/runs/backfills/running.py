@@ -32,6 +32,7 @@ def start(
     days = dates.between(first, last, every)
     document = self_contained(submission.current_document(workflow))
     params = dates.backfill_params(edit.section(document, "params"), params, days)
+    dates.require_room(document, params)
     try:
         frozen = submission.freeze(document, dates.fill(params, days[0]))
     except WorkflowError:  # it may be only that day's files that are missing

@@ -51,6 +51,29 @@ def test_a_bad_backfill_is_refused(start, change, message):
     assert not Backfill.objects.exists()
 
 
+@pytest.mark.parametrize(
+    ("output", "is_refused"),
+    [
+        ("to: {connection: shop, table: events}", True),
+        ("partition_by: [event], to: {connection: shop, table: events}", True),
+        ("to: {connection: out, path: events}", True),
+        ("to: {connection: shop, table: events, replace_by: [event]}", False),
+        ("to: {connection: shop, table: events, mode: append}", False),
+        ("to: {connection: out, path: 'events/${Day}'}", False),
+        ("partition_by: [day], to: {connection: out, path: events}", False),
+    ],
+)
+def test_no_date_may_replace_the_others_rows(
+    start, daily, editor, shop, connect, tmp_path, output, is_refused
+):
+    connect("out", f"file://{tmp_path}/out", writable=True)
+    steps = f"steps: [derive: {{day: $day}}, output: {{name: o, {output}}}]"
+    save(editor, DAILY.replace("keep: true", steps), daily)
+    answer = start()
+    assert answer.status_code == (422 if is_refused else 201), answer.text
+    assert ("would replace all of events" in answer.text) == is_refused
+
+
 def test_each_date_runs_in_order_from_one_copy_and_fires_nothing(start, daily, editor, client_for):
     Schedule.objects.create(workflow=save(editor, DAILY), trigger="workflow", after=daily)
     pk = start(first="2026-02-28", last="2026-03-02").json()["id"]
