@@ -146,6 +146,7 @@ def test_a_task_ends_when_its_coordinator_is_killed(dask, faults, tmp_path):
         child = faults.stopped()
         coordinator.kill()
     wait_for(lambda: not alive([child]))
+    wait_for(lambda: not dask.children())  # one that had finished its task ends when long idle
 
 
 def test_a_worker_with_another_version_is_named(dask, tmp_path):
