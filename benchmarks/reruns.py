@@ -1,23 +1,25 @@
 """What a rerun costs against a cold run: python -m benchmarks.reruns [--scale 1] [CASE…]
 
 Each case runs cold on all its data, and again on less. The rest is then put back, as a new night's
-would be, and the rerun is timed. Its answer must equal the cold one.
+would be, and the rerun is timed. Its answer must equal the cold one. Each time is a median.
 """
 
 import argparse
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks import answers, data
 from benchmarks.commands import HERE
 
-DAYS = 30
+DAYS, REPEATS = 30, 3
 #: Files are left to rest, as they would have by night, so that their hashes are remembered.
 REST_SECONDS = 2.2
 
@@ -59,50 +61,58 @@ class Night:
         )
         return time.perf_counter() - started
 
-    def cold(self) -> float:
+    def cold(self, **environment: str) -> float:
         time.sleep(REST_SECONDS)
         shutil.rmtree(self.folder / "out", ignore_errors=True)
-        self.cold_seconds = self.run()
-        self.answer = answers.read(self.work, self.folder / "out")
-        return self.cold_seconds
+        return self.run(**environment)
 
-    def show(self, case: str, seconds: float) -> None:
-        if wrong := answers.differing(answers.read(self.work, self.folder / "out"), self.answer):
-            sys.exit(f"{case}: wrong answer in {', '.join(wrong)}")
-        share = seconds / self.cold_seconds
-        print(
-            f"| {case} | {self.cold_seconds:.2f} s | {seconds:.2f} s | {share:.3f}× |", flush=True
-        )
+    def compare(self, reruns: dict[str, Callable[[], float]]) -> None:
+        """Each follows a cold run, so that a drift in the machine's speed falls on both."""
+        colds, times = [], {case: list[float]() for case in reruns}
+        for _ in range(REPEATS):
+            colds.append(self.cold())
+            answer = answers.read(self.work, self.folder / "out")
+            for case, rerun in reruns.items():
+                times[case].append(rerun())
+                if wrong := answers.differing(answers.read(self.work, self.folder / "out"), answer):
+                    sys.exit(f"{case}: wrong answer in {', '.join(wrong)}")
+        for case, own in times.items():
+            cold, seconds = statistics.median(colds), statistics.median(own)
+            cells = f"{cold:.2f} s | {seconds:.2f} s | {seconds / cold:.3f}×"
+            print(f"| {self.work}: {case} | {cells} |", flush=True)
 
 
 def days(night: Night) -> None:
     for number in range(DAYS + 1):
         night.day(number)
-    night.cold()
-    night.show(f"{night.work}: no change", night.run())
-    (night.folder / f"in/day-{DAYS}").unlink()
-    night.run()
-    night.day(DAYS)
-    night.show(f"{night.work}: one more day", night.run())
+
+    def one_more() -> float:
+        (night.folder / f"in/day-{DAYS}").unlink()
+        night.run()
+        night.day(DAYS)
+        return night.run()
+
+    night.compare({"no change": night.run, "one more day": one_more})
 
 
 def appended(night: Night) -> None:
     night.cut("all", 0, 0.99)
     size = (night.folder / "in/all").stat().st_size
     night.cut("all", 0.99, 1)
-    night.cold()
-    os.truncate(night.folder / "in/all", size)
-    night.run()
-    night.cut("all", 0.99, 1)
-    night.show(f"{night.work}: 1% appended to one file", night.run())
+
+    def grown() -> float:
+        os.truncate(night.folder / "in/all", size)
+        night.run()
+        night.cut("all", 0.99, 1)
+        return night.run()
+
+    night.compare({"1% appended to one file": grown})
 
 
 def filling(night: Night) -> None:
     for number in range(DAYS + 1):
         night.day(number)
-    night.cold()
-    shutil.rmtree(night.folder / "out")
-    night.show(f"{night.work}: cold, with no cache", night.run(MRWEB_CACHE_SIZE="0"))
+    night.compare({"cold, with no cache": lambda: night.cold(MRWEB_CACHE_SIZE="0")})
 
 
 CASES = {

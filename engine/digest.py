@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import enum
+import functools
 import hashlib
 import json
 from collections.abc import Mapping, Set
@@ -16,8 +17,8 @@ def digest(value: object) -> str:
 
 def _plain(value: object) -> object:
     if dataclasses.is_dataclass(value):
-        fields = (field for field in dataclasses.fields(value) if field.compare)
-        return [type(value).__name__, *(getattr(value, field.name) for field in fields)]
+        kind: type = type(value)
+        return [kind.__name__, *[getattr(value, name) for name in _compared(kind)]]
     if isinstance(value, Set):
         return sorted(value)
     if isinstance(value, Mapping):
@@ -25,3 +26,8 @@ def _plain(value: object) -> object:
     if isinstance(value, bytes | PurePath | enum.Enum | datetime.date):
         return {"repr": repr(value)}
     raise TypeError(f"{value!r} is not plain data")
+
+
+@functools.cache
+def _compared(kind: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind) if field.compare]

@@ -21,8 +21,8 @@ from engine.coordinator.context import RunContext
 from engine.coordinator.coordinator import Coordinator
 from engine.coordinator.dividing import Sizing
 from engine.coordinator.log import RunLog
-from engine.coordinator.reuse import workbooks
 from engine.coordinator.reuse.memory import Memory, Reuse, cache_in
+from engine.coordinator.reuse.opening import Recalling
 from engine.databases.extracts import Extracts
 from engine.delivery import planning
 from engine.errors import WorkflowError
@@ -147,7 +147,7 @@ def _execute(request: Request, out: Path, executor: Executor, options: Options) 
     started, policy = time.monotonic(), request.policy or CodePolicy()
     request = replace(request, policy=policy).reaching(out=out, watch=Watch(), extracts=Extracts())
     memory = Memory.of(request, out / SCRATCH, Reuse(options.resume, options.cache, options.fresh))
-    request = request.reaching(workbooks=functools.partial(workbooks.opened, memory))
+    request = request.reaching(recall_for=functools.partial(Recalling, memory))
 
     def expect(size: int) -> None:
         executor.expect(Sizing(size + 1, runs_code=False).tasks(size))

@@ -42,6 +42,8 @@ class Skipping:
 
     @staticmethod
     def of(job: CheckedJob, input_: str, source: Source) -> "Skipping":
+        if not (source.files[0].constants or source.format == "parquet"):
+            return Skipping(source, [])
         reads = [ref for member in job.family() for ref in member.refs if ref == InputId(input_)]
         is_plain = not job.loop and len(reads) == 1 and InputId(input_) in job.source.refs
         intact = {c for c, type_ in source.columns.items() if job.source.columns.get(c) == type_}

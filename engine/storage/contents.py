@@ -16,8 +16,8 @@ from engine.storage.files import BLOCK, Changed, Stamp, StoredFile, opened, stam
 #: Longer than the coarsest clock of a file system.
 SETTLED_NS = 2_100_000_000
 
-#: By a file's stamp and size: each block's hash, by the block's number.
-Blocks = dict[tuple[int, ...], dict[int, str]]
+#: By a file's stamp and size: the hashes of its blocks and of parts of them, by start and end.
+Blocks = dict[tuple[int, ...], dict[tuple[int, int], str]]
 
 
 @dataclass
@@ -38,19 +38,17 @@ class Contents:
                 self._whole[_key(file)] = self.of(file, 0, file.stored_size)
             return self._whole[_key(file)]
         parts = []
-        for number in _covering(start, end):
-            first, last = _extent(file, number)
-            whole = self._block(file, number)
-            low, high = max(start, first), min(end, last)
-            parts.append(whole if (low, high) == (first, last) else _hash(file, low, high))
+        for first, last in _covering(file, start, end):
+            whole, low, high = self._hashed(file, first, last), max(start, first), min(end, last)
+            parts.append(whole if (low, high) == (first, last) else self._hashed(file, low, high))
         return checksums.of_bytes("".join(parts).encode())
 
     def known(self, file: StoredFile) -> str | None:
         """The whole file's hash, if that takes no reading."""
         if file.remote:
             return self.of(file)
-        hashed, blocks = self.blocks.get(_key(file), {}), _covering(0, file.stored_size)
-        return self.of(file) if all(number in hashed for number in blocks) else None
+        hashed, blocks = self.blocks.get(_key(file), {}), _covering(file, 0, file.stored_size)
+        return self.of(file) if all(block in hashed for block in blocks) else None
 
     def verify(self, file: StoredFile, start: int = 0, end: int | None = None) -> None:
         """Raises Changed unless a range that was hashed, and then read, still has those bytes."""
@@ -63,8 +61,8 @@ class Contents:
             return
         is_settled = _is_settled(now)
         known = self.blocks.get(_key(file), {})
-        for number in _covering(start, file.stored_size if end is None else end):
-            if number in known and known[number] != _hash(file, *_extent(file, number)):
+        for block in _covering(file, start, file.stored_size if end is None else end):
+            if block in known and known[block] != _hash(file, *block):
                 raise Changed(file)
         if end is None and is_settled:
             self._verified[_key(file)] = now
@@ -73,13 +71,13 @@ class Contents:
         keys = {_key(file) for file in files} - self._unsettled
         return {key: self.blocks[key] for key in keys & self.blocks.keys()}
 
-    def _block(self, file: StoredFile, number: int) -> str:
+    def _hashed(self, file: StoredFile, start: int, end: int) -> str:
         known = self.blocks.setdefault(_key(file), {})
-        if number not in known:
+        if (start, end) not in known:
             if not _is_settled(file.stamp):
                 self._unsettled.add(_key(file))
-            known[number] = _hash(file, *_extent(file, number))
-        return known[number]
+            known[start, end] = _hash(file, start, end)
+        return known[start, end]
 
 
 def _is_settled(stamp_: Stamp) -> bool:
@@ -90,12 +88,10 @@ def _key(file: StoredFile) -> tuple[int, ...]:
     return (*file.stamp, file.stored_size)
 
 
-def _covering(start: int, end: int) -> range:
-    return range(start // BLOCK, -(-end // BLOCK))
-
-
-def _extent(file: StoredFile, number: int) -> tuple[int, int]:
-    return number * BLOCK, min((number + 1) * BLOCK, file.stored_size)
+def _covering(file: StoredFile, start: int, end: int) -> list[tuple[int, int]]:
+    """The start and end of each block that the range touches."""
+    size = file.stored_size
+    return [(n, min(n + BLOCK, size)) for n in range(start - start % BLOCK, end, BLOCK)]
 
 
 def _hash(file: StoredFile, start: int, end: int) -> str:

@@ -36,7 +36,7 @@ class Reuse:
     fresh: bool = False
 
 
-@dataclass
+@dataclass(eq=False)
 class Memory:
     cache: Cache
     #: A shared cache holds outputs too. A run's own leaves that to its folder.

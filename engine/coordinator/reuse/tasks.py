@@ -7,7 +7,6 @@ token that it gets when the cache takes it, so a stage is reused only after the 
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from engine.coordinator.dividing import TaskInput
 from engine.coordinator.reuse.memory import (
@@ -100,7 +99,7 @@ class TaskReuse:
         read = [work.rows, *filter(None, [work.side])]
         if not all(piece.token for rows in read for piece in rows.slices):
             return None
-        return digest(list(map(_without_paths, read)))
+        return digest(list(map(_by_tokens, read)))
 
     def _reading(self, work: TaskInput, job: JobId, number: int) -> object:
         """Only the job's own columns count, so that one which it doesn't use may come or change."""
@@ -145,8 +144,8 @@ def _is_whole(result: JobResult, job: JobState) -> bool:
     return not result.failure and len(result.bad_records) <= job.job.bad_records
 
 
-def _without_paths(rows: ChannelRows) -> ChannelRows:
-    return replace(rows, slices=tuple(replace(piece, path=Path()) for piece in rows.slices))
+def _by_tokens(rows: ChannelRows) -> object:
+    return rows.columns, rows.where, [(p.token, p.start, p.stop, p.rows) for p in rows.slices]
 
 
 def _file_names(work: TaskInput) -> list[str]:

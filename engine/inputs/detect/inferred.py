@@ -2,7 +2,9 @@
 
 import codecs
 import re
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
 
 from engine.inputs import streams
 from engine.inputs.errors import Ambiguity, Choice, shown
@@ -36,6 +38,23 @@ _NOT_TEXT = {
 _WIDE_TEXT = re.compile(rb"\x00?(?:[^\x00]\x00){4}|[^\n]*(?:\x00\n|\n\x00)")
 _MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _WORD = re.compile(rb"[\w\x80-\xff]+(?: [\w\x80-\xff]+)*")
+
+T = TypeVar("T")
+
+
+class Recall(Hashable, Protocol):
+    """Gives what `find` would, perhaps from an earlier run.
+
+    That must be plain data, and follow from nothing but `facts` and the files' names and bytes.
+    """
+
+    def __call__(
+        self, find: Callable[[], T], facts: object, files: Sequence[InputFile] = ()
+    ) -> T: ...
+
+
+def afresh(find: Callable[[], T], facts: object, files: Sequence[InputFile] = ()) -> T:
+    return find()
 
 
 @dataclass

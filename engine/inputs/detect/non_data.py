@@ -37,16 +37,24 @@ class Findings:
     left_out: list[LeftOut] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     ambiguities: list[Ambiguity] = field(default_factory=list)
+    #: False where a file's ends call for a search of the rest.
+    is_all: bool = True
 
 
-def calls_for_search(text: bytes, layout: Layout, *, is_top: bool = False) -> bool:
-    """`text` is a file's top, or else its end, from midway in a line."""
-    if is_top:
-        rows = Rows(text, layout, layout.start)
-        found = totals.find(rows, 0, len(rows)).certain if rows.numbers else []
-        return bool(
-            found or _second_table(rows) or (len(rows) and totals.towers(rows, 0, range(1, 200)))
-        )
+def look_at_ends(top: bytes, tail: bytes | None, file: InputFile) -> Findings:
+    rows = _top_rows(top, file.layout)
+    if (
+        (rows.numbers and totals.find(rows, 0, len(rows)).certain)
+        or _second_table(rows)
+        or (len(rows) and totals.towers(rows, 0, range(1, 200)))
+        or (tail is not None and end_calls_for_search(tail, file.layout))
+    ):
+        return Findings(is_all=False)
+    return _findings(top, file, _near_the_header(rows), [])
+
+
+def end_calls_for_search(text: bytes, layout: Layout) -> bool:
+    """`text` is a file's end, from midway in a line."""
     rows = Rows(text, layout, streams.after_lines(text, 1))
     end = _notes_start(rows)
     return end < len(rows) or bool(_second_table(rows)) or totals.may_end_in_total(rows, end)
@@ -65,12 +73,8 @@ def looks_plain(top: bytes, tail: bytes | None, layout: Layout) -> bool:
     )
 
 
-def search_top(text: bytes, file: InputFile) -> Findings:
-    """What can be told without the rest of the file."""
-    rows = Rows(
-        text[: max(text.rfind(b"\n"), text.rfind(b"\r")) + 1], file.layout, file.layout.start
-    )
-    return _findings(text, file, _near_the_header(rows), [])
+def _top_rows(top: bytes, layout: Layout) -> Rows:
+    return Rows(top[: max(top.rfind(b"\n"), top.rfind(b"\r")) + 1], layout, layout.start)
 
 
 def search(blocks: Blocks, file: InputFile, drop: bool) -> Findings:
@@ -102,7 +106,8 @@ def search(blocks: Blocks, file: InputFile, drop: bool) -> Findings:
 
 def _search_ends(top: bytearray, rest: Blocks, file: InputFile, drop: bool) -> Findings:
     """For a file too large to add up."""
-    found = search_top(bytes(top[: limits.TAIL_BYTES]), file)
+    rows = _top_rows(bytes(top[: limits.TAIL_BYTES]), file.layout)
+    found = _findings(rows.text, file, _near_the_header(rows), [])
     size, lines, tail = len(top), streams.count_lines(top), bytes(top[-limits.TAIL_BYTES :])
     for block, _ in rest:
         size += len(block)

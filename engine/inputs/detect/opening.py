@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from engine.databases.extracts import COLUMNS, Extracts
 from engine.errors import Invalid
 from engine.inputs.detect import databases, json, lines, literal, non_data, parquet, tables, xlsx
-from engine.inputs.detect.inferred import Inferred
+from engine.inputs.detect.inferred import Inferred, Recall, afresh
 from engine.inputs.source import Column, InputFile, Recipe, Source
 from engine.inputs.spec import PLACE_KEYS, InputSpec
 from engine.inputs.values import spelling
@@ -55,14 +55,11 @@ OPTIONS_BY_FORMAT = {
     "parquet": {"types"},
 }
 _DETECTORS = {
-    "lines": lines, "bytes": lines, "csv": tables, "xlsx": xlsx, "jsonl": json, "json": json,
-    "parquet": parquet,
+    "lines": lines, "bytes": lines, "xlsx": xlsx, "jsonl": json, "json": json, "parquet": parquet,
 }  # fmt: skip
 _WARNINGS_ALIKE = 3
 
 _Files = tuple[InputFile, ...]
-#: Is given a way to open workbooks, with their settings, files and tag, and may know the answer.
-WorkbookOpener = Callable[[Callable[[str, _Files], Source], str, _Files, str | None], Source]
 
 
 @dataclass(frozen=True)
@@ -77,7 +74,8 @@ class Access:
     out: Path | None = None
     #: Set for a run, which waits for files that are being rotated.
     watch: Watch | None = None
-    workbooks: WorkbookOpener | None = None
+    #: Is given the input's tag.
+    recall_for: Callable[[str | None], Recall] = lambda tag: afresh
 
 
 def open_input(
@@ -125,9 +123,10 @@ def _open_files(
     files = tuple(InputFile(**vars(file)) for file in listed)
     if access.on_size:
         access.on_size(sum(file.size for file in files))
-    if access.workbooks and (spec.format or _format_of(files, spec)) == "xlsx":
-        return access.workbooks(_open, _settings(spec), files, location.tag)
-    return _open(_settings(spec), files)
+    settings, recall = _settings(spec), access.recall_for(location.tag)
+    if (spec.format or _format_of(files, spec)) == "xlsx":  # only these are read whole to be opened
+        return recall(functools.partial(_open, settings, files), settings, files)
+    return _open(settings, files, recall)
 
 
 def _located(
@@ -164,18 +163,22 @@ def open_listed(settings: str, files: _Files) -> Source:
 
 def reopened(source: Source, file: InputFile, tail: bytes) -> Source | None:
     """The input opened again, if a streamed file turns out to end in rows that are not data."""
-    return _open(*source.origin, True) if non_data.calls_for_search(tail, file.layout) else None
+    is_called_for = non_data.end_calls_for_search(tail, file.layout)
+    return _open(*source.origin, thorough=True) if is_called_for else None
 
 
 @functools.lru_cache(maxsize=32)
-def _open(spec_json: str, files: tuple[InputFile, ...], thorough: bool = False) -> Source:
+def _open(spec_json: str, files: _Files, recall: Recall = afresh, thorough: bool = False) -> Source:
     spec = InputSpec.model_validate_json(spec_json)
     format_ = spec.format or _format_of(files, spec)
     if format_ == "csv" and spec.nulls is None and all(file.is_part for file in files):
         spec = spec.model_copy(update={"nulls": []})  # an output's nan is the number
     folders = [] if format_ in ("lines", "bytes") else [_folder_values(file) for file in files]
     own = _without_types(spec, folders)
-    found = tables.infer(files, own, True) if thorough else _DETECTORS[format_].infer(files, own)
+    if format_ == "csv":
+        found = tables.infer(files, own, recall, thorough)
+    else:
+        found = _DETECTORS[format_].infer(files, own)
     _warn_of_missing_columns(found)
     if folders:
         _add_folder_columns(found, spec)

@@ -1,10 +1,12 @@
 """A table's rows as the search for totals and notes sees them: their shape, and their numbers."""
 
 import codecs
+import itertools
 import re
 from array import array
 from collections import Counter
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cached_property, partial
 
 from engine.inputs.formats.csv.records import Record, record_at, records
 from engine.inputs.source import Layout
@@ -25,7 +27,10 @@ class Rows:
         #: The rows that follow a blank one, and the records that repeat the header.
         self.after_blank: set[int] = set()
         self.headers: list[Record] = []
-        self.profile = self._first_rows(start)
+        # These are gone through twice, and parsed once.
+        first = list(itertools.islice(records(text, layout.dialect, start), _PROFILE_ROWS))
+        rest = partial(records, text, layout.dialect, first[-1].end if first else start)
+        self.profile = self._first_rows(itertools.chain(first, rest()))
         self.columns = [[row[n] for row in self.profile if row[n]] for n in range(self.width)]
         #: The columns in which most cells are numbers, dates or times.
         self.typed = [n for n, c in enumerate(self.columns) if _mostly_values(c)]
@@ -34,7 +39,7 @@ class Rows:
         self.marks = {n: marks[n] for n in numeric[-_SUMMED_COLUMNS:]}
         self.dated = [n for n in self.typed if n not in numeric]
         self.numbers = {n: array("d") for n in self.marks}
-        self._read(start)
+        self._read(itertools.chain(first, rest()))
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -59,16 +64,16 @@ class Rows:
         header = self.layout.header
         return bool(header) and is_header(self.text[record.start : record.end], header)
 
-    def _first_rows(self, start: int) -> list[list[str]]:
+    def _first_rows(self, every: Iterator[Record]) -> list[list[str]]:
         rows = []
-        for record in records(self.text, self.layout.dialect, start):
+        for record in every:
             if any(record.fields) and not record.error and not self._is_header(record):
                 rows.append(self._cells(record))
                 if len(rows) == _PROFILE_ROWS:
                     break
         return rows
 
-    def _read(self, start: int) -> None:
+    def _read(self, every: Iterator[Record]) -> None:
         columns = [(n, mark, self.numbers[n].append) for n, mark in self.marks.items()]
         name = (record_at(self.layout.header, 0, self.layout.dialect).fields or [None])[0]
         firsts = (
@@ -76,7 +81,7 @@ class Rows:
             [codecs.BOM_UTF8 + (name or b"")],
             [codecs.BOM_UTF8 + b'"%b"' % (name or b"")],
         )
-        for record in records(self.text, self.layout.dialect, start):
+        for record in every:
             fields = record.fields
             if not record.error and (not any(fields) or fields == [b"\x1a"]):
                 self.after_blank.add(len(self.starts))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from engine.inputs import limits, streams
 from engine.inputs.detect import layout, non_data
-from engine.inputs.detect.inferred import Inferred
+from engine.inputs.detect.inferred import Inferred, Recall, afresh
 from engine.inputs.detect.layout import Table
 from engine.inputs.detect.rows import is_header
 from engine.inputs.detect.types import Guesser, Texts, declared_types
@@ -20,6 +20,7 @@ from engine.inputs.source import Column, InputFile, Layout, LeftOut
 from engine.inputs.spec import InputSpec
 from engine.inputs.values import spelling
 from engine.sql.types import is_numeric
+from engine.storage import checksums
 from engine.storage.errors import InputError, Place
 from engine.storage.files import Blocks, in_turn
 
@@ -42,9 +43,9 @@ class Text(NamedTuple):
     tail: Callable[[int], bytes | None]
 
 
-def infer(files: Sequence[InputFile], spec: InputSpec, thorough: bool = False) -> Inferred:
+def infer(files: Sequence[InputFile], spec: InputSpec, recall: Recall, thorough: bool) -> Inferred:
     """With `thorough`, a compressed file is unpacked to see its end."""
-    tables = Tables(spec)
+    tables = Tables(spec, recall)
     for file in in_turn(files):
         file = replace(file, layout=Layout(tables.found.encoding(file, spec)))
         blocks = functools.partial(streams.text_blocks, file, file.layout.encoding)
@@ -55,8 +56,8 @@ def infer(files: Sequence[InputFile], spec: InputSpec, thorough: bool = False) -
 class Tables:
     """Gathers the tables of an input's files, and matches their columns by name."""
 
-    def __init__(self, spec: InputSpec) -> None:
-        self.spec = spec
+    def __init__(self, spec: InputSpec, recall: Recall = afresh) -> None:
+        self.spec, self._recall = spec, recall
         self.found = Inferred()
         self._names = {name.lower(): name for name in spec.columns or ()}
         #: The tables met so far, by the text above their first record.
@@ -117,17 +118,20 @@ class Tables:
         if not (wanted or is_early) and non_data.looks_plain(text, tail, chosen):
             return replace(chosen, end_unseen=tail is None)
         top = text[: 2**15 if is_early else chosen.start + _SHORT_TAIL_BYTES]
-        if (
-            wanted
-            or (whole and len(text) <= size)
-            or non_data.calls_for_search(top, chosen, is_top=True)
-            or (tail is not None and non_data.calls_for_search(tail, chosen))
-        ):
-            blocks = ((text, 0) for _ in range(1)) if whole else source.blocks(2**20)
-            found = non_data.search(blocks, file, self.spec.extra_rows == "drop")
-        else:
-            found = non_data.search_top(top, file)
+        drop, found = self.spec.extra_rows == "drop", None
+        if not (wanted or (whole and len(text) <= size)):
+            ends = [checksums.of_bytes(end or b"") for end in (top, tail)]
+            look = functools.partial(non_data.look_at_ends, top, tail, file)
+            found = self._recall(look, ["ends", ends, file.name, chosen])
+        if found and found.is_all:
             chosen = replace(chosen, end_unseen=tail is None)
+        elif whole:
+            found = non_data.search(((text, 0) for _ in range(1)), file, drop)
+        else:
+            facts = ["search", chosen, file.member, file.size, self.spec.last_line, drop]
+            found = self._recall(
+                lambda: non_data.search(source.blocks(2**20), file, drop), facts, [file]
+            )
         self.found.warnings += found.notes
         self.found.ambiguities += found.ambiguities
         return replace(chosen, left_out=tuple(found.left_out))

@@ -190,10 +190,11 @@ class Guesser:
             finding = f"looks like a date, but can't be read as one exactly, so {name} is text."
             self.note(texts, f"{finding} For dates, set date_format.")
             return
-        near = sum(bool(_NEARLY_NUMBER.fullmatch(text)) for text in first)
+        if sum(bool(_NEARLY_NUMBER.fullmatch(text)) for text in first) * 2 <= len(first):
+            return
         odd = [text for text in texts if not spelling.fits(text, "DOUBLE", decimal, None, unit)]
         versions = all(re.fullmatch(r"\d+\.\d\d?\.\d+", text) for text in first)
-        if not odd or near * 2 <= len(first) or versions or _are_codes(texts):
+        if not odd or versions or _are_codes(texts):
             return
         what, remedy = "is not a plain number", _REMEDY
         if spelling.divided(odd[0])[1]:

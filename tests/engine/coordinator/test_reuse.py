@@ -11,6 +11,7 @@ import xlsxwriter
 
 import engine
 from engine.events import TaskEnded
+from engine.inputs.detect import non_data
 from engine.inputs.formats import xlsx
 from engine.storage import contents
 from engine.storage.cache import CACHE, Cache
@@ -137,6 +138,30 @@ def test_a_workbook_is_not_even_opened_for_a_changed_job(rerun, tmp_path, monkey
     monkeypatch.setattr(xlsx, "_loaded", None)
     changed = rerun(workflow({"path": "1.xlsx"}, sums=[SUMS]))
     assert (changed.report["bytes_read"], changed.rows("sums")) == (0, [("a", 6)])
+
+
+def test_only_a_new_or_edited_table_is_searched_for_totals(rerun, monkeypatch):
+    def export(first):
+        return table(first, 30_000) + f"Total,{sum(range(first, first + 30_000))}\n"
+
+    rerun(workflow(), {"logs/1": export(0), "logs/2": export(1), "logs/3": export(2)})
+    searched, search = [], non_data.search
+
+    def spy(blocks, file, drop):
+        searched.append(file.name)
+        return search(blocks, file, drop)
+
+    monkeypatch.setattr(non_data, "search", spy)
+    # An edit in mid-file, which keeps the size and both ends.
+    edited = export(1).replace("a,15000\nb,15001\n", "b,15000\na,15001\n")
+    again = rerun(workflow(), {"logs/2": edited, "logs/4": export(3)})
+    assert searched == ["2", "4"]
+    assert sum(total for _, total in again.rows("sums")) == 4 * sum(range(30_000)) + 6 * 30_000
+    fresh = rerun(workflow(), fresh=True)
+    assert again.report["warnings"] == fresh.report["warnings"] != []
+    assert again.job("sums")["counters"] == fresh.job("sums")["counters"]
+    kept = rerun(workflow({"path": "logs", "format": "csv", "extra_rows": "keep"}))
+    assert "Total" in dict(kept.rows("sums"))
 
 
 def test_a_type_narrows_again_once_the_file_that_widened_it_is_gone(rerun, tmp_path):

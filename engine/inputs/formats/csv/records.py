@@ -43,22 +43,24 @@ def records(data: bytes, dialect: Dialect, position: int = 0) -> Iterator[Record
 
 def record_at(data: bytes, start: int, dialect: Dialect) -> Record:
     """The record at a position. A malformed one stops at the end of the bad field's line."""
-    line = _line_at(data, start)
-    if not dialect.quote or dialect.quote not in line[1]:
-        blanks = dialect.blanks
-        texts = line[1].split(dialect.separator, limits.FIELDS)
-        if len(texts) > limits.FIELDS:
-            return Record(start, line.end(), [], TOO_WIDE)
-        return Record(start, line.end(), [text.strip(blanks) or None for text in texts])
+    line, blanks = _line_at(data, start), dialect.blanks
+    # Splitting is quicker than matching, and does as well up to the first quote.
+    plain = line[1].partition(dialect.quote)[0] if dialect.quote else line[1]
+    texts = plain.split(dialect.separator, limits.FIELDS)
+    if len(texts) > limits.FIELDS:
+        return Record(start, line.end(), [], TOO_WIDE)
+    fields = [text.strip(blanks) or None for text in texts]
+    if start + len(plain) == line.end(1):
+        return Record(start, line.end(), fields)
+    del fields[-1]
+    position = start + len(plain) - len(texts[-1])
     field, quoted, escaped = _grammar(dialect)
-    fields: list[bytes | None] = []
-    position = start
     while (match := field.match(data, position)) and match.end() - start <= limits.LINE_BYTES:
         if len(fields) == limits.FIELDS:
             return Record(start, _line_at(data, position).end(), [], TOO_WIDE)
         inside, bare, after = match.groups()
         if inside is None:
-            fields.append(bare.rstrip(dialect.blanks) if bare else None)
+            fields.append(bare.rstrip(blanks) if bare else None)
         else:
             fields.append(escaped.sub(rb"\1", inside) if escaped.search(inside) else inside)
         position = match.end()
