@@ -2,13 +2,14 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import Max, Q, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
 from mrweb.alerts import wording
 from mrweb.alerts.models import Alert, Rule
-from mrweb.runs.models import Backfill, Cue, Run
+from mrweb.runs.models import Backfill, Cue, Run, Schedule
+from mrweb.runs.models.schedules import STUCK
 
 Kind = Alert.Kind
 _TITLES = {
@@ -88,6 +89,20 @@ def watch_the_time() -> None:
             ]
             path = f"{reverse('runs:list')}?schedule={cue.schedule_id}"
             _schedule_is_late(rule, cue.schedule_id, cue.due_at, path, lines)
+
+
+def watch_the_schedules() -> None:
+    """One that can't fire has no run to fail. One that finds no files may only be early."""
+    rules = {rule.workflow_id: rule for rule in _rules().filter(failure=True)}
+    stuck = Schedule.objects.filter(STUCK, dataset=None, workflow__in=rules)
+    for schedule in stuck.annotate(last_run=Max("runs")):
+        _raise(
+            rules[schedule.workflow_id],
+            Kind.FAILURE,
+            f"schedule {schedule.pk} stuck after run {schedule.last_run}",
+            reverse("runs:schedules"),
+            ["A schedule can't fire, and starts no run until it is mended. Its page says why."],
+        )
 
 
 def _judge_times(rule: Rule, run: Run) -> None:

@@ -47,6 +47,7 @@ CHORES: dict[Callable[[], None], int] = {
     arrivals.look_for_files: 1,
     running.advance_backfills: 0,
     raising.watch_the_time: 5,
+    raising.watch_the_schedules: 5,
     sending.send_alerts: 0,
     retention.tidy: 2,
     retention.expire: 3600,

@@ -2,10 +2,12 @@
 
 import contextlib
 import sqlite3
+import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from engine.databases.base import Load
+from engine.databases.sqlite import RECEIPTS
 from engine.errors import stop_if
 from engine.sql.text import literal, name, names
 from engine.sql.types import FLOATS, INTEGERS, is_decimal, is_nested
@@ -15,32 +17,45 @@ from engine.storage.errors import InputError
 _BATCH_ROWS = 8192
 _BUSY_SECONDS = 60
 _NAMED_ALIKE = ("BOOLEAN", "DATE", "BLOB")
+_COLUMNS = "SELECT name FROM pragma_table_info(?)"
 
 
 def load(database: Database, rows: Load) -> None:
+    with _connected(database) as connection, rows.interruptible(connection.interrupt):
+        connection.execute("BEGIN IMMEDIATE")
+        _load(connection, rows)
+        if rows.appends:
+            connection.execute(f"CREATE TABLE IF NOT EXISTS {RECEIPTS} (receipt TEXT PRIMARY KEY)")
+            connection.execute(f"INSERT INTO {RECEIPTS} VALUES (?)", [receipt := uuid.uuid4().hex])
+            rows.committing(receipt)
+        connection.execute("COMMIT")
+
+
+def was_committed(database: Database, receipt: str) -> bool:
+    """For an append whose end was not seen, as when the run was killed at its commit."""
+    with _connected(database) as connection:
+        if not connection.execute(_COLUMNS, [RECEIPTS]).fetchall():
+            return False
+        found = connection.execute(f"SELECT 1 FROM {RECEIPTS} WHERE receipt = ?", [receipt])
+        return bool(found.fetchall())
+
+
+@contextlib.contextmanager
+def _connected(database: Database) -> Iterator[sqlite3.Connection]:
     try:
         connection = sqlite3.connect(database.url, _BUSY_SECONDS, isolation_level=None)
-        # Closing rolls back what isn't committed.
-        with contextlib.closing(connection), rows.interruptible(connection.interrupt):
-            connection.execute("BEGIN IMMEDIATE")
-            _load(connection, rows)
-            connection.execute("COMMIT")
+        with contextlib.closing(connection):  # which rolls back what isn't committed
+            yield connection
     except sqlite3.Error as error:
         raise InputError(f"{error}.") from None
 
 
-def was_committed(database: Database, receipt: str) -> bool:
-    """It gives no receipts."""
-    return False
-
-
 def _load(connection: sqlite3.Connection, rows: Load) -> None:
     table = f"main.{name(rows.table)}"
-    described = "SELECT name FROM pragma_table_info(?)"
-    if not connection.execute(described, [rows.table]).fetchall():
+    if not connection.execute(_COLUMNS, [rows.table]).fetchall():
         columns = ", ".join(f"{name(c)} {_type(type_)}" for c, type_ in rows.columns.items())
         connection.execute(f"CREATE TABLE {table} ({columns})")
-    theirs = rows.matched([column for (column,) in connection.execute(described, [rows.table])])
+    theirs = rows.matched([column for (column,) in connection.execute(_COLUMNS, [rows.table])])
     values = [_value(f"c{n}", *column) for n, column in enumerate(rows.columns.items())]
     if positions := rows.positions(rows.replace_by):
         keys = [theirs[n] for n in positions]

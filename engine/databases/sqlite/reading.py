@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from engine.databases.base import Snapshot, Stream, Wanted
+from engine.databases.sqlite import RECEIPTS
 from engine.errors import choices
 from engine.sql.text import name
 from engine.sql.types import lookup
@@ -68,7 +69,8 @@ class _SQLite(Snapshot):
     def tables(self) -> list[str]:
         listed = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY 1"
         with _worded(self.database):
-            return [table for (table,) in self.rows(listed) if not table.startswith("sqlite_")]
+            tables = [table for (table,) in self.rows(listed)]
+        return [table for table in tables if not table.startswith("sqlite_") and table != RECEIPTS]
 
     @contextlib.contextmanager
     def read(self, wanted: Wanted, limit: int | None) -> Iterator[Stream]:

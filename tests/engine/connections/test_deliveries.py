@@ -2,6 +2,7 @@ import datetime
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -10,7 +11,8 @@ import pytest
 
 import engine
 from engine import WorkflowError
-from engine.databases.postgres import loading
+from engine.databases.postgres import loading as postgres_loading
+from engine.databases.sqlite import loading as sqlite_loading
 from engine.delivery import leases
 from engine.storage.connections import Connections, Grant
 from tests.engine.running import mrweb
@@ -204,18 +206,29 @@ def test_a_resumed_run_does_not_append_twice(run, either, tmp_path):
     assert held(either) == [("a", 1)] * 2
 
 
-def test_a_commit_whose_answer_was_lost_is_not_repeated(run, shop, monkeypatch):
-    load = loading.load
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_an_append_that_breaks_off_at_its_commit_is_made_once(
+    run, either, monkeypatch, is_committed
+):
+    def breaking(load):
+        def broken(database, rows):
+            def committing(receipt):
+                rows.committing(receipt)
+                if not is_committed:
+                    raise engine.InputError("the connection is lost.")
 
-    def then_break(*arguments):
-        load(*arguments)
-        raise engine.InputError("the connection is lost.")
+            load(database, replace(rows, committing=committing))
+            raise engine.InputError("the connection is lost.")
+
+        return broken
 
     with monkeypatch.context() as patch:
-        patch.setattr(loading, "load", then_break)
+        for loading in (postgres_loading, sqlite_loading):
+            patch.setattr(loading, "load", breaking(loading.load))
         result = run(delivering([("a", 1)], {**DAILY, "mode": "append"}))
+    assert outcome(result).endswith("the connection is lost.")
     assert engine.deliver(result.folder)["status"] == "succeeded"
-    assert held(shop) == [("a", 1)]
+    assert held(either) == [("a", 1)]
 
 
 @pytest.mark.parametrize("ending", ["killed", "cancelled"])

@@ -99,6 +99,7 @@ def chores():
     firing.fire_due()
     running.advance_backfills()
     raising.watch_the_time()
+    raising.watch_the_schedules()
 
 
 def rows(run, name):

@@ -114,6 +114,18 @@ def test_alerts_can_be_switched_off(hook, daily, rule):
     assert not Alert.objects.exists()
 
 
+def test_a_schedule_that_cannot_fire_is_told_once(hook, daily, editor):
+    first = save(editor, CHECKED)
+    Schedule.objects.create(workflow=alerting(daily, hook.url), after=first, trigger="workflow")
+    deliver()
+    assert hook.titles() == []
+    first.delete()
+    deliver()
+    deliver()
+    assert hook.titles() == ["Failed: Daily"]
+    assert hook.got[0]["message"].endswith("says why.\n\nhttps://mrweb.example.org/runs/schedules/")
+
+
 @pytest.mark.parametrize(("last", "told"), [("succeeded", []), ("failed", ["Failed: Daily"])])
 def test_only_a_schedules_last_attempt_is_told(hook, daily, at, last, told):
     at("2026-03-01 05:00")
