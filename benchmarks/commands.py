@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -45,6 +45,11 @@ def _mrweb(call: Call, *flags: str) -> Command:
     params = [f"--param={name}={value}" for name, value in workload.params.items()]
     places = [f"--input=data={call.input}", f"--out={call.out}"]
     return [call.python, "-m", "mrweb", "run", workflow, *places, *params, *flags]
+
+
+def _checked(call: Call) -> Command:
+    workflow = f"{call.workload.work}-checked"
+    return _mrweb(replace(call, workload=replace(call.workload, workflow=workflow)))
 
 
 def _duckdb(call: Call, *flags: str) -> Command:
@@ -87,6 +92,7 @@ PEERS = {
     "mrweb": Peer("mrweb", _mrweb),
     "no-merge": Peer("mrweb --no-merge", lambda call: _mrweb(call, "--no-merge")),
     "one-worker": Peer("mrweb --workers 1", lambda call: _mrweb(call, "--workers=1")),
+    "checked": Peer("mrweb, with checks", _checked),
     "duckdb": Peer("DuckDB", _duckdb),
     "duckdb-each": Peer("DuckDB, one query a job", lambda call: _duckdb(call, "--each")),
     "polars": Peer("Polars", _polars, ("polars",)),

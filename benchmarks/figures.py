@@ -79,7 +79,7 @@ def _largest(workloads: list[str], timings: Timings) -> float:
 
 
 def _checking(timings: Timings) -> float:
-    return timings.median("orders-checked") / timings.median("orders")
+    return timings.median("orders", "checked") / timings.median("orders")
 
 
 def _round(timings: Timings) -> float:

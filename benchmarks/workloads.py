@@ -27,7 +27,10 @@ WORKLOADS = {
     for workload in (
         Workload("feed", data.feed, "feed", (*_MERGING, "hadoop", "spark")),
         Workload(
-            "orders", data.orders, "orders", (*_FASTEST, "duckdb-each", "one-worker", "spark")
+            "orders",
+            data.orders,
+            "orders",
+            (*_FASTEST, "checked", "duckdb-each", "one-worker", "spark"),
         ),
         Workload("log", data.log, "log", _MERGING),
         Workload("words", data.words, "words", _FASTEST),
@@ -40,7 +43,6 @@ WORKLOADS = {
         Workload("asof", data.trades, "asof", _PLAIN),
         Workload("pivot", data.orders, "pivot", _PLAIN),
         Workload("sql", data.orders, "sql", _PLAIN),
-        Workload("orders-checked", data.orders, "orders", ("mrweb",), "orders-checked"),
         Workload("feed-gz", data.gzipped(data.feed), "feed", _PLAIN, watch_disk=True),
         Workload("feed-30-gz", data.in_gzipped_parts(data.feed, 30), "feed", _FASTEST),
         Workload("tiny", data.tiny(data.feed), "feed", ("mrweb", "imports")),

@@ -369,24 +369,24 @@ INLINE int put_value(const struct scan *scan, const struct column *column, int k
  * one with its buffer and its place there. So a long text isn't copied. */
 INLINE void put_view(uint8_t *view, const uint8_t *base, int64_t base_size, uint32_t buffer,
                      uint32_t start, uint32_t length) {
+    static const uint8_t kept[24] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
     const uint8_t *at = base + start;
-    uint64_t words[2] = {0, 0};
+    memcpy(view, &length, 4);
     if (length > 12) {
-        uint32_t parts[4] = {length, 0, buffer, start};
-        memcpy(parts + 1, at, 4);
-        memcpy(words, parts, 16);
-    } else if (start + 12 <= base_size) {
-        uint32_t head;
-        memcpy(&head, at, 4);
-        memcpy(words + 1, at + 4, 8);
-        uint64_t kept = length < 4 ? head & ((1U << 8 * length) - 1) : head;
-        words[0] = length | kept << 32;
-        words[1] &= length <= 4 ? 0 : ~0ULL >> 8 * (12 - length);
+        memcpy(view + 4, at, 4);
+        memcpy(view + 8, &buffer, 4);
+        memcpy(view + 12, &start, 4);
+    } else if (start + 12 <= base_size) { /* masked, as a branch on the length would be mispredicted */
+        for (int i = 0; i < 12; i += 4) {
+            uint32_t four, mask;
+            memcpy(&four, at + i, 4);
+            memcpy(&mask, kept + 12 - length + i, 4);
+            four &= mask;
+            memcpy(view + 4 + i, &four, 4);
+        }
     } else {
-        words[0] = length;
-        memcpy((uint8_t *)words + 4, at, length);
+        memcpy(memset(view + 4, 0, 12), at, length);
     }
-    memcpy(view, words, 16);
 }
 
 static void put_unescaped(struct scan *scan, uint8_t *view, const uint8_t *at, const uint8_t *end) {

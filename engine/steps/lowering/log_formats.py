@@ -50,8 +50,12 @@ _HOST_FIRST = rf"^(?:[^ ]*[^ ,] ((?:{_ADDRESS})[ ,].* .)|[^ :]+:\d+ ([^ ]+ [^ ]+
 _WHO = r"^([^ ,]+)(?:, ?[^ ,]+)* ([^ ]+) (.*?) ?$"
 
 
+def _has_spaces(count: int) -> str:
+    return f"{{0}} LIKE '%{' %' * count}' AND {{0}} NOT LIKE '%{' %' * (count + 1)}'"
+
+
 def _who(part: int) -> str:
-    is_plain = "strlen({0}) - strlen(replace({0}, ' ', '')) = 3 AND NOT contains({0}, ',')"
+    is_plain = f"{_has_spaces(3)} AND NOT contains({{0}}, ',')"
     without_host = rf"regexp_replace({{0}}, '{_HOST_FIRST}', '\1\2')"
     return (
         f"CASE WHEN {is_plain} THEN split_part({{0}}, ' ', {part}) "
@@ -63,7 +67,7 @@ def _who(part: int) -> str:
 _APACHE_TIME = "make_timestamp(epoch_us(try_strptime({0}, '%d/%b/%Y:%H:%M:%S %z')))"
 _ANY_PATH = "nullif(regexp_extract({0}, '^[^ ]+ (.*?)( HTTP/[^ ]*)?$', 1), '')"
 _PATH = (
-    r"CASE WHEN strlen({0}) - strlen(replace({0}, ' ', '')) = 2 AND NOT contains({0}, '\') "
+    rf"CASE WHEN {_has_spaces(2)} AND NOT contains({{0}}, '\') "
     f"THEN split_part({{0}}, ' ', 2) ELSE {_unescaped(_ANY_PATH)} END"
 )
 _COMMON_COLUMNS = {
