@@ -27,6 +27,8 @@ _WORD = re.compile(
 _DIGIT = re.compile(rb"\d")
 #: The weight at which a row that adds up is left out, and that at which the user is asked.
 _CERTAIN, _DOUBTFUL = 5, 4
+#: What rows need if they add up only in part or only nearly, or have nothing else to show.
+_BEYOND_CHANCE = 7
 #: Subtotals within subtotals, and the grand total.
 _LEVELS = 4
 #: A total may be followed by a few rows such as an average or a tax.
@@ -74,7 +76,8 @@ def _find(table: "_Table") -> Totals:
         found = [each.row for each in sums]
         if weight >= _DOUBTFUL:
             return Totals(found, []) if weight >= _CERTAIN else Totals([], found)
-    return table.unclosed()
+    unclosed = table.unclosed()
+    return unclosed if unclosed.certain else table.grouped() or unclosed
 
 
 def may_end_in_total(rows: Rows, end: int) -> bool:
@@ -156,7 +159,9 @@ class _Shape:
             cells[n] in self.labels for n in rows.typed
         )
         self.has_date = any(spelling.is_value(cells[n]) for n in rows.dated)
-        self.is_unlabelled = self.has_gap and not self.labels and not cells[0]
+        # Among names, a code such as 007 is one too.
+        is_named = any(cell for n, cell in enumerate(cells) if n not in rows.typed)
+        self.is_unlabelled = self.has_gap and not (self.labels or is_named or cells[0])
         #: Such as Total,FR,101, which has all that a row of data has.
         self.is_full = not self.has_gap and (len(self.labels) > 1 or self.has_date)
 
@@ -230,25 +235,28 @@ class _Table:
         is_keyed = 0 in own and shape.cells[0] not in ("", *shape.labels) and shape.has_gap
         if is_zero or shape.has_date or is_keyed or (own.get(0) and 0 not in exact):
             return None
+        filled = sum(map(bool, own.values()))
+        # A number that is no sum may be a total's average, or may show that the row is data.
+        has_others = filled > len(exact + near)
         if count == 1:
-            return Sum(row, 2, False) if shape.has_gap else None
-        if shape.is_unlabelled:
-            return Sum(row, _CERTAIN, True)
-        if not shape.has_gap and len(exact) * 2 < sum(map(bool, own.values())):
-            return None
-        if not shape.has_gap and shape.labels and self._are_usual(shape):
-            return None
+            return Sum(row, 2, False) if shape.has_gap and not has_others else None
         # A number among zeros that comes again is no sum.
         summed = slice(max(0, n - count, n - 200), n) if n else slice(1, 200)
-        if all(own[c] in self.values[c][summed] for c in exact + near):
-            return None
+        is_repeat = all(own[c] in self.values[c][summed] for c in exact + near)
         # 10, 20, 30 is a series.
         telling = [c for c in exact + near if count > 2 or self.values[c][n - 2] * 3 != own[c]]
         weight = sum(_digits(own[column]) for column in telling) or 1
         weight += 2 * (count > 2) + 2 * (count > 7) + self._oddness(shape, row)
+        is_thin = (has_others or (count == 2 and not exact)) and weight < _BEYOND_CHANCE
+        if shape.is_unlabelled:
+            return Sum(row, _DOUBTFUL if is_thin or is_repeat else _CERTAIN, True)
+        if is_repeat or (not shape.has_gap and len(exact) * 2 < filled):
+            return None
+        if not shape.has_gap and shape.labels and self._are_usual(shape):
+            return None
         if shape.is_full:
-            weight = min(weight - 3, _DOUBTFUL)
-        return Sum(row, weight, False)
+            weight -= 3
+        return Sum(row, min(weight, _DOUBTFUL) if is_thin or shape.is_full else weight, False)
 
     def _are_usual(self, shape: _Shape) -> bool:
         """Whether other rows have each of its labels."""
@@ -268,6 +276,20 @@ class _Table:
                 weight += 1
         return weight
 
+    def grouped(self) -> Totals | None:
+        """Whatever their shape: rows that divide a whole column into groups, and add each up."""
+        for values, noise in zip(self.values.values(), self.noise, strict=True):
+            sums = _closing_rows(values, noise)
+            added = {values[n] for n, count in sums.items() if count > 1}
+            weight = sum(_digits(value) - 1 for value in added) if len(sums) > 1 else 0
+            rows = [self.first + n for n in sums]
+            # A payment may add up its invoices, but has a date or a number of its own.
+            if weight >= _DOUBTFUL and not (first := _Shape(self.rows, rows[0])).has_date:
+                is_keyed = spelling.is_value(first.cells[0])
+                is_certain = len(added) > 1 and weight >= _BEYOND_CHANCE and not is_keyed
+                return Totals(rows, []) if is_certain else Totals([], rows)
+        return None
+
     def unclosed(self) -> Totals:
         """For a table whose last row adds up nothing."""
         sums = self.sums(_DOUBTFUL)
@@ -285,7 +307,7 @@ class _Table:
         misses = [t - 2 * v[0] for t, v in zip(totals, self.values.values(), strict=True)]
         if count > 1 and (top := self._weighed(0, count, misses, [])):
             if top.is_marked and (count > 2 or _Shape(self.rows, top.row).has_word):
-                return Totals([top.row], [])
+                return Totals([top.row], []) if top.weight >= _CERTAIN else Totals([], [top.row])
             if top.weight > _CERTAIN:
                 return Totals([], [top.row])
         # As when rows were filtered out after the total was made, or all were rounded.
@@ -305,6 +327,21 @@ class _Table:
     @staticmethod
     def _is_bare(shape: _Shape) -> bool:
         return len(shape.labels) == 1 and len(shape.labels[0].split()) <= 2
+
+
+def _closing_rows(values: "array[float]", noise: float) -> dict[int, int]:
+    """Subtotals and any grand total, with how many rows each adds up; none if any is left out."""
+    sums: dict[int, int] = {}
+    total, count = 0.0, 0
+    for n, value in enumerate(values):
+        if count and value and abs(total - value) <= noise:
+            sums[n], total, count = count, 0.0, 0
+        else:
+            total, count = total + value, count + bool(value)
+    last = len(values) - 1
+    if count == 1 and abs(sum(values[n] for n in sums) - values[last]) <= noise:
+        sums[last] = len(sums)
+    return sums if last in sums else {}
 
 
 def _stands_out(found: Sum, shape: _Shape) -> bool:

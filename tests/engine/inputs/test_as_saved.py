@@ -38,6 +38,27 @@ LEFT_OUT = {
     "a dated note": ("k,v\na,10\nb,20\n\nExported on,2026-01-31\n2026-02-01\n", AB, [5, 6]),
     "a header in quotes": ('k,v\na,10\n"k","v"\nb,20\n', AB, [3]),
     "bare subtotals": (GROUPED.format("n,", "s,", ","), GROUPS, [4, 7, 8]),
+    "subtotals with every cell, and a word that we don't know": (
+        "area,item,v\nn,a,12.25\nn,b,25.5\nn,Jumla,37.75\ns,c,7.1\ns,d,41\ns,Jumla,48.1\n"
+        "Jumla,,85.85\n",
+        [("n", "a", 12.25), ("n", "b", 25.5), ("s", "c", 7.1), ("s", "d", 41)],
+        [4, 7, 8],
+    ),
+    "bare subtotals, most of one row": (
+        "area,item,v\nn,a,12.25\nn,,12.25\ns,c,7.1\ns,d,141.33\ns,,148.43\nw,e,5\nw,,5\n,,165.68\n",
+        [("n", "a", 12.25), ("s", "c", 7.1), ("s", "d", 141.33), ("w", "e", 5)],
+        [3, 6, 8, 9],
+    ),
+    "with an average": (
+        "k,v,price\na,100.25,2\nb,210.5,4\n,310.75,3\n",
+        [("a", 100.25, 2), ("b", 210.5, 4)],
+        [4],
+    ),
+    "a short sum beside a number that is none": (
+        "k,v,w\na,1,966\nb,4,523\n,5,272\n",
+        [("a", 1, 966), ("b", 4, 523)],
+        None,
+    ),
     "a sum by chance above": (
         "k,v\na,1\nb,2\nc,3\nd,4\nSum,10\n",
         [("a", 1), ("b", 2), ("c", 3), ("d", 4)],
@@ -81,6 +102,7 @@ def test_a_setting_keeps_them(scan):
         "k,v\na,1\nb,2\n\nc,\n",
         "k,v\na,1234.56\nb,0\nc,1234.56\n",
         "k,v\na,unknown\nb,1\nc,2\n",
+        "n,agent,fee,v\n,Ann,19.99,9000\n1,Bob,2.25,\n,007,,9000\n",
     ],
 )
 def test_rows_that_only_resemble_them_are_data(save, scratch, content):
@@ -94,6 +116,8 @@ def test_rows_that_only_resemble_them_are_data(save, scratch, content):
         "inf,1\n,2\n1.5,4\n" * 10,
         "a,3\n,1\nb,2\n,6\nc,7\n,4\n",
         "d,11\nd,0\nc,3\nb,10\nc,24\n",
+        "a,0\nb,19.99\nc,19.99\nd,0\ne,29.98\nf,29.98\n",
+        "".join(f"2026-01-0{n},{v}\n" for n, v in enumerate((1.25, 12.5, 13.75, 7.1, 41, 48.1), 1)),
         "".join(f"{7 * n % 23},{n * n % 19}\n" for n in range(200)),
     ],
 )
