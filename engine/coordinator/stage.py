@@ -6,6 +6,7 @@ results add up, and whether a split's start is proved by the splits before it.
 
 import asyncio
 import collections
+import itertools
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -22,6 +23,8 @@ from engine.task.messages import ChannelRows, Failure, JobResult, ParsedRows, Ta
 
 #: Tasks begun for each slot, so that one slow task doesn't leave the others idle.
 _AHEAD = 3
+#: Tasks found in the cache at one go, as waking a thread takes about as long as finding one.
+_LOOKUPS = 16
 
 
 @dataclass
@@ -86,18 +89,23 @@ class StageTasks:
         while len(self._begun) < _AHEAD * self._retries.context.executor.slots:
             if self._unpacking or self._reuse.applies:
                 # Finding the next task can mean decoding or hashing what it reads.
-                done = await asyncio.to_thread(self._next)
+                found = await asyncio.to_thread(self._next)
             else:
-                done = self._next()
-            if done is None:
+                found = self._next()
+            if not found:
                 break
-            self._begun.append(self._begin(done, self._count))
-            self._count += 1
+            self._begun += map(self._begin, found, itertools.count(self._count))
+            self._count += len(found)
         return bool(self._begun)
 
-    def _next(self) -> Done | None:
-        work = next(self._inputs, None)
-        return self._looked_up(work, self._count) if work else None
+    def _next(self) -> list[Done]:
+        """Up to the first that must run."""
+        found: list[Done] = []
+        for work in itertools.islice(self._inputs, _LOOKUPS):
+            found.append(self._looked_up(work, self._count + len(found)))
+            if found[-1].missed:
+                break
+        return found
 
     def _looked_up(self, work: TaskInput, number: int) -> Done:
         work = replace(work, jobs=work.jobs or self._retries.stage.jobs)

@@ -16,8 +16,8 @@ from engine.storage.files import BLOCK, Changed, Stamp, StoredFile, opened, stam
 #: Longer than the coarsest clock of a file system.
 SETTLED_NS = 2_100_000_000
 
-#: By a file's stamp and size: the hashes of its blocks and of parts of them, by start and end.
-Blocks = dict[tuple[int, ...], dict[tuple[int, int], str]]
+#: By a file's stamp and size: the hashes of its blocks and of parts of them, by `_name`.
+Blocks = dict[tuple[int, ...], dict[str, str]]
 
 
 @dataclass
@@ -48,7 +48,7 @@ class Contents:
         if file.remote:
             return self.of(file)
         hashed, blocks = self.blocks.get(_key(file), {}), _covering(file, 0, file.stored_size)
-        return self.of(file) if all(block in hashed for block in blocks) else None
+        return self.of(file) if all(_name(*block) in hashed for block in blocks) else None
 
     def verify(self, file: StoredFile, start: int = 0, end: int | None = None) -> None:
         """Raises Changed unless a range that was hashed, and then read, still has those bytes."""
@@ -62,7 +62,7 @@ class Contents:
         is_settled = _is_settled(now)
         known = self.blocks.get(_key(file), {})
         for block in _covering(file, start, file.stored_size if end is None else end):
-            if block in known and known[block] != _hash(file, *block):
+            if (then := known.get(_name(*block))) and then != _hash(file, *block):
                 raise Changed(file)
         if end is None and is_settled:
             self._verified[_key(file)] = now
@@ -73,11 +73,11 @@ class Contents:
 
     def _hashed(self, file: StoredFile, start: int, end: int) -> str:
         known = self.blocks.setdefault(_key(file), {})
-        if (start, end) not in known:
+        if (name := _name(start, end)) not in known:
             if not _is_settled(file.stamp):
                 self._unsettled.add(_key(file))
-            known[start, end] = _hash(file, start, end)
-        return known[start, end]
+            known[name] = _hash(file, start, end)
+        return known[name]
 
 
 def _is_settled(stamp_: Stamp) -> bool:
@@ -86,6 +86,10 @@ def _is_settled(stamp_: Stamp) -> bool:
 
 def _key(file: StoredFile) -> tuple[int, ...]:
     return (*file.stamp, file.stored_size)
+
+
+def _name(start: int, end: int) -> str:
+    return f"{start}-{end}"
 
 
 def _covering(file: StoredFile, start: int, end: int) -> list[tuple[int, int]]:

@@ -9,6 +9,7 @@ import itertools
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -30,6 +31,7 @@ _BUFFER_BYTES = 16 << 20
 #: As many as Arrow sorts by counting.
 _MOST_BUCKETS = 4_096
 _BUCKET = "__bucket"
+_MAGIC_BYTES = 8
 
 
 class DamagedRows(Exception):
@@ -162,14 +164,15 @@ def read(connection: Connection, stored: ChannelRows, wanted: Collection[str]) -
         with (pa.memory_map if piece.rows else pa.OSFile)(str(piece.path)) as file:
             if piece.rows:
                 # Asked for only some fields, Arrow would copy them whole out of the mapping.
-                reader = pa.ipc.open_file(file)
-                for index, (start, stop) in enumerate(piece.rows):
-                    yield reader.get_batch(index)[start:stop].select(fields)
+                found = (
+                    _by_footer(file, piece) if has_dictionaries else _stretch(file, piece, whole)
+                )
+                for batch, (start, stop) in zip(found, piece.rows, strict=True):
+                    yield batch[start:stop].select(fields)
             elif piece.offset and not has_dictionaries:
                 yield from (batch.select(fields) for batch in _stretch(file, piece, whole))
             else:
-                reader = pa.ipc.open_file(file, options=options)
-                yield from map(reader.get_batch, range(piece.start, piece.stop))
+                yield from _by_footer(file, piece, options=options)
 
     def filled() -> Iterator[pa.RecordBatch]:
         return (batch for piece in stored.slices for batch in batches(piece) if len(batch))
@@ -186,9 +189,17 @@ def read_parsed(connection: Connection, parsed: ParsedRows, wanted: Collection[s
     return read(connection, ChannelRows(parsed.columns, (whole,)), wanted)
 
 
-def _stretch(file: pa.OSFile, piece: ChannelRange, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    """In a large sort, a file's footer would take longer to read than the few rows wanted of it."""
-    file.seek(piece.offset)
+def _by_footer(file: pa.NativeFile, piece: ChannelRange, **how: Any) -> Iterator[pa.RecordBatch]:
+    return map(pa.ipc.open_file(file, **how).get_batch, range(piece.start, piece.stop))
+
+
+def _stretch(
+    file: pa.NativeFile, piece: ChannelRange, schema: pa.Schema
+) -> Iterator[pa.RecordBatch]:
+    """A task reads a few rows of many files, whose footers would take longer to read."""
+    file.seek(piece.offset or _MAGIC_BYTES)
+    if not piece.offset:
+        pa.ipc.read_message(file)  # the schema
     for _ in range(piece.start, piece.stop):
         yield pa.ipc.read_record_batch(pa.ipc.read_message(file), schema)
 

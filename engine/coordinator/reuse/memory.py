@@ -115,10 +115,6 @@ def settings_of(file: InputFile) -> InputFile:
     )
 
 
-def with_constants(file: InputFile, columns: Iterable[str]) -> InputFile:
-    return replace(file, constants=tuple(pair for pair in file.constants if pair[0] in columns))
-
-
 def stamps(paths: Iterable[Path]) -> list[object]:
     """Of a step's files and folders."""
     return [(p, stamp(str(p))) for path in paths for p in (path, *sorted(path.rglob("*")))]
@@ -136,8 +132,7 @@ def versions() -> str:
 def _own_versions() -> str:
     """The engine counts by its source, which can change while its version doesn't."""
     source = hashlib.sha256()
-    for path in sorted(
-        p for p in Path(__file__).parents[2].rglob("*") if p.suffix in (".py", ".c")
-    ):
-        source.update(path.read_bytes())
+    for folder, _, names in sorted(os.walk(Path(__file__).parents[2])):
+        for name in sorted(name for name in names if name.endswith((".py", ".c"))):
+            source.update(Path(folder, name).read_bytes())
     return digest([source.hexdigest(), sys.version, *map(importlib.metadata.version, _LIBRARIES)])

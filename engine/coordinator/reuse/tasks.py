@@ -5,22 +5,24 @@ by its bytes and by how they are read, not by its file's name. A channel's file 
 token that it gets when the cache takes it, so a stage is reused only after the stages before it.
 """
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from engine import limits
 from engine.coordinator.dividing import TaskInput
 from engine.coordinator.reuse.memory import (
     Memory,
     are_unchanged,
     settings_of,
     stamps,
-    with_constants,
 )
 from engine.coordinator.state import JobState
 from engine.digest import digest
 from engine.ids import JobId
 from engine.inputs import Place, Split
-from engine.ops import Code, Screen
+from engine.inputs.source import Fragment, Recipe
+from engine.ops import Code, Columns, Screen
 from engine.planner.plan import Program, Stage
 from engine.sql.expressions import Effects
 from engine.storage.plain import Renaming
@@ -95,7 +97,7 @@ class TaskReuse:
 
     def _identity(self, work: TaskInput) -> str | None:
         if isinstance(work.rows, Split):
-            return digest(list(map(self._memory.bytes_of, work.rows.fragments)))
+            return digest([(self._memory.bytes_of(f), _how_read(f)) for f in work.rows.fragments])
         read = [work.rows, *filter(None, [work.side])]
         if not all(piece.token for rows in read for piece in rows.slices):
             return None
@@ -107,16 +109,20 @@ class TaskReuse:
             return None
         program, recipe = self._stage.alone[job], work.rows.recipe
         used = program.columns[job]
-        columns = tuple(column for column in recipe.columns if column.name in used)
-        files = [
-            replace(
-                with_constants(settings_of(f.file), used), unfinished=f.file.unfinished and f.last
-            )
-            for f in work.rows.fragments
-        ]
+        constants = [[c for c in f.file.constants if c[0] in used] for f in work.rows.fragments]
         sees_its_place = any(op.file_by_file for op in _code(program))
         place = (number, work.rows.fragments[0].file.path) if sees_its_place else None
-        return replace(recipe, columns=columns), files, place
+        return _of_columns(recipe, used), constants, place
+
+
+def _how_read(fragment: Fragment) -> object:
+    file = fragment.file
+    return replace(settings_of(file), constants=(), unfinished=file.unfinished and fragment.last)
+
+
+@functools.lru_cache(maxsize=limits.JOBS)
+def _of_columns(recipe: Recipe, used: Columns) -> str:
+    return digest(replace(recipe, columns=tuple(c for c in recipe.columns if c.name in used)))
 
 
 def _code(program: Program) -> list[Code]:

@@ -9,7 +9,7 @@ import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
-from engine.coordinator.reuse.memory import Memory, settings_of, with_constants
+from engine.coordinator.reuse.memory import Memory, settings_of
 from engine.inputs import Changed, InputFile, Source, Split
 from engine.inputs.source import Fragment
 from engine.ops import Columns
@@ -110,7 +110,7 @@ class Unpacking:
             yield fragment
 
     def _key(self, file: InputFile, start: int | None = None) -> str:
-        settings = with_constants(settings_of(file), ())
+        settings = replace(settings_of(file), constants=())
         contents = self.memory.contents.of(file)
         key = self.memory.key(self.source.format, settings, contents, self.size, self.tags, start)
         self._keys.append(key)
