@@ -11,6 +11,7 @@ import math
 import operator
 import re
 from array import array
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from engine.inputs.detect.rows import Rows
@@ -278,14 +279,15 @@ class _Table:
 
     def grouped(self) -> Totals | None:
         """Whatever their shape: rows that divide a whole column into groups, and add each up."""
-        for values, noise in zip(self.values.values(), self.noise, strict=True):
-            sums = _closing_rows(values, noise)
-            added = {values[n] for n, count in sums.items() if count > 1}
+        for values in self.values.values():
+            sums, added = _closing_rows(values)
             weight = sum(_digits(value) - 1 for value in added) if len(sums) > 1 else 0
+            if weight < _DOUBTFUL:
+                continue
             rows = [self.first + n for n in sums]
             # A payment may add up its invoices, but has a date or a number of its own.
-            if weight >= _DOUBTFUL and not (first := _Shape(self.rows, rows[0])).has_date:
-                is_keyed = spelling.is_value(first.cells[0])
+            if not (shape := _Shape(self.rows, rows[0])).has_date:
+                is_keyed = spelling.is_value(shape.cells[0])
                 is_certain = len(added) > 1 and weight >= _BEYOND_CHANCE and not is_keyed
                 return Totals(rows, []) if is_certain else Totals([], rows)
         return None
@@ -329,19 +331,21 @@ class _Table:
         return len(shape.labels) == 1 and len(shape.labels[0].split()) <= 2
 
 
-def _closing_rows(values: "array[float]", noise: float) -> dict[int, int]:
-    """Subtotals and any grand total, with how many rows each adds up; none if any is left out."""
-    sums: dict[int, int] = {}
-    total, count = 0.0, 0
+def _closing_rows(values: "array[float]") -> tuple[Sequence[int], set[float]]:
+    """Subtotals and any grand total, if no row is left over; and the sums that are no copies."""
+    rows, added = array("q"), set()
+    total, start, last = 0.0, 0, len(values) - 1
     for n, value in enumerate(values):
-        if count and value and abs(total - value) <= noise:
-            sums[n], total, count = count, 0.0, 0
+        if value and math.isclose(total, value, rel_tol=1e-12):
+            rows.append(n)
+            if value not in values[start:n]:
+                added.add(value)
+            total, start = 0.0, n + 1
         else:
-            total, count = total + value, count + bool(value)
-    last = len(values) - 1
-    if count == 1 and abs(sum(values[n] for n in sums) - values[last]) <= noise:
-        sums[last] = len(sums)
-    return sums if last in sums else {}
+            total += value
+    if start == last and math.isclose(sum(values[n] for n in rows), total, rel_tol=1e-12):
+        return [*rows, last], added | ({total} - {values[n] for n in rows})
+    return (rows, added) if start > last else ([], set())
 
 
 def _stands_out(found: Sum, shape: _Shape) -> bool:

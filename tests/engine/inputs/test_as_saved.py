@@ -116,6 +116,7 @@ def test_rows_that_only_resemble_them_are_data(save, scratch, content):
         "inf,1\n,2\n1.5,4\n" * 10,
         "a,3\n,1\nb,2\n,6\nc,7\n,4\n",
         "d,11\nd,0\nc,3\nb,10\nc,24\n",
+        "".join(f"a,{v}\n" for v in (3, 2**53 + 1, 2**53 + 1, -7, 2**53 + 1, 2**53 + 1, 1, 2)),
         "a,0\nb,19.99\nc,19.99\nd,0\ne,29.98\nf,29.98\n",
         "".join(f"2026-01-0{n},{v}\n" for n, v in enumerate((1.25, 12.5, 13.75, 7.1, 41, 48.1), 1)),
         "".join(f"{7 * n % 23},{n * n % 19}\n" for n in range(200)),
