@@ -20,6 +20,8 @@ from engine.inputs.source import Fragment, InputFile, Source, Split
 from engine.storage.files import Blocks, opened
 
 _WINDOW = 32 * 1024
+#: A file's last fragment may be this much larger, as in Hadoop, since a sliver is not worth a task.
+_SLACK = 1.1
 #: Up to so many files, each has tasks of its own.
 _FEW_FILES = 32
 #: In a pack of tiny files.
@@ -148,7 +150,9 @@ def _ranges(file: InputFile, size: int) -> Iterator[Fragment]:
             return stored.read(count)
 
     start, stored = file.layout.start, 0
-    while (end := _boundary(read, start + size, file.size, file)) < file.size:
+    while file.size - start > size * _SLACK:
+        if (end := _boundary(read, start + size, file.size, file)) >= file.size:
+            break
         yield Fragment(file, start, end, end - stored, first=stored == 0, last=False)
         start = stored = end
     yield Fragment(file, start, file.size, file.size - stored, first=stored == 0, last=True)
@@ -187,7 +191,9 @@ def _chunks(file: InputFile, blocks: Blocks, size: int, scratch: Path) -> Iterat
             skip = max(0, skip - len(block))
             # Searching a long line anew for each of its blocks would take quadratic time.
             may_end = b"\n" in block or b"\r" in block or len(text) > limits.LINE_BYTES
-            while may_end and (end := _boundary(read, size - written, len(text), file)) < len(text):
+            while may_end and written + len(text) > size * _SLACK:
+                if (end := _boundary(read, size - written, len(text), file)) >= len(text):
+                    break
                 yield take(end, last=False)
             write(min(len(text), size - written - 1))
         yield take(len(text), last=True)

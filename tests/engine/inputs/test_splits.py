@@ -90,6 +90,15 @@ def test_a_packed_file_is_cut_where_the_plain_one_is(save, scratch, size):
     assert len(list(scratch.iterdir())) == len(packed)
 
 
+@pytest.mark.parametrize("name", ["t.txt", "t.txt.gz"])
+@pytest.mark.parametrize(("lines", "sizes"), [(209, [1000, 1090]), (211, [1000, 1000, 110])])
+def test_a_sliver_at_a_files_end_joins_the_split_before(save, scratch, name, lines, sizes):
+    text = b"123456789\n" * lines
+    source = open_at(save(gzip.compress(text) if "gz" in name else text, name))
+    fragments = [split.fragments[0] for split in inputs.plan_splits(source, 1000, scratch)]
+    assert [fragment.end - fragment.start for fragment in fragments] == sizes
+
+
 def test_quoted_newlines_are_cut_between_records(save, scratch):
     note = '"first, line\n9,looks like a record\nsays ""hi""\n7,last"'
     source = open_at(save("id,note\n" + "".join(f"{n},{note}\n" for n in range(3000))))
