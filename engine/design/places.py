@@ -2,11 +2,11 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from engine import inputs
 from engine.inputs.source import Fragment, InputFile, Source
+from engine.inputs.splits import next_record
 
 PLACES = 24
 _PLACE_BYTES = 128 << 10
@@ -27,7 +27,7 @@ def places(source: Source, scratch: Path) -> Iterator[Fragment]:
             yield from (groups[n] for n in _evenly(len(groups), affordable))
         elif _can_enter(source, file) and file.size - file.layout.start > count * _PLACE_BYTES:
             span = file.size - file.layout.start - _PLACE_BYTES
-            yield from (_at(source, file, n, scratch) for n in _evenly(span + 1, count))
+            yield from (_at(file, n) for n in _evenly(span + 1, count))
         else:
             yield from itertools.islice(
                 inputs.fragments(source, file, _PLACE_BYTES, scratch), count
@@ -43,11 +43,9 @@ def _evenly(size: int, count: int) -> list[int]:
     return sorted({n * (size - 1) // max(1, count - 1) for n in range(count if size else 0)})
 
 
-def _at(source: Source, file: InputFile, offset: int, scratch: Path) -> Fragment:
+def _at(file: InputFile, offset: int) -> Fragment:
     """The records that start about `offset` bytes into the file."""
-
-    def first(size: int) -> Fragment:
-        return next(inputs.fragments(source, file, size, scratch))
-
-    fragment = first(offset + _PLACE_BYTES)
-    return replace(fragment, start=first(offset).end, first=False) if offset else fragment
+    target = file.layout.start + offset
+    start = next_record(file, target) if offset else target
+    end = next_record(file, target + _PLACE_BYTES)
+    return Fragment(file, start, end, end - start, first=not offset, last=end == file.size)

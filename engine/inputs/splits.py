@@ -143,15 +143,21 @@ def _row_groups(file: InputFile, size: int) -> Iterator[Fragment]:
     yield Fragment(file, start, len(groups), file.size - stored, first=start == 0, last=True)
 
 
-def _ranges(file: InputFile, size: int) -> Iterator[Fragment]:
+def next_record(file: InputFile, target: int) -> int:
+    """In plain text: the first likely start of a record from `target` on, or else the end."""
+
     def read(position: int, count: int) -> bytes:
         with opened(file) as stored:
             stored.seek(position)
             return stored.read(count)
 
+    return _boundary(read, target, file.size, file)
+
+
+def _ranges(file: InputFile, size: int) -> Iterator[Fragment]:
     start, stored = file.layout.start, 0
     while file.size - start > size * _SLACK:
-        if (end := _boundary(read, start + size, file.size, file)) >= file.size:
+        if (end := next_record(file, start + size)) >= file.size:
             break
         yield Fragment(file, start, end, end - stored, first=stored == 0, last=False)
         start = stored = end
