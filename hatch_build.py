@@ -1,4 +1,4 @@
-"""Puts the compiled scanner in the wheel."""
+"""Puts the engine's compiled library in the wheel."""
 
 import runpy
 import sysconfig
@@ -8,15 +8,15 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 ROOT = Path(__file__).parent
-BUILDING = runpy.run_path(str(ROOT / "engine/inputs/scanner/building.py"))
+BUILDING = runpy.run_path(str(ROOT / "engine/compiled.py"))
 
 
-class Scanner(BuildHookInterface):
+class Compiled(BuildHookInterface):
     def dependencies(self) -> list[str]:
         return [] if BUILDING["compiler"]() else ["ziglang"]
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        library = BUILDING["library"]()
+        library = BUILDING["built"]()
         if version != "editable":
             build_data["force_include"][str(library)] = str(library.relative_to(ROOT))
             # It is loaded by ctypes, so it serves every version of Python.

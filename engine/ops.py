@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 #: A hidden column that leads from a row back to its file and line.
 RECORD = "__record"
+#: A hidden column for a row's place among texts that a task holds outside of DuckDB.
+PLACE = "__place"
 
 #: A hidden column that stands for those which a pivot finds in the data. See `Spread`.
 CELLS = "__cells"
@@ -116,7 +118,8 @@ class Select:
             head, tail = f"{head}(SELECT *, {aliased(layer)} FROM ", f"){tail}"
         tail += f" WHERE {self.where.sql}" if self.where else ""
         tail += f" {self.clauses.sql}" if self.clauses else ""
-        return Query(head, tail, self.reads, self.effects)
+        copies = {c: u for c, e in self.columns.items() for u in e.uses if e.sql == name(u)}
+        return Query(head, tail, self.reads, self.effects, {} if self.clauses else copies)
 
     def merged(self, other: "Select") -> Self:
         """One Select that gives the columns of both, which have the same `share`."""
@@ -144,9 +147,15 @@ class Query:
     tail: str
     reads: Columns
     effects: Effects
+    #: If it is a Select that works row by row: its columns that are others, unchanged.
+    copies: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     def over(self, rows: str) -> str:
         return f"({self.head}{rows}{self.tail})"
+
+    def also_copying(self, column: str) -> "Query":
+        assert self.copies
+        return replace(self, head=self.head.replace("SELECT ", f"SELECT {name(column)}, ", 1))
 
     def pruned(self, needed: Columns) -> "list[Query]":
         return [self]

@@ -18,14 +18,15 @@ import programs
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
-#: Installing the project compiles it.
-SCANNER = ROOT / "engine/inputs/scanner/scanner.c"
+#: Installing the project compiles these.
+SOURCES = sorted((ROOT / "engine").rglob("*.c"))
 
 
 def install_packages(group: str) -> None:
     pins = ROOT / "requirements" / f"{group}.txt"
     stamp = VENV / f".installed-{group}"
-    wanted = hashlib.sha256(pins.read_bytes() + SCANNER.read_bytes() + bytes(ROOT)).hexdigest()
+    sources = b"".join(path.read_bytes() for path in (pins, *SOURCES))
+    wanted = hashlib.sha256(sources + bytes(ROOT)).hexdigest()
     if PYTHON.exists() and stamp.exists() and stamp.read_text() == wanted:
         return
     print("Installing Python packages into .venv…", flush=True)

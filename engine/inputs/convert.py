@@ -9,6 +9,7 @@ import itertools
 from engine.inputs.formats.base import Batch, Cell, ReadContext
 from engine.inputs.source import Column
 from engine.inputs.values import sql
+from engine.sql.arrow import HeldTexts
 from engine.sql.connection import one_row
 from engine.sql.text import literal
 
@@ -40,6 +41,17 @@ def typed_rows(context: ReadContext, batches: list[Batch]) -> tuple[str, list[in
             if row[n].value is None:
                 _apply_full_rules(context, table, n, _decimal(batch, columns[n]), span)
     return table, _with_text(context, table, left_over)
+
+
+def held_texts(context: ReadContext, batches: list[Batch]) -> dict[str, HeldTexts]:
+    """The text columns that are those of one Arrow table, unchanged."""
+    if len(batches) != 1 or (table := batches[0].table) is None:
+        return {}
+    return {
+        column.name: HeldTexts(table[cell.value])
+        for column, cell in zip(context.columns, _cells(batches[0], context), strict=True)
+        if column.type == "VARCHAR" and cell.value in table.column_names
+    }
 
 
 def _cells(batch: Batch, context: ReadContext) -> list[Cell]:

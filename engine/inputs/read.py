@@ -13,12 +13,13 @@ from typing import NamedTuple
 import duckdb
 
 from engine.inputs import limits, streams
-from engine.inputs.convert import typed_rows
+from engine.inputs.convert import held_texts, typed_rows
 from engine.inputs.errors import BadRecord, CutInsideRecord, Widen, shown, two_way_number
 from engine.inputs.formats.base import Batch, Cell, Found, Parsed, ReadContext
 from engine.inputs.source import Column, Fragment, Source, Split
 from engine.inputs.splits import join_splits, plan_splits
 from engine.inputs.values import spelling, sql
+from engine.ops import PLACE, RECORD
 from engine.sql.connection import Connection
 from engine.sql.text import name
 from engine.sql.types import Schema, a_type
@@ -61,11 +62,15 @@ class Reading:
         self.lines = parsed.lines
         self.left_out, self.header_again = parsed.left_out, parsed.header_again
         self.texts = parsed.texts
-        self._rows = self._build(numbered)
+        self.held = held_texts(context, self._batches)
+        self._selected = self._build(numbered)
 
-    def rows(self) -> str:
-        """SQL to put after FROM, for the good records in the files' order."""
-        return self._rows
+    def rows(self, placed: bool = False) -> str:
+        """SQL to put after FROM, for the good records in the files' order.
+
+        If `placed`, each has its place among the `held` texts.
+        """
+        return f"(SELECT {f'record AS {PLACE}, ' if placed else ''}{self._selected})"
 
     def locate(self, records: Sequence[int]) -> list[Place]:
         return [found.place for found in self._find(records)]
@@ -83,10 +88,10 @@ class Reading:
             if failed:
                 self._widen_or_reject(relation, failed)
         wanted = [f"c{n} AS {name(column.name)}" for n, column in enumerate(context.columns)]
-        wanted += ['record AS "__record"'] if numbered else []
+        wanted += [f"record AS {name(RECORD)}"] if numbered else []
         where = f" WHERE coalesce({', '.join(f't{n}' for n in failed)}) IS NULL" if failed else ""
         limit = "" if context.limit is None else f" LIMIT {context.limit}"
-        return f"(SELECT {', '.join(wanted) or 'NULL AS __row'} FROM {relation}{where}{limit})"
+        return f"{', '.join(wanted) or 'NULL AS __row'} FROM {relation}{where}{limit}"
 
     def _type_open_columns(self, table: str) -> None:
         """A column with no values in the sample is text only until its first value shows more."""

@@ -9,6 +9,17 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
+class HeldTexts:
+    """A column of texts that a task has in Arrow, and can look up by a row's place."""
+
+    def __init__(self, chunks: "pa.ChunkedArray") -> None:
+        self._chunks = chunks
+
+    @functools.cached_property
+    def whole(self) -> "pa.Array":
+        return self._chunks.combine_chunks()
+
+
 def joined_bytes(array: "pa.Array") -> memoryview:
     """The values of a string or binary array without nulls, one after another."""
     _, offsets, data = array.buffers()

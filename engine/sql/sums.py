@@ -12,6 +12,7 @@ split into a whole number of billionths, which are summed as integers, and a res
 
 import hashlib
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from engine.errors import Invalid
 from engine.sql import syntax
@@ -101,6 +102,8 @@ class ExactSums:
     helpers: tuple[dict[str, Expression], ...] = field(
         default_factory=lambda: tuple({} for _ in range(len(_LAYERS) + 1))
     )
+    #: For each helper that is summed: whether it is the billionths or the rest, and of what.
+    parts: dict[str, tuple[Literal["billionths", "rest"], str]] = field(default_factory=dict)
 
     def rewrite(self, node: Node) -> Node:
         rewritten: Node = syntax.rewrite(node, self._sum)
@@ -133,4 +136,6 @@ class ExactSums:
                 used = frozenset(named[other] for other in _ROLES if f"{{{other}}}" in template)
                 helpers[named[role]] = Expression(template.format(**named), used)
         self.columns.update({named["billionths"]: "HUGEINT", named["rest"]: "DOUBLE"})
+        self.parts[named["billionths"]] = "billionths", value.sql
+        self.parts[named["rest"]] = "rest", value.sql
         return {role: syntax.column_node(named[role]) for role in ("billionths", "rest")}

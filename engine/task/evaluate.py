@@ -12,10 +12,12 @@ import duckdb
 import pyarrow as pa
 
 from engine import faults, limits
+from engine.combine import CombineQuery
 from engine.counters import add
 from engine.errors import FailureCode
 from engine.ids import JobId
 from engine.ops import (
+    PLACE,
     RECORD,
     ChannelWrite,
     Check,
@@ -29,10 +31,11 @@ from engine.ops import (
 )
 from engine.parse import ParseQuery
 from engine.planner.plan import Node, Origin
+from engine.sql.arrow import HeldTexts
 from engine.sql.connection import Connection, explain, one_row
 from engine.sql.expressions import Effects
 from engine.sql.text import name, names
-from engine.task import outputs, shuffle
+from engine.task import combiner, outputs, shuffle
 from engine.task.code import CodeFailed, CodeRunner
 from engine.task.messages import BadRecord, Failure, JobResult, Offender, Tally, Unclaimed
 from engine.task.parsing import split_lines
@@ -55,6 +58,15 @@ class Rows:
     texts: Sequence[bytes] | None = None
     #: What has been counted over the rows for their screens and checks, by its SQL.
     tallies: Mapping[str, int] = field(default_factory=dict)
+    #: The text columns that are still as they were read. With any, the rows also have PLACE.
+    held: Mapping[str, HeldTexts] = field(default_factory=dict)
+
+    def then(self, node: Node) -> "Rows":
+        held = {}
+        if isinstance(op := node.op, Query):
+            held = {new: self.held[old] for new, old in op.copies.items() if old in self.held}
+            node = replace(node, op=op.also_copying(PLACE)) if held else node
+        return Rows(self.table, (*self.pending, node), held=held)
 
 
 @dataclass
@@ -126,7 +138,7 @@ class Evaluation:
         table = f"rows_{next(_numbers)}"
         self.connection.execute(f"CREATE TEMP TABLE {table} AS FROM {self.sql(rows)}")
         cleanup.callback(self.connection.execute, f"DROP TABLE {table}")
-        return Rows(table)
+        return Rows(table, held=rows.held)
 
     def _run(self, node: Node, rows: Rows) -> None:
         op, origin = node.op, node.origins[0]
@@ -134,8 +146,10 @@ class Evaluation:
         match op:
             case ParseQuery() if rows.texts and op.reads <= _OF_A_LINE:
                 self.visit(node.children, self._parse(node, op, rows.texts))
+            case CombineQuery() if [type(child.op) for child in node.children] == [ChannelWrite]:
+                self._combine(node, op, rows, path)
             case Query() | Join():
-                self.visit(node.children, Rows(rows.table, (*rows.pending, node)))
+                self.visit(node.children, rows.then(node))
             case Code():
                 self._code(node, op, rows)
             case Screen():
@@ -157,10 +171,24 @@ class Evaluation:
                 faults.reach("after_output")
 
     def _parse(self, node: Node, parse: ParseQuery, texts: Sequence[bytes]) -> Rows:
-        table, rest = split_lines(self.connection, texts, parse)
-        rows = Rows(table, (replace(node, op=rest),))
+        table, held, rest = split_lines(self.connection, texts, parse)
+        rows = Rows(table, held=held).then(replace(node, op=rest))
         # Jobs share a pending query through a table, which costs more than a cheap query does.
-        return Rows(self.sql(rows)) if rest is parse.after_values and parse.casts_nothing else rows
+        is_cheap = rest is parse.after_values and parse.casts_nothing
+        return Rows(self.sql(rows), held=rows.held) if is_cheap else rows
+
+    def _combine(self, node: Node, op: CombineQuery, rows: Rows, path: Path) -> None:
+        (last,) = node.children
+        assert isinstance(last.op, ChannelWrite)
+        origin, how = last.origins[0], last.op.partitioning
+        try:
+            file = combiner.write(
+                self.connection, self.sql(rows), rows.held, op, how, path, self.task_bytes
+            )
+        except _FAULTS as error:
+            self._fail(*self._culprit(last, rows.then(node), error))
+        else:
+            self.results[origin.job].stored.append((last.op.channel, origin.branch, file))
 
     def _tally(self, screens: Sequence[Screen | Check], rows: Rows) -> dict[str, int]:
         counts = list(dict.fromkeys(count for screen in screens for count in screen.counts))

@@ -8,16 +8,17 @@ from collections.abc import Sequence
 
 from engine.inputs import scanner
 from engine.inputs.scanner import LINE, NUMBER, WIDTH, Records, Wanted
-from engine.ops import RECORD, Query
+from engine.ops import PLACE, RECORD, Query
 from engine.parse import ParseQuery
+from engine.sql.arrow import HeldTexts
 from engine.sql.connection import Connection, scan
 from engine.sql.text import name
 
 
 def split_lines(
     connection: Connection, texts: Sequence[bytes], parse: ParseQuery
-) -> tuple[str, Query]:
-    """SQL for the lines' shapes and fields, and the query that is left to run over it.
+) -> tuple[str, dict[str, HeldTexts], Query]:
+    """SQL for the lines' shapes and fields, their texts, and the query that is left to run.
 
     Lines with one number of fields are a table of their own, so each job scans only its own.
     """
@@ -29,12 +30,18 @@ def split_lines(
             break
     assert scanned, "the lines have been read once already"
     selects: list[str] = []
+    held: dict[str, HeldTexts] = {}
     for table, kind in zip(scanned.tables, kinds, strict=True):
         if selects and not kind.fields and not len(table):
             continue  # planning its scan would cost each job a millisecond
         shape = f", {kind.fields} AS {name(fields.shape)}" if kind.fields else ""
-        selects.append(f"SELECT *{shape} FROM {scan(connection, table)}")
-    return f"({' UNION ALL BY NAME '.join(selects)})", query
+        place = f"row_number() OVER () - 1 AS {PLACE}"
+        selects.append(f"SELECT *, {place}{shape} FROM {scan(connection, table)}")
+        # A field is in one table, and a job that has it leaves out the others' rows.
+        held |= {
+            column: HeldTexts(table[column]) for column in kind.columns if column in fields.texts
+        }
+    return f"({' UNION ALL BY NAME '.join(selects)})", held, query
 
 
 def _records(parse: ParseQuery, query: Query, count: int | None) -> Records:

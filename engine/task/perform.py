@@ -135,7 +135,8 @@ def _perform(
             cleanup.callback(reading.close)
             result.records, result.lines = reading.records, reading.lines
             result.left_out, result.header_again = reading.left_out, reading.header_again
-            rows, run.locate = Rows(reading.rows(), texts=reading.texts), reading.locate
+            rows = Rows(reading.rows(bool(reading.held)), texts=reading.texts, held=reading.held)
+            run.locate = reading.locate
             run.side = reading.rows()  # a trace joins the few rows that it keeps with their lines
             if task.parsed and not reading.bad_records and not result.parsed:
                 result.parsed = _stored(connection, task, reading, wanted)

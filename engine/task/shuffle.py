@@ -33,6 +33,9 @@ _MOST_BUCKETS = 4_096
 _BUCKET = "__bucket"
 _MAGIC_BYTES = 8
 
+#: Rows in the order of their partitions, with each partition's first row, and then the end.
+Partitioned = tuple[pa.RecordBatch, tuple[int, ...]]
+
 
 class DamagedRows(Exception):
     pass
@@ -110,29 +113,42 @@ def _write_hashed(
     reader: pa.RecordBatchReader, partitions: int, buckets: int, path: Path
 ) -> ChannelFile:
     """Rows keep their order within each of a partition's buckets."""
-    import numpy as np
     from pyarrow._compute import TakeOptions, call_function  # `compute` takes six times as long
 
-    starts = []
-
-    def ordered() -> Iterator[pa.RecordBatch]:
+    def ordered() -> Iterator[Partitioned]:
         for buffer in buffered(iter(reader), _BUFFER_BYTES):
             whole = pa.concat_batches(buffer)
             buffer.clear()
             numbers = whole[_BUCKET]
             order = call_function("sort_indices", [numbers])
             firsts = range(0, buckets * partitions + 1, buckets)
-            starts.append(numbers.to_numpy().searchsorted(firsts, sorter=order.view("int64")))
+            starts = numbers.to_numpy().searchsorted(firsts, sorter=order.view("int64"))
             whole = whole.drop_columns([_BUCKET])
-            yield call_function("take", [whole, order], TakeOptions(boundscheck=False))
+            whole = call_function("take", [whole, order], TakeOptions(boundscheck=False))
+            yield whole, tuple(starts.tolist())
 
-    file = _write(ordered(), reader.schema.remove(len(reader.schema) - 1), path)
-    sizes = np.zeros(partitions, np.int64)
-    for rows, size in zip(starts, file.sections, strict=True):
-        sizes += -(-np.diff(rows) * size // max(1, rows[-1]))
-    return replace(
-        file, sections=tuple(sizes.tolist()), starts=tuple(tuple(s.tolist()) for s in starts)
-    )
+    schema = reader.schema.remove(len(reader.schema) - 1)
+    return write_partitioned(ordered(), schema, partitions, path)
+
+
+def write_partitioned(
+    batches: Iterable[Partitioned], schema: pa.Schema, partitions: int, path: Path
+) -> ChannelFile:
+    starts = []
+
+    def noted() -> Iterator[pa.RecordBatch]:
+        for batch, own in batches:
+            starts.append(own)
+            yield batch
+
+    file = _write(noted(), schema, path)
+    if partitions == 1:
+        return file
+    sizes = [0] * partitions
+    for own, size in zip(starts, file.sections, strict=True):
+        for number, (start, stop) in enumerate(itertools.pairwise(own)):
+            sizes[number] += -((start - stop) * size // max(1, own[-1]))
+    return replace(file, sections=tuple(sizes), starts=tuple(starts))
 
 
 def _in_small_batches(

@@ -72,6 +72,8 @@ class Batch:
     stored: bool = True
     #: Quicker than `find` for all the records: for each fragment, the lines passed before each.
     passed: Sequence[Any] | None = None
+    #: The Arrow table that the relation is a view of, if it is one.
+    table: Any = None
 
 
 @dataclass

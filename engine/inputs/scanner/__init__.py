@@ -9,11 +9,11 @@ import functools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 
-from engine.inputs.scanner import building
+from engine.compiled import library, numbers
 from engine.inputs.source import Dialect
 
 #: Arrow counts a text's place in 32 bits.
@@ -76,30 +76,21 @@ class Scanned(NamedTuple):
     line_ends: int
 
 
-def _numbers(names: str) -> list[tuple[str, Any]]:
-    return [(name, ctypes.c_int64) for name in names.split()]
-
-
 class _Column(ctypes.Structure):
-    _fields_ = _numbers("kind field among bytes scale most values valid nulls misfit")
+    _fields_ = numbers("kind field among bytes scale most values valid nulls misfit")
 
 
 class _Table(ctypes.Structure):
-    _fields_ = [*_numbers("fields count rows"), ("columns", ctypes.POINTER(_Column))]
+    _fields_ = [*numbers("fields count rows"), ("columns", ctypes.POINTER(_Column))]
 
 
 class _Scan(ctypes.Structure):
     _fields_ = [
-        *_numbers("text size position separator quote escape decimal_mark"),
-        *_numbers("is_csv quoted_nulls null_rows is_utf8 level"),
+        *numbers("text size position separator quote escape decimal_mark"),
+        *numbers("is_csv quoted_nulls null_rows is_utf8 level"),
         ("tables", ctypes.POINTER(_Table)),
-        *_numbers("count capacity unescaped unescaped_size records line_ends"),
+        *numbers("count capacity unescaped unescaped_size records line_ends"),
     ]
-
-
-@functools.cache
-def library() -> ctypes.CDLL:
-    return ctypes.CDLL(str(building.library()))
 
 
 @functools.cache

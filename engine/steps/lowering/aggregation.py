@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from engine.combine import Combine
 from engine.errors import Invalid, at
 from engine.ops import Partitioning, Prunable, Select, Shuffle
 from engine.sql import syntax
@@ -42,14 +43,18 @@ def aggregation(
     if rollup:
         clause = Expression(f"GROUP BY ROLLUP ({names(keys)})", frozenset(keys))
         grouping = replace(grouping, columns=by_key | {LEVEL: level}, clauses=clause)
-    combined = combiner(exact, sums.columns, grouped_by) if scope.combine else None
+    combined = combiner(exact, sums, grouped_by) if scope.combine else None
     ops: list[Prunable]
     if isinstance(combined, Combiner):
         starts = {column: partial.start for column, partial in combined.partials.items()}
         merges = {column: partial.merge for column, partial in combined.partials.items()}
         shuffled = {key: known[key] for key in grouped_by} | types_of(starts)
+        grouping = replace(grouping, columns={**grouping.columns, **starts})
+        if not rollup:
+            folds = {c: partial.fold for c, partial in combined.partials.items() if partial.fold}
+            grouping = Combine(**vars(grouping), keys={k: known[k] for k in keys}, folds=folds)
         ops = [
-            replace(grouping, columns={**grouping.columns, **starts}),
+            grouping,
             Shuffle(shuffled, partitioning or by_hash(grouped_by)),
             Select(by_key | merges, clauses=group_by(grouped_by)),
             Select({c: replace(e, effects=values[c].effects) for c, e in combined.values.items()}),

@@ -1,16 +1,20 @@
 """Splits aggregates in two: what each map task computes, and how a reduce task merges that."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import duckdb
 
+from engine.combine import Fold, Function
 from engine.errors import Invalid
+from engine.parse import is_scanned
 from engine.sql import syntax
 from engine.sql.connection import binder
 from engine.sql.expressions import Calls, Expression, grouped, scalar
+from engine.sql.sums import ExactSums
 from engine.sql.syntax import Node
-from engine.sql.text import literal
+from engine.sql.text import literal, name
 from engine.sql.types import Schema
 
 #: Aggregates whose partial results merge by another aggregate.
@@ -23,6 +27,15 @@ _MERGED_BY = {
 _EXPORTED = dict.fromkeys(("avg", "mean", "approx_count_distinct")) | dict.fromkeys(
     ("stddev", "stddev_samp", "stddev_pop", "variance", "var_samp", "var_pop"), "DOUBLE"
 )
+_FOLDS: dict[str, Function] = {
+    "count_star": "count", "count": "count", "sum": "sum", "avg": "average", "mean": "average",
+    "min": "min", "max": "max",
+}  # fmt: skip
+#: The average of a smaller type has another state.
+_FOLDED_TYPES = {
+    "sum": r"\w*INT\w*|DECIMAL.*",
+    "average": r"INTEGER|BIGINT|DECIMAL\(([5-9]|1\d),.*",
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +44,8 @@ class Partial:
     start: Expression
     #: An aggregate over the column of partial results.
     merge: Expression
+    #: The same as `start`, if the compiled combiner can compute it.
+    fold: Fold | None = None
 
 
 @dataclass(frozen=True)
@@ -40,9 +55,9 @@ class Combiner:
     values: dict[str, Expression]
 
 
-def combiner(values: Mapping[str, Node], columns: Schema, keys: Sequence[str]) -> Combiner | str:
+def combiner(values: Mapping[str, Node], sums: ExactSums, keys: Sequence[str]) -> Combiner | str:
     """The combiner for these values, or the name of the value that rules one out."""
-    calls = Calls()
+    calls, columns = Calls(), sums.columns
     partials: dict[str, Partial] = {}
     merged = {key: columns[key] for key in keys}
     finished = {}
@@ -51,7 +66,8 @@ def combiner(values: Mapping[str, Node], columns: Schema, keys: Sequence[str]) -
         try:
             for column, call in new.items():
                 whole = grouped(call, columns, keys)
-                partials[column] = _partial(column, call, whole, columns)
+                partial = _partial(column, call, whole, columns)
+                partials[column] = replace(partial, fold=_fold(call, sums))
                 merged[column] = whole.type
             # This fails if an aggregate is left, such as a median.
             finished[value] = scalar(rest, merged)
@@ -80,6 +96,32 @@ def _partial(column: str, call: Node, whole: Expression, columns: Schema) -> Par
     merged = f"finalize(combine_aggr(to_aggregate_state({column}, {kind})))"
     start = replace(whole, sql=f"{whole.sql} EXPORT_STATE", type="")
     return _merged(start, merged, column, whole.type)
+
+
+def _fold(call: Node, sums: ExactSums) -> Fold | None:
+    function = _FOLDS.get(str(syntax.function_name(call)))
+    if function is None:
+        return None
+    sql, type_ = None, "BOOLEAN"
+    for argument in syntax.arguments(call):
+        (*table, column) = argument.get("column_names") or [None]
+        if column in sums.parts:
+            part, value = sums.parts[column]
+            return Fold("count" if function == "count" else part, value)
+        if column in sums.columns and not table:
+            sql, type_ = name(column), sums.columns[column]
+        elif call["filter"]:
+            return None  # SQL computes it, and so may fail, on the rows that are left out too
+        else:
+            typed = scalar(argument, sums.columns)
+            sql, type_ = typed.sql, typed.type
+    if function == "count" and not is_scanned(type_):
+        sql = f"CASE WHEN ({sql}) IS NOT NULL THEN true END"
+    elif not is_scanned(type_) or not re.fullmatch(_FOLDED_TYPES.get(function, ".*"), type_):
+        return None
+    if call["filter"]:
+        sql = f"CASE WHEN {syntax.render(call['filter'])} THEN {sql or 'true'} END"
+    return Fold(function, sql)
 
 
 def _merged(start: Expression, merge: str, column: str, type_: str) -> Partial:

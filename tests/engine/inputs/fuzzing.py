@@ -1,14 +1,9 @@
-"""Holds the scanner to the careful path on random text: fuzzing.py LIBRARY FIRST_SEED COUNT
-
-It is a program of its own, since a sanitizer must be loaded before anything else.
-"""
+"""Holds the scanner to the careful path on random text."""
 
 import ctypes
 import datetime
 import itertools
-import random
 import re
-import sys
 import tempfile
 from decimal import Decimal
 from pathlib import Path
@@ -151,21 +146,10 @@ def a_file_means_the_same_by_both_paths(rng):
     assert (fast.records, fast.bad_records) == (slow.records, slow.bad_records)
 
 
-def main(library, first, count):
-    scanner.library = lambda loaded=ctypes.CDLL(library): loaded  # noqa: B008
-    for seed in range(int(first), int(first) + int(count)):
-        rng = random.Random(seed)
-        try:
-            fields_are_those_of_the_grammar(rng)
-            lines_are_those_of_python(rng)
-            for _ in range(5):
-                only_plain_spellings_are_typed(rng)
-            if seed % 20 == 0:
-                a_file_means_the_same_by_both_paths(rng)
-        except BaseException:
-            print(f"At seed {seed}", file=sys.stderr)
-            raise
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def try_once(rng):
+    fields_are_those_of_the_grammar(rng)
+    lines_are_those_of_python(rng)
+    for _ in range(5):
+        only_plain_spellings_are_typed(rng)
+    if rng.random() < 0.05:
+        a_file_means_the_same_by_both_paths(rng)

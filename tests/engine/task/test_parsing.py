@@ -70,14 +70,14 @@ def parse_of(tmp_path, columns):
 @pytest.mark.parametrize("text", PLAIN + ODD)
 def test_only_plain_integers_are_left_to_the_scanner(tmp_path, text):
     parse = parse_of(tmp_path, {"n": {"field": 2, "type": "tinyint"}})
-    _, query = split_lines(connect(), [b"a,1\n", f"b,{text}".encode()], parse)
+    *_, query = split_lines(connect(), [b"a,1\n", f"b,{text}".encode()], parse)
     assert query is (parse.after_values if text in PLAIN else parse.after_texts)
 
 
 def test_an_empty_text_is_passed_over(tmp_path):
     connection, lines = connect(), [b"", b"a,1", b"", b"b,2\n"]
     parse = parse_of(tmp_path, {"v": 2})
-    rows, _ = split_lines(connection, lines, parse)
+    rows, *_ = split_lines(connection, lines, parse)
     (text,) = parse.fields.texts
     assert connection.sql(f"SELECT __record, {text} FROM {rows}").fetchall() == [(0, "1"), (1, "2")]
 

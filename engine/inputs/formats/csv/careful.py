@@ -59,7 +59,8 @@ def parse(context: ReadContext) -> Parsed:
         typed = fast.typed if fast else set()
         cells = _cells(context, layout, typed)
         find = functools.partial(_find, fragments)
-        parsed.batches.append(Batch(fragments, context.view(table), cells, counts, find))
+        view = context.view(table)
+        parsed.batches.append(Batch(fragments, view, cells, counts, find, table=table))
     return parsed
 
 
