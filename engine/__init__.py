@@ -28,9 +28,10 @@ if TYPE_CHECKING:
     from engine.errors import Setting as Setting
     from engine.errors import nearest as nearest
     from engine.errors import remedy as remedy
+    from engine.executors.forking import head_start as head_start
+    from engine.executors.forking import warm_up as warm_up
     from engine.executors.process import Supervised as Supervised
     from engine.executors.process import Tethered as Tethered
-    from engine.executors.process import head_start as head_start
     from engine.executors.process import loading as loading
     from engine.inputs import InputError as InputError
     from engine.inputs import Location as Location

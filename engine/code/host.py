@@ -1,17 +1,14 @@
-"""A host: the process in which one step's code runs, and the fork server that starts it cheaply.
+"""A host: the process in which one step's code runs.
 
-The fork server is forked before its task process has seen any rows or secrets, so a host inherits
-none. It has the libraries loaded, which spares each host a quarter of a second.
+Hosts have a fork server of their own, which a task process forks before it has seen any rows or
+secrets. So they are in its process group, and count towards its memory.
 """
 
 import contextlib
 import ctypes
 import json
 import os
-import socket
-import struct
 import sys
-import traceback
 from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from typing import NoReturn
@@ -21,37 +18,22 @@ import pyarrow as pa
 from engine.code import protocol
 from engine.code.pacing import paced
 from engine.code.sandbox.confine import confine
+from engine.forks import serve_forks
 from engine.ops import CodeError
 from engine.sql.arrow import buffered, defer_pandas
 
-#: A request is 0, to start a host, or the id of one that has ended, to learn its status.
-NUMBER = struct.Struct("=i")
 _ADOPT_ORPHANS = 36
 #: Each message wakes the task, which costs as much as making a thousand rows.
 _SENT_BYTES = 1 << 20
 
 
-def serve_forks(control: int) -> NoReturn:
+def serve_hosts(control: int) -> NoReturn:
     """The fork server. It keeps no other descriptor, as one leads to a parent that unpickles."""
     try:
         os.closerange(3, control)
         os.closerange(control + 1, os.sysconf("SC_OPEN_MAX"))
         defer_pandas(runs_users_python=True)
-        requests = socket.socket(fileno=control)
-        while (request := socket.recv_fds(requests, NUMBER.size, 2))[0]:
-            (pid,), descriptors = NUMBER.unpack(request[0]), request[1]
-            if pid:
-                answer = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-            elif not (answer := os.fork()):
-                requests.close()
-                _host(*descriptors)
-            for descriptor in descriptors:
-                os.close(descriptor)
-            requests.sendall(NUMBER.pack(answer))
-    except (EOFError, ConnectionError):
-        pass  # the task has gone
-    except BaseException:
-        traceback.print_exc()
+        serve_forks(control, _host)
     finally:
         os._exit(1)
 

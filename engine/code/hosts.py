@@ -21,10 +21,11 @@ import pyarrow as pa
 
 from engine import processes
 from engine.code import protocol
-from engine.code.host import NUMBER, serve_forks
+from engine.code.host import serve_hosts
 from engine.code.policy import CodePolicy
 from engine.code.printing import Printed, masked
 from engine.counters import Counters
+from engine.forks import Forks
 from engine.ops import Code, CodeContext, CodeError
 
 #: Hosts are kept between tasks, so that a step imports its libraries once.
@@ -40,7 +41,7 @@ _SANDBOXED = (
     "processes. To let it read a folder, ask an admin to add that to MRWEB_CODE_READS; to let it "
     "use the network, to set MRWEB_CODE_NETWORK=true."
 )
-_fork_server: list[socket.socket] = []
+_fork_server: list[Forks] = []
 
 
 class HostDied(Exception):
@@ -53,25 +54,24 @@ def start_fork_server(fresh: bool = False) -> None:
     with theirs:
         if not fresh:
             root, control = str(Path(__file__).parents[2]), theirs.fileno()
-            program = f"import sys; sys.path.append({root!r}); import {serve_forks.__module__} as h"
-            command = [sys.executable, "-P", "-c", f"{program}; h.serve_forks({control})"]
+            program = f"import sys; sys.path.append({root!r}); import {serve_hosts.__module__} as h"
+            command = [sys.executable, "-P", "-c", f"{program}; h.serve_hosts({control})"]
             environment = processes.environment()
             subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[control], env=environment)
         elif os.fork() == 0:
-            serve_forks(theirs.fileno())
-    _fork_server[:] = [ours]
+            serve_hosts(theirs.fileno())
+    _fork_server[:] = [Forks(ours)]
 
 
-def _ask_fork_server(pid: int, *descriptors: int) -> int:
+@contextlib.contextmanager
+def _forks() -> Iterator[Forks]:
     if not _fork_server:
         start_fork_server()
     try:
-        socket.send_fds(_fork_server[0], [NUMBER.pack(pid)], descriptors)
-        (answer,) = NUMBER.unpack(_fork_server[0].recv(NUMBER.size))
-    except Exception:
+        yield _fork_server[0]
+    except ConnectionError:
         _fork_server.clear()
         raise HostDied("the process that starts code has ended") from None
-    return int(answer)
 
 
 class _Host:
@@ -79,8 +79,8 @@ class _Host:
         self.folder = Path(tempfile.mkdtemp(prefix="code-", dir=scratch))
         ours, theirs = socket.socketpair()
         self.output, printed = os.pipe()
-        with theirs:
-            self.pid = _ask_fork_server(0, theirs.fileno(), printed)
+        with theirs, _forks() as forks:
+            self.pid = forks.start(theirs.fileno(), printed)
         os.close(printed)
         os.set_blocking(self.output, False)
         self.channel = Connection(ours.detach())
@@ -103,7 +103,8 @@ class _Host:
         self.channel.close()
         os.close(self.output)
         shutil.rmtree(self.folder, ignore_errors=True)
-        return _ask_fork_server(self.pid)
+        with _forks() as forks:
+            return forks.reap(self.pid)
 
 
 @dataclass

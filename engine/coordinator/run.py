@@ -19,7 +19,6 @@ from engine import limits
 from engine.code.policy import CodePolicy
 from engine.coordinator.context import RunContext
 from engine.coordinator.coordinator import Coordinator
-from engine.coordinator.dividing import Sizing
 from engine.coordinator.log import RunLog
 from engine.coordinator.reuse.memory import Memory, Reuse, cache_in
 from engine.coordinator.reuse.opening import Recalling
@@ -148,11 +147,7 @@ def _execute(request: Request, out: Path, executor: Executor, options: Options) 
     request = replace(request, policy=policy).reaching(out=out, watch=Watch(), extracts=Extracts())
     memory = Memory.of(request, out / SCRATCH, Reuse(options.resume, options.cache, options.fresh))
     request = request.reaching(recall_for=functools.partial(Recalling, memory))
-
-    def expect(size: int) -> None:
-        executor.expect(Sizing(size + 1, runs_code=False).tasks(size))
-
-    checked = check(request.reaching(on_size=expect), options.passes.combine)
+    checked = check(request, options.passes.combine)
     _require_step_files_outside(out, checked)
     deliveries = _deliveries(request, checked, options) if options.deliver else []
     overwrite = options.overwrite or options.resume == out

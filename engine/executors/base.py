@@ -17,9 +17,6 @@ class Executor:
         self._threads = ThreadPoolExecutor(slots, "slot")
         self._abandon: dict[Future[Outcome], threading.Event] = {}
 
-    def expect(self, tasks: int) -> None:
-        """Before any task is submitted: gets ready for a scan of this many tasks."""
-
     def prepare(self, scratch: Path, inputs: Sequence[Path]) -> None:
         """Raises WorkflowError unless tasks can reach the run's folder and its input files."""
 

@@ -18,6 +18,7 @@ import distributed
 
 from engine.errors import WorkflowError
 from engine.executors.base import Executor
+from engine.executors.forking import Forker
 from engine.executors.slot import Outcome, Slot
 from engine.task.messages import Loss, Task
 
@@ -137,7 +138,7 @@ def _attempt(task: Task) -> Outcome:
         slot = next((slot for slot, (owner, _) in _idle.items() if owner == run), None)
         if slot:
             _idle.pop(slot)[1].cancel()
-    slot = slot or Slot(f"{worker.address} #{next(_numbers)}")
+    slot = slot or Slot(f"{worker.address} #{next(_numbers)}", Forker())
     try:
         return slot.run(task, abandoned)
     finally:
@@ -153,6 +154,7 @@ def _end_child(slot: Slot) -> None:
         if slot in _idle:
             _idle.pop(slot)[1].cancel()
             slot.close()
+            slot.forker.close()
 
 
 def _end_children(run: Path) -> None:

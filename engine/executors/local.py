@@ -1,16 +1,15 @@
 """Runs tasks in processes on this machine."""
 
-import contextlib
 import queue
 from collections.abc import Callable
 
 from engine.executors.base import Executor
+from engine.executors.forking import Forker
 from engine.executors.slot import Outcome, Slot
-from engine.task.messages import ChannelRows, Task
+from engine.task.messages import Task
 
-_SMALL_BYTES = 1 << 20
-#: Less than a new process takes to load.
-_WAIT_SECONDS = 0.2
+#: So many processes get ready while a run is checked. Any others start when a task needs them.
+_EARLY = 2
 
 
 class LocalPool(Executor):
@@ -18,40 +17,27 @@ class LocalPool(Executor):
 
     def __init__(self, slots: int) -> None:
         super().__init__(slots)
-        self._all = [Slot(str(number + 1)) for number in range(slots)]
-        self._unused = self._all[:0:-1]
+        self._forker = Forker()
+        self._all = [Slot(str(number + 1), self._forker) for number in range(slots)]
         self._free: queue.LifoQueue[Slot] = queue.LifoQueue()
-        self._free.put(self._all[0])
-        self._all[0].start()
-
-    def expect(self, tasks: int) -> None:
-        tasks = min(self.slots, tasks)
-        if tasks == 1:
-            return
-        while self._unused and self.slots - len(self._unused) < tasks:
-            self._free.put(self._unused.pop())
-        for slot in self._all[:tasks]:
-            slot.start()
+        for slot in reversed(self._all):
+            self._free.put(slot)
+        for slot in self._all[:_EARLY]:
+            self._threads.submit(slot.start)
 
     def _run(self, task: Task, abandoned: Callable[[], bool]) -> Outcome:
-        slot = self._take(task)
+        slot = self._free.get()
         try:
             return slot.run(task, abandoned)
         finally:
             self._free.put(slot)
 
-    def _take(self, task: Task) -> Slot:
-        """A slot that has a process already, if one is free or a small task can wait for it."""
-        small = isinstance(task.rows, ChannelRows) and task.rows.bytes < _SMALL_BYTES
-        with contextlib.suppress(queue.Empty):
-            return self._free.get(timeout=_WAIT_SECONDS if small else 0)
-        with contextlib.suppress(IndexError):
-            return self._unused.pop()
-        return self._free.get()
-
     def close(self) -> None:
+        if not any(slot.has_process for slot in self._all):
+            self._forker.interrupt()
         super().close()
         for slot in self._all:  # each takes a while to give back its memory
             slot.kill()
         for slot in self._all:
             slot.close()
+        self._forker.close()

@@ -41,23 +41,35 @@ class Tethered(subprocess.Popen[bytes]):
         weakref.finalize(self, os.close, ours)
         try:
             super().__init__(command, stdin=theirs, start_new_session=True, **options)
-            if hasattr(fcntl, "F_SETSIG"):
-                fcntl.fcntl(theirs, fcntl.F_SETOWN, -self.pid)
-                fcntl.fcntl(theirs, fcntl.F_SETSIG, last_signal)
-                fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
+            signal_on_close(theirs, self.pid, last_signal)
         finally:
             os.close(theirs)
 
 
+def signal_on_close(tether: int, group: int, number: int) -> None:
+    if hasattr(fcntl, "F_SETSIG"):
+        fcntl.fcntl(tether, fcntl.F_SETOWN, -group)
+        fcntl.fcntl(tether, fcntl.F_SETSIG, number)
+        fcntl.fcntl(tether, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def end_with(tether: int) -> None:
+    """Ends this process's group when the pipe closes, on systems that send no signal."""
+
+    def watch() -> None:
+        os.read(tether, 1)
+        os.killpg(0, signal.SIGKILL)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 class Supervised:
-    """A process for tasks or previews. It calls `entry`, a "module:function", with `channel`.
+    """A process of our own, which calls `entry`, a "module:function", with `channel`.
 
     With a `folder`, it works there. Of the environment, it gets little but `variables`.
     """
 
-    def __init__(
-        self, entry: str = "engine.task.main:main", folder: str | None = None, **variables: str
-    ) -> None:
+    def __init__(self, entry: str, folder: str | None = None, **variables: str) -> None:
         ours, theirs = socket.socketpair()
         root = str(Path(__file__).parents[2])
         with theirs:
@@ -91,15 +103,9 @@ class Supervised:
 
 def serve(entry: str, channel: int) -> None:
     """The child's side of `Supervised`."""
-    tether = os.dup(0)
+    end_with(os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.set_inheritable(channel, False)
-
-    def watch() -> None:  # for systems that send no signal
-        os.read(tether, 1)
-        os.killpg(0, signal.SIGKILL)
-
-    threading.Thread(target=watch, daemon=True).start()
     with loading():
         main = pkgutil.resolve_name(entry)
     with contextlib.suppress(EOFError):  # the parent has gone
@@ -115,24 +121,3 @@ def loading() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-
-
-_spare: list[Supervised] = []
-
-
-@contextlib.contextmanager
-def head_start() -> Iterator[None]:
-    """Starts the task process that the next run will take, to load while the run is planned."""
-    _spare.append(Supervised())
-    try:
-        yield
-    finally:
-        while _spare:
-            _spare.pop().close()
-
-
-def take() -> Supervised:
-    try:
-        return _spare.pop()
-    except IndexError:
-        return Supervised()

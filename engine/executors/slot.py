@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from engine.executors import process
+from engine.executors.forking import Forker, TaskProcess
 from engine.ops import Code
 from engine.planner.plan import Origin
 from engine.processes import ending, over_memory
@@ -24,17 +24,23 @@ class Outcome:
 
 
 class Slot:
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self._child: process.Supervised | None = None
+    def __init__(self, name: str, forker: Forker) -> None:
+        self.name, self.forker = name, forker
+        self._child: TaskProcess | None = None
         self._lock = threading.Lock()
 
-    def start(self) -> process.Supervised:
+    @property
+    def has_process(self) -> bool:
+        return self._child is not None
+
+    def start(self) -> TaskProcess:
         with self._lock:
-            if self._child and self._child.has_ended():
+            if (
+                self._child and self._child.channel.poll()
+            ):  # between tasks, that is its end
                 self._child.close()
                 self._child = None
-            self._child = self._child or process.take()
+            self._child = self._child or self.forker.start()
             return self._child
 
     def kill(self) -> None:
@@ -49,11 +55,14 @@ class Slot:
 
     def run(self, task: Task, abandoned: Callable[[], bool]) -> Outcome:
         started = time.time()
-        result = self._supervise(self.start(), task, abandoned)
+        try:
+            result = self._supervise(self.start(), task, abandoned)
+        except ConnectionError:
+            result = Loss("the task's process could not be started")
         return Outcome(result, self.name, started, time.time())
 
     def _supervise(
-        self, child: process.Supervised, task: Task, abandoned: Callable[[], bool]
+        self, child: TaskProcess, task: Task, abandoned: Callable[[], bool]
     ) -> TaskResult | Loss:
         origin: Origin | None = None
         runs_code = any(isinstance(node.op, Code) for node in task.program.walk())
@@ -70,8 +79,6 @@ class Slot:
                     origin = message
                 if time.monotonic() - checked >= _POLL_SECONDS:
                     checked = time.monotonic()
-                    if child.has_ended():
-                        break
                     if broken := _broken_limit(child.pid, task, checked - started, runs_code):
                         self.close()
                         return replace(broken, origin=origin)

@@ -2,6 +2,8 @@
 
 from multiprocessing.connection import Connection
 
+import pyarrow._compute  # noqa: F401  # most tasks need it, and here it is loaded once for all
+
 from engine.code.hosts import start_fork_server
 from engine.sql.arrow import defer_pandas
 from engine.sql.connection import open_early

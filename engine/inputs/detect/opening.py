@@ -68,8 +68,6 @@ class Access:
 
     connections: Connections = ONLY_FILES
     extracts: Extracts = COLUMNS
-    #: Is told the files' size before they are looked into, which takes a while.
-    on_size: Callable[[int], None] | None = None
     #: The real path of the run's folder, which no input may read.
     out: Path | None = None
     #: Set for a run, which waits for files that are being rotated.
@@ -121,8 +119,6 @@ def _open_files(
         sheets = [spec.sheet] if isinstance(spec.sheet, str) else spec.sheet
         spec = spec.model_copy(update={"sheet": [filled(sheet, params) for sheet in sheets]})
     files = tuple(InputFile(**vars(file)) for file in listed)
-    if access.on_size:
-        access.on_size(sum(file.size for file in files))
     settings, recall = _settings(spec), access.recall_for(location.tag)
     if (spec.format or _format_of(files, spec)) == "xlsx":  # only these are read whole to be opened
         return recall(functools.partial(_open, settings, files), settings, files)

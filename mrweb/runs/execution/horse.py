@@ -51,8 +51,7 @@ def execute(pk: int) -> None:
     watch = Watch(pk, worker)
     watch.start()
     try:
-        with engine.head_start():
-            states.publish(run, run_engine(run, watch.cancel))
+        states.publish(run, run_engine(run, watch.cancel))
     except WorkflowError as error:
         states.refuse(pk, error)
     except Exception as error:

@@ -42,8 +42,7 @@ def execute(pk: int) -> None:
     watch = threading.Thread(target=_watch, args=(traces, worker, cancel, finished), daemon=True)
     watch.start()
     try:
-        with engine.head_start():
-            answer(traces.get(), cancel)
+        answer(traces.get(), cancel)
     except Exception as error:
         logger.exception("Trace %s broke", pk)
         end(traces, Run.Status.FAILED, f"The trace broke: {error}.")

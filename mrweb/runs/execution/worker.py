@@ -35,6 +35,7 @@ def work() -> None:
     """Take runs until SIGTERM or SIGINT: from Redis, or from the database if there is none."""
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, _stop)
+    engine.warm_up()
     while settings.REDIS_URL:
         runs = queue.get_queue()
         try:
@@ -88,6 +89,7 @@ class RunWorker(Worker):
                 _end_horse(self.horse_pid)
             if os.environ.pop("RQ_JOB_ID", None):  # set by the fork; else the run was never tried
                 HORSES.get(job.id.partition("-")[0], horse).fail_unfinished(job.args[0], cause)
+        engine.warm_up()
 
     def subscribe(self) -> None:
         # RQ's own listener sleeps 60 s at a time, and stopping the worker may wait for it.
@@ -147,6 +149,7 @@ def _fork_horse(kind: str, pk: int) -> None:
     finally:
         _end_horse(pid)
         HORSES[kind].fail_unfinished(pk, cause)
+    engine.warm_up()
 
 
 def _end_horse(pid: int) -> None:

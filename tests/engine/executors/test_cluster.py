@@ -110,7 +110,7 @@ def test_a_worker_killed_mid_run_changes_nothing(run, dask, cluster, faults):
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(run, workflow, pool=cluster, **options)
         child = faults.stopped()
-        child.parent().kill()
+        child.parent().parent().kill()  # above the fork server
         remote = running.result()
     wait_for(lambda: not alive([child]))
     assert any(isinstance(e, TaskEnded) and e.outcome == "lost" for e in remote.events)

@@ -49,11 +49,12 @@ class Bench:
         return horse
 
     def held(self, run):
-        """Waits until the job `held` is in its mapper, and returns the horse and all below it."""
+        """Waits until the job `held` is in its mapper, and returns the horse and its helpers."""
         wait_for(run.log.filter(job="held").exists)
         wait_for(run.jobs.filter(name="by_shop", status="succeeded").exists)
-        (horse,) = psutil.Process(self.workers[-1].pid).children()
-        return [horse, *horse.children(recursive=True)]
+        worker = psutil.Process(self.workers[-1].pid)
+        (horse,) = (child for child in worker.children() if child.cmdline() == worker.cmdline())
+        return [horse, *(set(worker.children(recursive=True)) - {horse})]
 
     def release(self):
         (self.folder / "released").touch()
