@@ -11,7 +11,11 @@ from pathlib import Path
 from typing import Any
 
 _ENGINE = Path(__file__).parent
-SOURCES = (_ENGINE / "inputs/scanner/scanner.c", _ENGINE / "task/combiner/combiner.c")
+SOURCES = (
+    _ENGINE / "inputs/scanner/scanner.c",
+    _ENGINE / "task/combiner/combiner.c",
+    _ENGINE / "task/matcher/matcher.c",
+)
 #: A fused multiplication and addition would round otherwise than SQL's.
 _FLAGS = ("-O2", "-shared", "-fPIC", "-ffp-contract=off")
 
@@ -32,7 +36,8 @@ def compile_to(target: Path, *flags: str) -> None:
 
 def built() -> Path:
     """It is named for its source, so a checkout in which that has changed builds it anew."""
-    path = _ENGINE / f"compiled-{zlib.crc32(b''.join(map(Path.read_bytes, SOURCES))):08x}.so"
+    texts = (source.read_bytes() for source in (*SOURCES, _ENGINE / "views.h"))
+    path = _ENGINE / f"compiled-{zlib.crc32(b''.join(texts)):08x}.so"
     if not path.exists():
         compile_to(path)
     return path
@@ -41,6 +46,13 @@ def built() -> Path:
 @functools.cache
 def library() -> ctypes.CDLL:
     return ctypes.CDLL(str(built()))
+
+
+def call(function: str, struct: ctypes.Structure, *numbers: int) -> int:
+    """For a function that takes a struct and then numbers or addresses, all of 64 bits."""
+    called = getattr(library(), f"mrweb_{function}")
+    called.restype = ctypes.c_int64
+    return int(called(ctypes.byref(struct), *map(ctypes.c_int64, numbers)))
 
 
 def numbers(names: str) -> list[tuple[str, Any]]:

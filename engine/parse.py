@@ -1,8 +1,9 @@
-"""The Parse operation: lines of text become fields, by SQL or by a faster kernel.
+"""The Parse and Match operations: lines of text become fields, by SQL or by a faster kernel.
 
 A Parse is a Select whose helper columns split a text at a separator of one byte. That SQL defines
 its result. It also says which fields the SQL takes, so that where the rows are an input's lines,
-`task/parsing.py` can find just those, and leave only the rest of the query to DuckDB.
+`task/parsing.py` can find just those, and leave only the rest of the query to DuckDB. A Match is
+the same for the groups of a pattern.
 """
 
 import re
@@ -12,6 +13,7 @@ from typing import NamedTuple
 
 from engine.ops import Query, Select
 from engine.sql.expressions import Expression
+from engine.sql.text import name
 
 
 def is_scanned(type_: str) -> bool:
@@ -92,3 +94,35 @@ class Parse(Select):
             after_values=Select({**self.columns, **self.without_values}, helpers=(others,)).query(),
             casts_nothing=not others,
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Captures(Expression):
+    """A struct of the texts of some of a pattern's groups, in the one column that it uses."""
+
+    pattern: str
+    groups: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchQuery(Query):
+    pattern: str
+    #: By the name of the column in which a kernel gives each, or null where it can't.
+    groups: Mapping[str, str]
+    #: The query over the rows with those columns.
+    after_groups: Query
+
+
+class Match(Select):
+    """Its first layer of helpers is one Captures."""
+
+    def query(self) -> MatchQuery:
+        ((helper, captures),) = self.helpers[0].items()
+        assert isinstance(captures, Captures)
+        groups = {f"__group{n}": group for n, group in enumerate(captures.groups)}
+        fields = ", ".join(f"{name(group)} := {column}" for column, group in groups.items())
+        sql = f"CASE WHEN __group0 IS NULL THEN {captures.sql} ELSE struct_pack({fields}) END"
+        first = {helper: Expression(sql, captures.uses.union(groups))}
+        after = Select(self.columns, self.where, (first, *self.helpers[1:])).query()
+        query = vars(super().query())
+        return MatchQuery(**query, pattern=captures.pattern, groups=groups, after_groups=after)

@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 #: Installing the project compiles these.
-SOURCES = sorted((ROOT / "engine").rglob("*.c"))
+SOURCES = sorted((ROOT / "engine").rglob("*.[ch]"))
 
 
 def install_packages(group: str) -> None:

@@ -35,9 +35,7 @@ class Slot:
 
     def start(self) -> TaskProcess:
         with self._lock:
-            if (
-                self._child and self._child.channel.poll()
-            ):  # between tasks, that is its end
+            if self._child and self._child.channel.poll():  # between tasks, that is its end
                 self._child.close()
                 self._child = None
             self._child = self._child or self.forker.start()

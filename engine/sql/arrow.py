@@ -13,11 +13,11 @@ class HeldTexts:
     """A column of texts that a task has in Arrow, and can look up by a row's place."""
 
     def __init__(self, chunks: "pa.ChunkedArray") -> None:
-        self._chunks = chunks
+        self.chunks = chunks
 
     @functools.cached_property
     def whole(self) -> "pa.Array":
-        return self._chunks.combine_chunks()
+        return self.chunks.combine_chunks()
 
 
 def joined_bytes(array: "pa.Array") -> memoryview:

@@ -29,7 +29,7 @@ from engine.ops import (
     Screen,
     Write,
 )
-from engine.parse import ParseQuery
+from engine.parse import MatchQuery, ParseQuery
 from engine.planner.plan import Node, Origin
 from engine.sql.arrow import HeldTexts
 from engine.sql.connection import Connection, explain, one_row
@@ -38,7 +38,7 @@ from engine.sql.text import name, names
 from engine.task import combiner, outputs, shuffle
 from engine.task.code import CodeFailed, CodeRunner
 from engine.task.messages import BadRecord, Failure, JobResult, Offender, Tally, Unclaimed
-from engine.task.parsing import split_lines
+from engine.task.parsing import match_lines, split_lines
 
 if TYPE_CHECKING:
     from engine.inputs import Place
@@ -146,6 +146,8 @@ class Evaluation:
         match op:
             case ParseQuery() if rows.texts and op.reads <= _OF_A_LINE:
                 self.visit(node.children, self._parse(node, op, rows.texts))
+            case MatchQuery() if rows.texts and op.reads <= _OF_A_LINE and "line" in rows.held:
+                self.visit(node.children, self._match(node, op, rows))
             case CombineQuery() if [type(child.op) for child in node.children] == [ChannelWrite]:
                 self._combine(node, op, rows, path)
             case Query() | Join():
@@ -176,6 +178,11 @@ class Evaluation:
         # Jobs share a pending query through a table, which costs more than a cheap query does.
         is_cheap = rest is parse.after_values and parse.casts_nothing
         return Rows(self.sql(rows), held=rows.held) if is_cheap else rows
+
+    def _match(self, node: Node, match: MatchQuery, rows: Rows) -> Rows:
+        if table := match_lines(self.connection, rows.held["line"], match):
+            return Rows(table).then(replace(node, op=match.after_groups))
+        return rows.then(node)
 
     def _combine(self, node: Node, op: CombineQuery, rows: Rows, path: Path) -> None:
         (last,) = node.children

@@ -1,4 +1,4 @@
-"""The kernel for Parse: the scanner splits an input's lines, and gives what the SQL would.
+"""Parse and Match over an input's lines: kernels do the first part of what their SQL would.
 
 SQL makes a list of all the fields of each line, and checks each value by itself. The scanner
 touches only the wanted fields.
@@ -6,13 +6,16 @@ touches only the wanted fields.
 
 from collections.abc import Sequence
 
+import pyarrow as pa
+
 from engine.inputs import scanner
 from engine.inputs.scanner import LINE, NUMBER, WIDTH, Records, Wanted
 from engine.ops import PLACE, RECORD, Query
-from engine.parse import ParseQuery
+from engine.parse import MatchQuery, ParseQuery
 from engine.sql.arrow import HeldTexts
 from engine.sql.connection import Connection, scan
 from engine.sql.text import name
+from engine.task import matcher
 
 
 def split_lines(
@@ -42,6 +45,15 @@ def split_lines(
             column: HeldTexts(table[column]) for column in kind.columns if column in fields.texts
         }
     return f"({' UNION ALL BY NAME '.join(selects)})", held, query
+
+
+def match_lines(connection: Connection, lines: HeldTexts, match: MatchQuery) -> str | None:
+    """SQL for the lines with their groups, unless the pattern is one for RE2 alone."""
+    groups = matcher.captures(lines.chunks, match.pattern, list(match.groups.values()))
+    if groups is None:
+        return None
+    view = scan(connection, pa.table([lines.chunks, *groups], ["line", *match.groups]))
+    return f"(SELECT *, row_number() OVER () - 1 AS {RECORD} FROM {view})"
 
 
 def _records(parse: ParseQuery, query: Query, count: int | None) -> Records:

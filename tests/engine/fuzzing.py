@@ -1,4 +1,4 @@
-"""Runs a folder's fuzzing.py on a build of our C: fuzzing.py LIBRARY FOLDER FIRST_SEED COUNT
+"""Runs a fuzz test on a build of our C: fuzzing.py LIBRARY MODULE FIRST_SEED COUNT
 
 It is a program of its own, since a sanitizer must be loaded before anything else.
 """
@@ -10,9 +10,9 @@ import sys
 from engine import compiled
 
 
-def main(library, folder, first, count):
+def main(library, module, first, count):
     compiled.built = lambda: library
-    try_once = importlib.import_module(f"tests.engine.{folder}.fuzzing").try_once
+    try_once = importlib.import_module(f"tests.engine.{module}_fuzzing").try_once
     for seed in range(int(first), int(first) + int(count)):
         try:
             try_once(random.Random(seed))

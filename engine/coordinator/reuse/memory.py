@@ -133,6 +133,6 @@ def _own_versions() -> str:
     """The engine counts by its source, which can change while its version doesn't."""
     source = hashlib.sha256()
     for folder, _, names in sorted(os.walk(Path(__file__).parents[2])):
-        for name in sorted(name for name in names if name.endswith((".py", ".c"))):
+        for name in sorted(name for name in names if name.endswith((".py", ".c", ".h"))):
             source.update(Path(folder, name).read_bytes())
     return digest([source.hexdigest(), sys.version, *map(importlib.metadata.version, _LIBRARIES)])

@@ -36,9 +36,11 @@ def parse(context: ReadContext) -> Parsed:
         return [Found(place(context.fragments[fragment], line), "") for line in lines]
 
     parsed.texts, counts = texts if is_text else None, scanned.counts
-    view, cells = context.view(scanned.tables[0]), {"line": Cell("line")}
+    (table,) = scanned.tables
+    view, cells = context.view(table), {"line": Cell("line")}
     passed = None if any(bad) else list(map(range, counts))
-    parsed.batches.append(Batch(context.fragments, view, cells, counts, find, passed=passed))
+    batch = Batch(context.fragments, view, cells, counts, find, passed=passed, table=table)
+    parsed.batches.append(batch)
     parsed.lines = streams.lines_above(context.fragments[-1]) + scanned.line_ends + len(bad[-1])
     return parsed
 

@@ -13,6 +13,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../../views.h"
+
 #if defined(__x86_64__)
 #include <cpuid.h>
 #include <immintrin.h>
@@ -23,7 +25,6 @@
 _Static_assert(sizeof(void *) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "mrweb needs a little-endian processor of 64 bits");
 
-#define INLINE static inline __attribute__((always_inline))
 #define WINDOW 32768
 #define NONE (-1)
 
@@ -153,6 +154,33 @@ INLINE uint64_t within(uint64_t quotes) {
     return quotes;
 }
 
+typedef uint32_t eight_marks __attribute__((vector_size(32), aligned(4)));
+/* For each byte, the places of its set bits. */
+static eight_marks places_of_bits[256] __attribute__((aligned(32)));
+
+__attribute__((constructor)) static void list_places(void) {
+    for (int byte = 0; byte < 256; byte++)
+        for (int bit = 0, count = 0; bit < 8; bit++)
+            if (byte >> bit & 1) places_of_bits[byte][count++] = (uint32_t)bit;
+}
+
+/* Both ways avoid branches by writing past the last mark. What they write there is unused. */
+INLINE uint32_t *put_marks(uint32_t *marks, uint32_t at, uint64_t ends, int are_many) {
+    if (are_many) {
+#pragma GCC unroll 8
+        for (uint32_t bit = 0; bit < 64; bit += 8) {
+            *(eight_marks *)marks = places_of_bits[ends >> bit & 0xff] + (at + bit);
+            marks += __builtin_popcountll(ends >> bit & 0xff);
+        }
+        return marks;
+    }
+    do {
+        *marks = at + (uint32_t)__builtin_ctzll(ends | 1ULL << 63);
+        marks += ends != 0;
+    } while (ends &= ends - 1);
+    return marks;
+}
+
 /* Marks the window that starts at the scan's position, which is the start of a record. The end of
  * the text counts as a line end, if it lacks one. Gives 0 if the window is not clean. */
 INLINE int mark(const struct scan *scan, struct window *window, masker mask) {
@@ -195,16 +223,13 @@ INLINE int mark(const struct scan *scan, struct window *window, masker mask) {
             errors |= wrong & real;
         }
         ends &= ~second_halves;
-        for (breaks &= ~second_halves; breaks; breaks &= breaks - 1) {
+        breaks &= ~second_halves;
+        do { /* The first is written even if there is none, as that branch would be mispredicted. */
             int before = __builtin_popcountll(ends & ~breaks & (breaks - 1));
-            *breaks_out++ = (uint32_t)(marks - window->marks + before);
-        }
-        /* Eight at a time, with no branch among them. What is written past the last is unused. */
-        uint32_t *next = marks + __builtin_popcountll(ends);
-        for (; marks < next; marks += 8)
-            for (int i = 0; i < 8; i++, ends &= ends - 1)
-                marks[i] = (uint32_t)(at + __builtin_ctzll(ends | 1ULL << 63));
-        marks = next;
+            *breaks_out = (uint32_t)(marks - window->marks + before);
+            breaks_out += breaks != 0;
+        } while (breaks &= breaks - 1);
+        marks = put_marks(marks, (uint32_t)at, ends, separator != NONE);
     }
     window->break_count = breaks_out - window->breaks;
     window->has_high_bytes = high != 0;
@@ -365,30 +390,6 @@ INLINE int put_value(const struct scan *scan, const struct column *column, int k
     }
 }
 
-/* One of Arrow's string views: a length, and then a short text itself, or the first bytes of a long
- * one with its buffer and its place there. So a long text isn't copied. */
-INLINE void put_view(uint8_t *view, const uint8_t *base, int64_t base_size, uint32_t buffer,
-                     uint32_t start, uint32_t length) {
-    static const uint8_t kept[24] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
-    const uint8_t *at = base + start;
-    memcpy(view, &length, 4);
-    if (length > 12) {
-        memcpy(view + 4, at, 4);
-        memcpy(view + 8, &buffer, 4);
-        memcpy(view + 12, &start, 4);
-    } else if (start + 12 <= base_size) { /* masked, as a branch on the length would be mispredicted */
-        for (int i = 0; i < 12; i += 4) {
-            uint32_t four, mask;
-            memcpy(&four, at + i, 4);
-            memcpy(&mask, kept + 12 - length + i, 4);
-            four &= mask;
-            memcpy(view + 4 + i, &four, 4);
-        }
-    } else {
-        memcpy(memset(view + 4, 0, 12), at, length);
-    }
-}
-
 static void put_unescaped(struct scan *scan, uint8_t *view, const uint8_t *at, const uint8_t *end) {
     int64_t start = scan->unescaped_size;
     for (; at < end; at += 1 + (*at == scan->quote)) scan->unescaped[scan->unescaped_size++] = *at;
@@ -521,10 +522,10 @@ static int resize(struct window *window, int64_t size, int64_t records) {
     free(window->marks);
     records = records < size ? records : size;
     window->size = size;
-    window->marks = malloc((size_t)(2 * size + 16) * 4 + (size_t)records * 2 * sizeof(struct record));
+    window->marks = malloc((size_t)(2 * size + 32) * 4 + (size_t)records * 2 * sizeof(struct record));
     if (!window->marks) return 0;
     window->breaks = window->marks + size + 16;
-    window->records = (struct record *)(window->breaks + size);
+    window->records = (struct record *)(window->breaks + size + 16);
     window->chosen = window->records + records;
     return 1;
 }

@@ -1,12 +1,9 @@
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Literal
 
 from engine.sdk import (
-    Columns,
-    Expression,
     Invalid,
     Link,
-    Op,
     Scope,
     Step,
     at,
@@ -17,56 +14,13 @@ from engine.sdk import (
     require_distinct,
     setting,
 )
+from engine.steps.lowering.captures import Matching, captures
 from engine.steps.lowering.log_formats import PRESETS, Field, Format, syslog
 from engine.steps.lowering.parsing import PIECES, ParsedColumn, Parser, blank
-from engine.steps.lowering.patterns import capturing, check_pattern, group_names, up_to_next_group
+from engine.steps.lowering.patterns import capturing, check_pattern, group_names
 
-#: RE2 has a matcher for one-pass patterns that is several times as fast, but captures no more.
-_ONE_PASS_GROUPS = 4
 #: Files this far apart, with a few weeks of lines each, still have each day once.
 _DAYS_OF_ONE_YEAR = 330
-
-
-@dataclass(frozen=True)
-class _Captures(Expression):
-    """A match that captures only the groups in use, since each one slows it down.
-
-    Its first field comes from a match of the whole pattern. Others may be filled in for a miss.
-    """
-
-    column_name: str = ""
-    log: Format = field(kw_only=True)
-    groups: frozenset[str] = frozenset()
-
-    @staticmethod
-    def of(column: str, log: Format, groups: frozenset[str]) -> "_Captures":
-        fields = [group for group in group_names(log.pattern) if group in groups]
-        step = _ONE_PASS_GROUPS if log.one_pass else len(fields)
-        matches: list[str] = []
-        for end in range(len(fields), 0, -step):
-            some = fields[max(0, end - step) : end]
-            # One match checks the whole line, so those for earlier groups can stop short.
-            pattern = up_to_next_group(log.pattern, some[-1]) if matches else log.pattern
-            pattern = literal(capturing(pattern, some))
-            matches.append(f"regexp_extract({name(column)}, {pattern}, {literal(some)})")
-        sql = matches[0] if len(matches) == 1 else f"struct_concat({', '.join(matches)})"
-        return _Captures(sql, frozenset({column}), "", column, groups, log=log)
-
-    def shared_with(self, other: Expression) -> Expression:
-        assert isinstance(other, _Captures)
-        return _Captures.of(self.column_name, self.log, self.groups | other.groups)
-
-
-@dataclass(frozen=True)
-class _Matching:
-    parse: Parser
-    log: Format
-
-    def pruned(self, needed: Columns) -> list[Op]:
-        groups = [g for new, f in self.log.columns.items() if new in needed for g in f.groups]
-        groups = groups or group_names(self.log.pattern)[:1]
-        captures = _Captures.of(self.parse.column, self.log, frozenset(groups))
-        return replace(self.parse, pieces=captures).pruned(needed)
 
 
 def _group(of: Field) -> str:
@@ -118,7 +72,7 @@ class Regex(Step):
         parse = Parser(
             share=f"regex {column!r} {log.pattern!r}",
             column=column,
-            pieces=_Captures.of(column, log, frozenset(group_names(log.pattern))),
+            pieces=captures(column, log, group_names(log.pattern)),
             # True for a match, false for a miss, and null for a blank line.
             shape=(
                 f"CASE WHEN {name(column)} IS NULL THEN {rejecting} WHEN {matched} THEN true "
@@ -131,7 +85,7 @@ class Regex(Step):
             columns=pieces,
             traced=scope.traced,
         )
-        return Link(columns, [_Matching(parse, log)])
+        return Link(columns, [Matching(parse, log)])
 
     def _format(self, scope: Scope) -> Format:
         if self.preset and self.pattern:

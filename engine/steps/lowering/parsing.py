@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from engine.inputs.values import sql as text_to_value
 from engine.ops import RECORD, Columns, Op, Screen, Select, passing
-from engine.parse import Field, Fields, Parse, is_scanned
+from engine.parse import Captures, Field, Fields, Match, Parse, is_scanned
 from engine.sql.expressions import Expression
 from engine.sql.text import literal, name
 from engine.sql.types import a_type
@@ -100,6 +100,8 @@ class Parser:
             taken = frozenset({self.count})
             found = Fields(self.column, self.separator, shape, taken, fields, scanned)
             select = Parse(**vars(select), fields=found, without_values=simpler)
+        elif isinstance(self.pieces, Captures):
+            select = Match(**vars(select))
         good = Expression(f"{kept} AND {fault} IS NULL", frozenset({shape, fault}))
         return [
             select,

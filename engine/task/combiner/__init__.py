@@ -158,9 +158,7 @@ class _Groups:
         self._call("empty")
 
     def _call(self, function: str, *numbers: int) -> int:
-        called = getattr(compiled.library(), f"mrweb_{function}")
-        called.restype = ctypes.c_int64
-        return int(called(ctypes.byref(self._table), *map(ctypes.c_int64, numbers)))
+        return compiled.call(function, self._table, *numbers)
 
     def _kind(self, fold: Fold) -> _Kind:
         if fold.function in ("min", "max"):

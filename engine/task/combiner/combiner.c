@@ -9,17 +9,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define INLINE static inline __attribute__((always_inline))
+#include "../../views.h"
+
 #define VECTOR 256
-#define SHORT 12 /* the longest text that lies within its cell */
 
 /* A state has the count of values that weren't null, then a number of two words, then a rest. */
 enum fold { COUNT, SUM, MIN, MAX, MIN_DOUBLE, MAX_DOUBLE, EXACT_SUM };
 
-/* An integer with its sign extended, or one of Arrow's string views. A long text's `high` is its
- * address while it is looked up, and its place in the table's texts once it is stored. */
-struct cell { uint64_t low, high; };
-static const struct cell NULL_CELL = {0, 1};
+/* A cell is a view, or an integer with its sign extended. A long text's `high` is its address
+ * while it is looked up, and its place in the table's texts once it is stored. */
+static const struct view NULL_CELL = {0, 1};
 
 struct column {
     int64_t bytes; /* of a value: 16 for a view of a text, and 4 for its offset */
@@ -43,11 +42,6 @@ struct table {
     int64_t texts_size, texts_room;
 };
 
-INLINE uint64_t word_at(const void *at) {
-    uint64_t word;
-    return memcpy(&word, at, 8), word;
-}
-
 INLINE double as_double(uint64_t word) {
     double value;
     return memcpy(&value, &word, 8), value;
@@ -66,27 +60,21 @@ INLINE int64_t number_at(const uint8_t *values, int64_t bytes, int64_t row) {
 
 /* --- Keys --- */
 
-INLINE int is_long(const struct column *column, struct cell cell) {
+INLINE int is_long(const struct column *column, struct view cell) {
     return column->is_text && (uint32_t)cell.low > SHORT;
 }
 
-INLINE struct cell text_at(const struct column *column, int64_t row) {
-    if (column->bytes == 16) {
-        struct cell view = {word_at(column->values + 16 * row), word_at(column->values + 16 * row + 8)};
-        if ((uint32_t)view.low > SHORT)
-            view.high = (uintptr_t)(column->texts[(uint32_t)view.high] + (view.high >> 32));
-        return view;
-    }
-    static const uint8_t kept[2 * SHORT] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
+INLINE struct view text_at(const struct column *column, int64_t row) {
+    struct view view = {0, 0};
     const int32_t *offsets = (const int32_t *)column->values + row;
-    const uint64_t length = (uint64_t)(offsets[1] - offsets[0]);
-    if (!length) return (struct cell){0, 0};
-    const uint8_t *at = column->texts[0] + offsets[0];
-    uint8_t last[SHORT] = {0};
-    if (length > SHORT) return (struct cell){length | word_at(at) << 32, (uintptr_t)at};
-    if (offsets[0] > column->texts_size - SHORT) at = memcpy(last, at, length);
-    const uint8_t *mask = kept + SHORT - length;
-    return (struct cell){length | (word_at(at) & word_at(mask)) << 32, word_at(at + 4) & word_at(mask + 4)};
+    if (column->bytes == 16)
+        view = (struct view){word_at(column->values + 16 * row), word_at(column->values + 16 * row + 8)};
+    else if (offsets[1] > offsets[0])
+        view = view_of(column->texts[0], column->texts_size, 0, (uint32_t)offsets[0],
+                       (uint32_t)(offsets[1] - offsets[0]));
+    if ((uint32_t)view.low > SHORT)
+        view.high = (uintptr_t)(column->texts[(uint32_t)view.high] + (view.high >> 32));
+    return view;
 }
 
 INLINE uint64_t mix(uint64_t a, uint64_t b) {
@@ -95,7 +83,7 @@ INLINE uint64_t mix(uint64_t a, uint64_t b) {
 }
 
 /* `text` has the bytes of a long text, and is otherwise null. */
-INLINE uint64_t hash_on(uint64_t hash, struct cell cell, const uint8_t *text) {
+INLINE uint64_t hash_on(uint64_t hash, struct view cell, const uint8_t *text) {
     if (text) {
         const uint8_t *last = text + (uint32_t)cell.low - 8;
         for (; text < last; text += 8) hash = mix(hash, word_at(text));
@@ -104,18 +92,18 @@ INLINE uint64_t hash_on(uint64_t hash, struct cell cell, const uint8_t *text) {
     return mix(hash ^ cell.low, cell.high);
 }
 
-static void read_keys(const struct column *given, int64_t first, int count, struct cell *cells,
+static void read_keys(const struct column *given, int64_t first, int count, struct view *cells,
                       uint64_t *hashes) {
     const struct column column = *given;
     for (int i = 0; i < count; i++) {
         const int64_t row = column.places ? column.places[first + i] : first + i;
-        struct cell cell = NULL_CELL;
+        struct view cell = NULL_CELL;
         if (!is_valid(column.valid, row)) {
         } else if (column.is_text) {
             cell = text_at(&column, row);
         } else {
             const int64_t number = number_at(column.values, column.bytes, row);
-            cell = (struct cell){(uint64_t)number, 0 - (uint64_t)(number < 0)};
+            cell = (struct view){(uint64_t)number, 0 - (uint64_t)(number < 0)};
         }
         cells[i] = cell;
         hashes[i] = hash_on(hashes[i], cell, is_long(&column, cell) ? (const uint8_t *)cell.high : NULL);
@@ -123,7 +111,7 @@ static void read_keys(const struct column *given, int64_t first, int count, stru
 }
 
 /* A row's cells are a vector apart. */
-INLINE int has_keys(const struct table *table, const uint64_t *group, const struct cell *cells) {
+INLINE int has_keys(const struct table *table, const uint64_t *group, const struct view *cells) {
     for (int64_t k = 0; k < table->keys; k++, group += 2, cells += VECTOR) {
         if (group[0] != cells->low) return 0;
         if (is_long(table->columns + k, *cells)
@@ -134,7 +122,7 @@ INLINE int has_keys(const struct table *table, const uint64_t *group, const stru
     return 1;
 }
 
-static int store_keys(struct table *table, uint64_t *group, const struct cell *cells) {
+static int store_keys(struct table *table, uint64_t *group, const struct view *cells) {
     for (int64_t k = 0; k < table->keys; k++, group += 2, cells += VECTOR) {
         group[0] = cells->low;
         group[1] = cells->high;
@@ -171,7 +159,7 @@ static int make_room(struct table *table) {
     return 1;
 }
 
-static int find_groups(struct table *table, int count, const struct cell *cells,
+static int find_groups(struct table *table, int count, const struct view *cells,
                        const uint64_t *hashes, uint64_t **found) {
     struct slot *const slots = table->slots;
     const int64_t words = table->words, shift = 64 - table->bits;
@@ -263,7 +251,7 @@ INLINE void fold_as(int fold, const struct column *given, int64_t first, int cou
 /* Adds the columns' rows from `first` up to `end`, or until the groups take `most_bytes`. They need
  * room for a vector more. Gives the row that it stopped at, or -1 if memory ran out. */
 int64_t mrweb_group(struct table *table, int64_t first, int64_t end) {
-    struct cell *cells = malloc((size_t)table->keys * VECTOR * sizeof *cells);
+    struct view *cells = malloc((size_t)table->keys * VECTOR * sizeof *cells);
     if (!cells) return -1;
     while (first < end && table->count * table->words * 8 + table->texts_size < table->most_bytes) {
         const int count = end - first < VECTOR ? (int)(end - first) : VECTOR;
@@ -295,7 +283,7 @@ void mrweb_partition(const struct table *table, uint64_t by, int64_t partitions,
         const uint64_t *group = table->groups + table->words * g;
         uint64_t hash = 0;
         for (int64_t k = 0; k < table->keys; k++) {
-            const struct cell cell = {group[2 * k], group[2 * k + 1]};
+            const struct view cell = {group[2 * k], group[2 * k + 1]};
             const uint8_t *text = is_long(table->columns + k, cell) ? table->texts + (cell.high >> 32) : NULL;
             if (by >> k & 1) hash = hash_on(hash, cell, text);
         }

@@ -1,13 +1,17 @@
-"""The scanner splits an input's lines, and SQL any other text. Nothing may tell them apart."""
+"""Kernels parse an input's lines, and SQL any other text. Nothing may tell them apart."""
 
 import random
 
 import pytest
 
+from engine.inputs import scanner
+from engine.inputs.scanner import LINE, Records, Wanted
 from engine.parse import ParseQuery
 from engine.planner.passes import plan
 from engine.planner.plan import Passes
 from engine.sql.connection import connect
+from engine.steps.lowering.log_formats import PRESETS
+from engine.task import matcher
 from engine.task.parsing import split_lines
 from engine.workflow.check import Request, check
 
@@ -87,3 +91,57 @@ def test_a_field_past_every_line_makes_bad_records(run):
     workflow = {"inputs": {"t": {"path": "in.txt"}}, "jobs": jobs}
     error = run(workflow, {"in.txt": "a,b\n" * 100_000}).errors()["a"]
     assert "in.txt line 1: the line has 2 of the 1000000000000 fields" in error
+
+
+HIT = '1.2.3.4 - {} [01/Mar/2026:00:00:0{} +0100] "{}" {} 17 "-" "{}"'
+ODD_HITS = ["", " ", "cut off", HIT.format("-", 1, "-", "-", "") + " more", HIT[:30]]
+PATTERNS = [
+    {"preset": "apache_combined"},
+    {"preset": "apache_common", "unmatched": "drop"},
+    {"pattern": r'^(?P<ip>\S+) .*?\[(?P<t>.+)\] "(?P<m>\w+)?(?P<r>.*)" (?P<s>\d+) (?P<b>\d+)'},
+    {"pattern": r'"(?P<method>GET|POST) (?P<path>[^ ]+)', "unmatched": "drop"},
+    {"pattern": r"(?i)^(?P<first>\d+)\.", "types": {"first": "integer"}},
+]
+
+
+@pytest.mark.parametrize("regex", PATTERNS)
+def test_the_matcher_gives_what_sql_does(run, regex):
+    chance = random.Random(1)
+
+    def line():
+        request = chance.choice(["GET /a HTTP/1.1", r"POST /é?q=\"x\" HTTP/2", "GET /a b c"])
+        user, agent = chance.choice(["-", "Zoë B"]), chance.choice(["curl", '\\"' * 400, "a" * 99])
+        hit = HIT.format(user, chance.randrange(10), request, chance.choice([200, 404]), agent)
+        return hit if chance.random() < 0.97 else chance.choice(ODD_HITS)
+
+    run.write({f"{n}.log": "\n".join(line() for _ in range(2500)) for n in range(2)})
+    steps = [{"regex": regex}, {"output": {"name": "o", "format": "parquet"}}]
+    jobs = {"a": {"from": "t", "bad_records": 10_000, "steps": steps}}
+    workflow = {"inputs": {"t": {"path": "*.log", "format": "lines"}}, "jobs": jobs}
+    matched = run(workflow)
+    steps.insert(0, {"filter": "line is not null"})
+    by_sql = run(workflow)
+    assert len(matched.rows("o")) > 4000
+    assert matched.counters() == by_sql.counters()
+    for output in by_sql.outputs():
+        assert matched.rows(output) == by_sql.rows(output)
+
+
+@pytest.mark.parametrize(
+    ("preset", "line"),
+    [
+        ("apache_combined", HIT.format("-", 1, r"GET /\"é\" HTTP/1.1", 200, "curl")),
+        ("apache_common", HIT.format("a b", 1, "-", "-", "")),
+    ],
+)
+def test_a_log_line_is_not_left_to_re2(preset, line):
+    (lines,) = scanner.scan([line.encode()], None, [Records(0, {"line": Wanted(LINE)})]).tables
+    (times,) = matcher.captures(lines["line"], PRESETS[preset].pattern, ["time"])
+    assert times.to_pylist() == ["01/Mar/2026:00:00:01 +0100"]
+
+
+def test_a_pattern_that_backtracks_without_end_is_left_to_re2(run):
+    steps = [{"regex": {"pattern": "^(?P<a>(?:a+)+)b|(?P<c>c)$"}}, {"output": "o"}]
+    workflow = {"inputs": {"t": {"path": "in.txt"}}, "jobs": {"j": {"from": "t", "steps": steps}}}
+    result = run(workflow, {"in.txt": "a" * 100_000 + "c\naab\n"})
+    assert result.rows("o") == [("", "c"), ("aa", "")]
