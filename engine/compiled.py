@@ -13,6 +13,7 @@ from typing import Any
 _ENGINE = Path(__file__).parent
 SOURCES = (
     _ENGINE / "inputs/scanner/scanner.c",
+    _ENGINE / "output_formats/delimited.c",
     _ENGINE / "task/combiner/combiner.c",
     _ENGINE / "task/matcher/matcher.c",
 )

@@ -15,7 +15,7 @@ import duckdb
 from engine.errors import OutputError
 from engine.inputs.streams import is_utf8
 from engine.ops import Spelling
-from engine.output_formats import SEPARATORS, copy, parquet_may_refuse, stored
+from engine.output_formats import SEPARATORS, parquet_may_refuse, stored
 from engine.results import xlsx
 from engine.results.parts import NUMBER, TIME, Parts, opened, select, unpacked
 from engine.sql.connection import Connection, explain
@@ -112,6 +112,8 @@ def as_parquet(output: Parts) -> Iterator[list[Path]]:
 
 def _write(connection: Connection, output: Parts, format: str, target: Path) -> None:
     """Write all the rows to `target`, which `connection` must be allowed to reach."""
+    from engine.output_formats.writing import write_rows  # loads Arrow
+
     if format == "xlsx":
         xlsx.write({"Sheet1": output}, target)
         return
@@ -123,9 +125,7 @@ def _write(connection: Connection, output: Parts, format: str, target: Path) -> 
     if format.startswith(SAFE):
         format, (rows, columns) = format.removeprefix(SAFE), _without_formulas(rows, columns)
     options = ["USE_TMP_FILE false", *["COMPRESSION zstd"] * (format == "parquet")]
-    connection.execute(
-        copy(rows, columns, format, target, *options, spelling=_spelling(output, format))
-    )
+    write_rows(connection, rows, columns, format, target, _spelling(output, format), *options)
 
 
 def _spelling(output: Parts, format: str) -> Spelling:

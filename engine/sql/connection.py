@@ -128,7 +128,7 @@ def explain(error: Exception) -> str:
     text = re.sub(r" when casting from source column \S+| ?Use .*\bSET \w+ ?=.*", "", text)
     text = re.sub(r"\bINT(8|16|32|64|128)\b", lambda bits: _INTEGERS[bits[1]], text)
     text = text if text.endswith((".", "?", "!")) else text + "."
-    if isinstance(error, duckdb.ConversionException):
+    if str(error).startswith("Conversion Error"):  # from DuckDB itself, or by way of Arrow
         return f"{text} Filter such rows out first, or use try_cast, which gives null."
     if "ivision by zero" in text:
         return f"{text} Divide by nullif(x, 0) to get null instead."

@@ -6,14 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
-import pyarrow as pa
-
 from engine import limits
 from engine.errors import shorten
 from engine.ops import CELLS, Spread, Write
-from engine.output_formats import copy, for_a_cell, stored
-from engine.sql.arrow import joined_bytes
-from engine.sql.connection import Connection, one_row
+from engine.output_formats import for_a_cell
+from engine.output_formats.writing import write_rows
+from engine.sql.connection import Connection
 from engine.sql.expressions import Expression
 from engine.sql.text import name, names
 from engine.sql.types import lookup
@@ -46,14 +44,9 @@ def write(
     options = [f"ROW_GROUP_SIZE_BYTES {task_bytes}"] if output.format == "parquet" else []
 
     def to_file(query: str, path: Path) -> int:
-        if output.format == "lines" and list(in_files.values()) == ["BLOB"]:
-            return _write_bytes(
-                connection, query, next(iter(in_files)), path, output.spelling.compression
-            )
-        statement = copy(
-            f"({query})", in_files, output.format, path, *options, spelling=output.spelling
+        return write_rows(
+            connection, f"({query})", in_files, output.format, path, output.spelling, *options
         )
-        return int(one_row(connection, statement)[0])
 
     folders = output.partition_by and _write_folders(
         connection, query, output.partition_by, to_file, path
@@ -128,19 +121,3 @@ def _folder(column: str, value: str | None) -> str:
             f"{limits.FOLDER_NAME_BYTES} bytes. Partition by a shorter value."
         )
     return folder
-
-
-def _write_bytes(
-    connection: Connection, query: str, column: str, path: Path, compression: str | None
-) -> int:
-    line = stored(column, "BLOB", "lines")
-    lines = f"SELECT coalesce({line}, ''::BLOB) || '\\x0A'::BLOB FROM ({query})"
-    count = 0
-    with (
-        connection.sql(lines).to_arrow_reader(32_768) as reader,
-        pa.output_stream(path, compression) as file,
-    ):
-        for batch in reader:
-            file.write(joined_bytes(batch[0]))
-            count += batch.num_rows
-    return count

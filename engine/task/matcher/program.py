@@ -106,7 +106,7 @@ class _Parser:
         else:
             return _Part([(Code.BYTE, byte, 0) for byte in text.encode()], False)
         if len(members) == 1:
-            return _Part([(Code.BYTE, *members, 0)], False)
+            return _Part([(Code.BYTE, min(members), 0)], False)
         self.sets.append(bytes(byte in members for byte in range(256)))
         others = _ALL - members
         stops = min(others) | max(others) << 8 if 0 < len(others) <= 2 else -1

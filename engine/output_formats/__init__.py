@@ -5,16 +5,14 @@ exceptions are JSON's null for NaN and infinity, and the empty line for a null i
 """
 
 import itertools
-import json
 from collections.abc import Iterator
 from typing import Any
 
 from engine import limits
-from engine.inputs.source import PARQUET_TYPES_KEY
 from engine.ops import Spelling
 from engine.sql.connection import binder
 from engine.sql.text import literal, name
-from engine.sql.types import FLOATS, Schema, is_decimal, is_numeric
+from engine.sql.types import FLOATS, is_decimal
 
 SEPARATORS = {"csv": ",", "tsv": "\t"}
 PLAIN = Spelling()
@@ -34,61 +32,20 @@ _PARQUET_UNFIT = {
     **dict.fromkeys(("DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"), "isinf({0})"),
 }
 _JSON_STRING_OR_NOT_FINITE = r'("(?:[^"\\]|\\.)*")|(?i:-?(?:inf(?:inity)?|nan))'
-#: From this length on, a search for each special character is quicker than one pattern.
-_SEARCHED_BYTES = 24
 _variables = itertools.count()
 
 
-def copy(
-    rows: str,
-    columns: Schema,
-    format_: str,
-    target: object,
-    *options: str,
-    spelling: Spelling = PLAIN,
-) -> str:
-    """The statement that writes these columns of the relation `rows` to a file."""
-    values = [
-        stored(column, type_, format_, len(columns) == 1, spelling)
-        for column, type_ in columns.items()
-    ]
-    labels = list(map(name, columns))
-    if format_ == "parquet":
-        types = literal(json.dumps(columns))
-        own = f"FORMAT parquet, KV_METADATA {{{literal(PARQUET_TYPES_KEY)}: {types}}}"
-    elif format_ == "jsonl":
-        own = "FORMAT json"
-    else:
-        separator = spelling.separator or SEPARATORS.get(format_, ",")
-        labels = [name(_header(column, separator)) for column in columns]
-        own = f"FORMAT csv, HEADER {format_ != 'lines'}, SEP '{separator}', QUOTE '', ESCAPE ''"
-    listed = ", ".join(f"{sql} AS {label}" for sql, label in zip(values, labels, strict=True))
-    own += f", COMPRESSION {spelling.compression}" if spelling.compression else ""
-    settings = ", ".join([own, *options])
-    return f"COPY (SELECT {listed} FROM {rows}) TO {literal(target)} ({settings})"
-
-
-def stored(
-    column: str, type_: str, format_: str, alone: bool = False, spelling: Spelling = PLAIN
-) -> str:
-    """SQL for a column as the format stores it. `alone` says that it is the only one."""
+def stored(column: str, type_: str, format_: str, spelling: Spelling = PLAIN) -> str:
+    """SQL for a column as the format stores it, but for any quotes."""
     value = name(column)
     if format_ == "parquet":
         return _for_parquet(value, binder().sqltype(type_), column)
     if format_ == "jsonl":
         return _for_json(value, type_)
+    text = f"CAST({value} AS VARCHAR)"
     if spelling.decimal == "," and (type_ in FLOATS or is_decimal(type_)):
-        number = f"replace(CAST({value} AS VARCHAR), '.', ',')"
-        return _quoted(number, ",") if alone or spelling.separator == "," else number
-    if is_numeric(type_) or type_ in ("BOOLEAN", *_MOMENTS):
-        return value
-    if format_ == "lines":
-        return _one_line(value, type_, column)
-    # No header shows the separator of a lone column, so a reader might take any for it.
-    separators = ",;|\t\x01" if alone else spelling.separator or SEPARATORS[format_]
-    if type_ == "VARCHAR":
-        return _quoted(value, separators, is_column=True)
-    return _quoted(f"CAST({value} AS VARCHAR)", separators)
+        return f"replace({text}, '.', ',')"
+    return _one_line(value, type_, column) if format_ == "lines" else text
 
 
 def parquet_may_refuse(type_: str) -> bool:
@@ -126,32 +83,14 @@ def _refusal(column: str, value: str, reason: str) -> str:
     return f"error({start} || left({text}, 60) || {end})"
 
 
-def _header(column: str, separator: str) -> str:
-    plain = column == column.strip() and set(column).isdisjoint(f'{separator}"#\r\n')
-    return column if plain else name(column)
-
-
-def _quoted(text: str, separators: str, is_column: bool = False) -> str:
-    """DuckDB wouldn't quote blanks at the ends of a text, which readers trim."""
-    marks = f'{separators}"#\r\n\x1a'
-    special = rf"[{marks}]|^[ \t]|[ \t]$|^$"
-    test = f"regexp_matches({text}, {literal(special)})"
-    if is_column:  # any other text would be computed again for each search
-        signs = [f"contains({text}, {literal(mark)})" for mark in marks]
-        signs += [f"{text} < '!'", f"suffix({text}, ' ')", f"suffix({text}, '\t')"]
-        is_short = f"strlen({text}) < {_SEARCHED_BYTES}"
-        test = f"CASE WHEN {is_short} THEN {test} WHEN {' OR '.join(signs)} THEN {test} END"
-    quoted = f"""'"' || replace({text}, '"', '""') || '"'"""
-    return f"CASE WHEN {test} THEN {quoted} ELSE {text} END"
-
-
 def _one_line(value: str, type_: str, column: str) -> str:
     text = f"CAST({value} AS VARCHAR)"
     # A blob's text spells a backslash as \x5C, so these can only be line ends.
     ends = (r"\x0A", r"\x0D") if type_ == "BLOB" else ("\n", "\r")
     broken = " OR ".join(f"contains({text}, {literal(end)})" for end in ends)
     reason = "whose line break would make two rows of one. Replace it, or write csv or jsonl."
-    return f"CASE WHEN {broken} THEN {_refusal(column, value, reason)} ELSE {value} END"
+    line = value if type_ == "BLOB" else text
+    return f"CASE WHEN {broken} THEN {_refusal(column, value, reason)} ELSE {line} END"
 
 
 def _for_json(value: str, type_: str) -> str:
