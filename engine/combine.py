@@ -1,15 +1,16 @@
-"""The Combine operation: a task's rows become partial results, by SQL or by a faster kernel.
+"""The Combine and Merge operations: rows become partial results, and those become one for each key.
 
-A Combine is a Select with a GROUP BY, and that SQL defines its result. It also says what each of
-its columns is, so that where they go straight to a shuffle, `task/combiner/` can compute them.
+Each is a Select with a GROUP BY, and that SQL defines its result. It also says what each of its
+columns is, so that beside a shuffle the faster kernels in `task/combiner/` can compute them.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from engine.ops import Query, Select
+from engine.ops import Query, Select, passing
 from engine.parse import is_scanned
+from engine.sql.expressions import Expression
 from engine.sql.types import Schema
 
 #: Of keys and values together, since a batch of them all is in memory at once.
@@ -33,6 +34,15 @@ class CombineQuery(Query):
 
 
 @dataclass(frozen=True, kw_only=True)
+class MergeQuery(Query):
+    keys: tuple[str, ...]
+    #: For each partial result: sum, min or max.
+    functions: Mapping[str, str]
+    #: The query over rows that a kernel has merged.
+    after_groups: Query
+
+
+@dataclass(frozen=True, kw_only=True)
 class Combine(Select):
     keys: Schema
     #: For those of the partial results that the kernel can compute.
@@ -40,6 +50,11 @@ class Combine(Select):
 
     def query(self) -> Query:
         query = super().query()
+        if (folds := self._own_folds()) is None:
+            return query
+        return CombineQuery(**vars(query), keys=tuple(self.keys), folds=folds)
+
+    def _own_folds(self) -> dict[str, Fold] | None:
         partials = [column for column in self.columns if column not in self.keys]
         if (
             self.effects
@@ -48,9 +63,26 @@ class Combine(Select):
             or not all(map(_is_equal_by_bytes, self.keys.values()))
             or not all(column in self.folds for column in partials)
         ):
+            return None
+        return {column: self.folds[column] for column in partials}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Merge(Combine):
+    """Its `folds` are those that made the partial results."""
+
+    #: Each column, where its group has only one row.
+    alone: Mapping[str, Expression]
+
+    def query(self) -> Query:
+        query = Select.query(self)
+        if (folds := self._own_folds()) is None:
             return query
-        folds = {column: self.folds[column] for column in partials}
-        return CombineQuery(**vars(query), keys=tuple(self.keys), folds=folds)
+        functions = {c: f if f in ("min", "max") else "sum" for c, (f, _) in folds.items()}
+        after = Select(passing(self.keys) | {c: self.alone[c] for c in folds}).query()
+        return MergeQuery(
+            **vars(query), keys=tuple(self.keys), functions=functions, after_groups=after
+        )
 
 
 def _is_equal_by_bytes(type_: str) -> bool:

@@ -18,7 +18,7 @@ SOURCES = (
     _ENGINE / "task/matcher/matcher.c",
 )
 #: A fused multiplication and addition would round otherwise than SQL's.
-_FLAGS = ("-O2", "-shared", "-fPIC", "-ffp-contract=off")
+_FLAGS = ("-O3", "-shared", "-fPIC", "-ffp-contract=off")
 
 
 def compiler() -> list[str] | None:

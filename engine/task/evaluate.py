@@ -12,7 +12,7 @@ import duckdb
 import pyarrow as pa
 
 from engine import faults, limits
-from engine.combine import CombineQuery
+from engine.combine import CombineQuery, MergeQuery
 from engine.counters import add
 from engine.errors import FailureCode
 from engine.ids import JobId
@@ -32,12 +32,20 @@ from engine.ops import (
 from engine.parse import MatchQuery, ParseQuery
 from engine.planner.plan import Node, Origin
 from engine.sql.arrow import HeldTexts
-from engine.sql.connection import Connection, explain, one_row
+from engine.sql.connection import Connection, explain, one_row, scan
 from engine.sql.expressions import Effects
 from engine.sql.text import name, names
 from engine.task import combiner, outputs, shuffle
 from engine.task.code import CodeFailed, CodeRunner
-from engine.task.messages import BadRecord, Failure, JobResult, Offender, Tally, Unclaimed
+from engine.task.messages import (
+    BadRecord,
+    ChannelRows,
+    Failure,
+    JobResult,
+    Offender,
+    Tally,
+    Unclaimed,
+)
 from engine.task.parsing import match_lines, split_lines
 
 if TYPE_CHECKING:
@@ -56,6 +64,8 @@ class Rows:
     pending: tuple[Node, ...] = ()
     #: If the rows are an input's lines, their texts.
     texts: Sequence[bytes] | None = None
+    #: If they are a channel's, where they are.
+    stored: ChannelRows | None = None
     #: What has been counted over the rows for their screens and checks, by its SQL.
     tallies: Mapping[str, int] = field(default_factory=dict)
     #: The text columns that are still as they were read. With any, the rows also have PLACE.
@@ -150,6 +160,8 @@ class Evaluation:
                 self.visit(node.children, self._match(node, op, rows))
             case CombineQuery() if [type(child.op) for child in node.children] == [ChannelWrite]:
                 self._combine(node, op, rows, path)
+            case MergeQuery() if rows.stored:
+                self.visit(node.children, self._merge(node, op, rows, rows.stored))
             case Query() | Join():
                 self.visit(node.children, rows.then(node))
             case Code():
@@ -196,6 +208,12 @@ class Evaluation:
             self._fail(*self._culprit(last, rows.then(node), error))
         else:
             self.results[origin.job].stored.append((last.op.channel, origin.branch, file))
+
+    def _merge(self, node: Node, op: MergeQuery, rows: Rows, stored: ChannelRows) -> Rows:
+        partials = shuffle.readers(stored, op.reads)()
+        if (table := combiner.merged(partials, op, 2 * self.task_bytes)) is None:
+            return rows.then(node)
+        return Rows(scan(self.connection, table)).then(replace(node, op=op.after_groups))
 
     def _tally(self, screens: Sequence[Screen | Check], rows: Rows) -> dict[str, int]:
         counts = list(dict.fromkeys(count for screen in screens for count in screen.counts))

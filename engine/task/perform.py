@@ -122,7 +122,7 @@ def _perform(
         if task.side:
             run.side = shuffle.read(connection, task.side, task.side.columns)
         if isinstance(task.rows, ChannelRows):
-            rows = Rows(shuffle.read(connection, task.rows, wanted))
+            rows = Rows(shuffle.read(connection, task.rows, wanted), stored=task.rows)
             if task.side and task.side.bytes <= task.rows.bytes:
                 cleanup.enter_context(hashing_right_sides(connection))
         elif isinstance(task.parsed, ParsedRows):

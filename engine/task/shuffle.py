@@ -6,7 +6,7 @@ file and slices them, so it touches only its own rows, and a partition costs nex
 """
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -168,6 +168,14 @@ def read(connection: Connection, stored: ChannelRows, wanted: Collection[str]) -
         _verify(piece)
     # A range's condition needs its key, whether or not the job does.
     columns = {c: t for c, t in stored.columns.items() if stored.where or c in wanted}
+    view = scan(connection, readers(stored, columns))
+    selected = ", ".join(_cast(column, type_) for column, type_ in columns.items())
+    rows = f"(SELECT {selected or 'true AS __row'} FROM {view})"
+    return f"(SELECT * FROM {rows} WHERE {stored.where})" if stored.where else rows
+
+
+def readers(stored: ChannelRows, columns: Collection[str]) -> Callable[[], pa.RecordBatchReader]:
+    """For reading these columns as they are in the files, any number of times."""
     with pa.OSFile(str(stored.slices[0].path)) as file:
         whole = pa.ipc.open_file(file).schema
     lowered = {column.lower() for column in columns}
@@ -193,10 +201,7 @@ def read(connection: Connection, stored: ChannelRows, wanted: Collection[str]) -
     def filled() -> Iterator[pa.RecordBatch]:
         return (batch for piece in stored.slices for batch in batches(piece) if len(batch))
 
-    view = scan(connection, lambda: pa.RecordBatchReader.from_batches(schema, filled()))
-    selected = ", ".join(_cast(column, type_) for column, type_ in columns.items())
-    rows = f"(SELECT {selected or 'true AS __row'} FROM {view})"
-    return f"(SELECT * FROM {rows} WHERE {stored.where})" if stored.where else rows
+    return lambda: pa.RecordBatchReader.from_batches(schema, filled())
 
 
 def read_parsed(connection: Connection, parsed: ParsedRows, wanted: Collection[str]) -> str:

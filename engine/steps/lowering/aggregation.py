@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from engine.combine import Combine
+from engine.combine import Combine, Merge
 from engine.errors import Invalid, at
 from engine.ops import Partitioning, Prunable, Select, Shuffle
 from engine.sql import syntax
@@ -48,15 +48,16 @@ def aggregation(
     if isinstance(combined, Combiner):
         starts = {column: partial.start for column, partial in combined.partials.items()}
         merges = {column: partial.merge for column, partial in combined.partials.items()}
-        shuffled = {key: known[key] for key in grouped_by} | types_of(starts)
         grouping = replace(grouping, columns={**grouping.columns, **starts})
-        if not rollup:
-            folds = {c: partial.fold for c, partial in combined.partials.items() if partial.fold}
-            grouping = Combine(**vars(grouping), keys={k: known[k] for k in keys}, folds=folds)
+        typed = {key: known[key] for key in grouped_by}
+        folds = {c: partial.fold for c, partial in combined.partials.items() if partial.fold}
+        alone = {column: partial.alone for column, partial in combined.partials.items()}
         ops = [
-            grouping,
-            Shuffle(shuffled, partitioning or by_hash(grouped_by)),
-            Select(by_key | merges, clauses=group_by(grouped_by)),
+            grouping if rollup else Combine(**vars(grouping), keys=typed, folds=folds),
+            Shuffle(typed | types_of(starts), partitioning or by_hash(grouped_by)),
+            Merge(
+                by_key | merges, clauses=group_by(grouped_by), keys=typed, folds=folds, alone=alone
+            ),
             Select({c: replace(e, effects=values[c].effects) for c, e in combined.values.items()}),
         ]
         reason = (True, "each task aggregates its own rows first")

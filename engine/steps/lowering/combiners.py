@@ -44,6 +44,8 @@ class Partial:
     start: Expression
     #: An aggregate over the column of partial results.
     merge: Expression
+    #: What `merge` gives for a single partial result.
+    alone: Expression
     #: The same as `start`, if the compiled combiner can compute it.
     fold: Fold | None = None
 
@@ -86,16 +88,18 @@ def _is_combinable(call: Node) -> bool:
 def _partial(column: str, call: Node, whole: Expression, columns: Schema) -> Partial:
     function = str(syntax.function_name(call))
     if function in _MERGED_BY:
-        return _merged(whole, f"{_MERGED_BY[function]}({column})", column, whole.type)
+        return _merged(whole, f"{_MERGED_BY[function]}({column})", column, column, whole.type)
     (argument,) = syntax.arguments(call)
     # The state must be read as the type that DuckDB cast the argument to. If that is not the
     # argument's own, such as for a tinyint's average, binding fails and there is no combiner.
     type_ = _EXPORTED[function] or scalar(argument, columns).type
     kind = f"{literal(function)}, {literal([type_])}"
     binder().sql(f"SELECT to_aggregate_state(NULL, {kind})")
-    merged = f"finalize(combine_aggr(to_aggregate_state({column}, {kind})))"
+    state = f"to_aggregate_state({column}, {kind})"
     start = replace(whole, sql=f"{whole.sql} EXPORT_STATE", type="")
-    return _merged(start, merged, column, whole.type)
+    return _merged(
+        start, f"finalize(combine_aggr({state}))", f"finalize({state})", column, whole.type
+    )
 
 
 def _fold(call: Node, sums: ExactSums) -> Fold | None:
@@ -124,5 +128,6 @@ def _fold(call: Node, sums: ExactSums) -> Fold | None:
     return Fold(function, sql)
 
 
-def _merged(start: Expression, merge: str, column: str, type_: str) -> Partial:
-    return Partial(start, Expression(f"CAST({merge} AS {type_})", frozenset({column})))
+def _merged(start: Expression, merge: str, alone: str, column: str, type_: str) -> Partial:
+    cast = (Expression(f"CAST({sql} AS {type_})", frozenset({column})) for sql in (merge, alone))
+    return Partial(start, next(cast), next(cast))

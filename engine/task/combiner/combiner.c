@@ -2,7 +2,7 @@
  *
  * A group is a row of 64-bit words: a *cell* of two words for each key, and then a *state* for each
  * fold. Rows are taken a vector at a time, so that memory is fetched for many of them at once.
- * __init__.py mirrors the structs and enums.
+ * groups.py mirrors the structs and enums.
  */
 
 #include <stdint.h>
@@ -14,7 +14,7 @@
 #define VECTOR 256
 
 /* A state has the count of values that weren't null, then a number of two words, then a rest. */
-enum fold { COUNT, SUM, MIN, MAX, MIN_DOUBLE, MAX_DOUBLE, EXACT_SUM };
+enum fold { COUNT, SUM, MIN, MAX, SUM_DOUBLE, MIN_DOUBLE, MAX_DOUBLE, EXACT_SUM };
 
 /* A cell is a view, or an integer with its sign extended. A long text's `high` is its address
  * while it is looked up, and its place in the table's texts once it is stored. */
@@ -40,6 +40,7 @@ struct table {
     int64_t bits;
     uint8_t *texts;
     int64_t texts_size, texts_room;
+    int64_t cleared; /* the groups that are in use, or all zeros */
 };
 
 INLINE double as_double(uint64_t word) {
@@ -49,7 +50,7 @@ INLINE double as_double(uint64_t word) {
 
 INLINE int is_valid(const uint8_t *valid, int64_t row) { return !valid || valid[row / 8] >> row % 8 & 1; }
 
-/* A decimal's digits fit its low word. */
+/* Only a sum can have more digits than fit its low word. */
 INLINE int64_t number_at(const uint8_t *values, int64_t bytes, int64_t row) {
     return bytes == 8   ? ((const int64_t *)values)[row]
            : bytes == 4 ? ((const int32_t *)values)[row]
@@ -64,22 +65,17 @@ INLINE int is_long(const struct column *column, struct view cell) {
     return column->is_text && (uint32_t)cell.low > SHORT;
 }
 
-INLINE struct view text_at(const struct column *column, int64_t row) {
-    struct view view = {0, 0};
-    const int32_t *offsets = (const int32_t *)column->values + row;
+INLINE struct view view_at(const struct column *column, int64_t row) {
     if (column->bytes == 16)
-        view = (struct view){word_at(column->values + 16 * row), word_at(column->values + 16 * row + 8)};
-    else if (offsets[1] > offsets[0])
-        view = view_of(column->texts[0], column->texts_size, 0, (uint32_t)offsets[0],
-                       (uint32_t)(offsets[1] - offsets[0]));
-    if ((uint32_t)view.low > SHORT)
-        view.high = (uintptr_t)(column->texts[(uint32_t)view.high] + (view.high >> 32));
-    return view;
+        return (struct view){word_at(column->values + 16 * row), word_at(column->values + 16 * row + 8)};
+    const uint32_t *offsets = (const uint32_t *)column->values + row;
+    if (offsets[0] == offsets[1]) return (struct view){0, 0};
+    return view_of(column->texts[0], column->texts_size, 0, offsets[0], offsets[1] - offsets[0]);
 }
 
 INLINE uint64_t mix(uint64_t a, uint64_t b) {
-    unsigned __int128 product = (unsigned __int128)(a ^ 0x9e3779b97f4a7c15) * (b ^ 0xd6e8feb86659fd93);
-    return (uint64_t)product + (uint64_t)(product >> 64) + a;
+    const uint64_t one = a ^ 0x9e3779b97f4a7c15, other = b ^ 0xd6e8feb86659fd93;
+    return (uint64_t)((unsigned __int128)one * other >> 64) + one * other + a;
 }
 
 /* `text` has the bytes of a long text, and is otherwise null. */
@@ -92,29 +88,37 @@ INLINE uint64_t hash_on(uint64_t hash, struct view cell, const uint8_t *text) {
     return mix(hash ^ cell.low, cell.high);
 }
 
-static void read_keys(const struct column *given, int64_t first, int count, struct view *cells,
-                      uint64_t *hashes) {
+/* Tells whether any is a long text. */
+static int read_keys(const struct column *given, int64_t first, int count, struct view *cells,
+                     uint64_t *hashes) {
     const struct column column = *given;
+    int has_long = 0;
     for (int i = 0; i < count; i++) {
         const int64_t row = column.places ? column.places[first + i] : first + i;
         struct view cell = NULL_CELL;
+        const uint8_t *text = NULL;
         if (!is_valid(column.valid, row)) {
-        } else if (column.is_text) {
-            cell = text_at(&column, row);
-        } else {
+        } else if (!column.is_text) {
             const int64_t number = number_at(column.values, column.bytes, row);
             cell = (struct view){(uint64_t)number, 0 - (uint64_t)(number < 0)};
+        } else if ((uint32_t)(cell = view_at(&column, row)).low > SHORT) {
+            text = column.texts[(uint32_t)cell.high] + (cell.high >> 32);
+            cell.high = (uintptr_t)text;
+            has_long = 1;
         }
-        cells[i] = cell;
-        hashes[i] = hash_on(hashes[i], cell, is_long(&column, cell) ? (const uint8_t *)cell.high : NULL);
+        cells[i].low = cell.low;
+        cells[i].high = cell.high;
+        hashes[i] = hash_on(hashes[i], cell, text);
     }
+    return has_long;
 }
 
 /* A row's cells are a vector apart. */
-INLINE int has_keys(const struct table *table, const uint64_t *group, const struct view *cells) {
-    for (int64_t k = 0; k < table->keys; k++, group += 2, cells += VECTOR) {
+INLINE int has_keys(const struct table *table, int64_t keys, int has_long, const uint64_t *group,
+                    const struct view *cells) {
+    for (int64_t k = 0; k < keys; k++, group += 2, cells += VECTOR) {
         if (group[0] != cells->low) return 0;
-        if (is_long(table->columns + k, *cells)
+        if (has_long && is_long(table->columns + k, *cells)
                 ? memcmp(table->texts + (group[1] >> 32), (const void *)cells->high, (uint32_t)cells->low)
                 : group[1] != cells->high)
             return 0;
@@ -122,11 +126,12 @@ INLINE int has_keys(const struct table *table, const uint64_t *group, const stru
     return 1;
 }
 
-static int store_keys(struct table *table, uint64_t *group, const struct view *cells) {
-    for (int64_t k = 0; k < table->keys; k++, group += 2, cells += VECTOR) {
+INLINE int store_keys(struct table *table, int64_t keys, int has_long, uint64_t *group,
+                      const struct view *cells) {
+    for (int64_t k = 0; k < keys; k++, group += 2, cells += VECTOR) {
         group[0] = cells->low;
         group[1] = cells->high;
-        if (!is_long(table->columns + k, *cells)) continue;
+        if (!has_long || !is_long(table->columns + k, *cells)) continue;
         const int64_t size = table->texts_size + (uint32_t)cells->low;
         if (size > table->texts_room) {
             uint8_t *larger = size > INT32_MAX ? NULL : realloc(table->texts, (size_t)(2 * size));
@@ -141,10 +146,16 @@ static int store_keys(struct table *table, uint64_t *group, const struct view *c
     return 1;
 }
 
-/* Keeps the slots at most half full, were the next vector all new groups. */
+/* For a vector of new groups. Each collision is a mispredicted branch, so few slots are kept emptier. */
 static int make_room(struct table *table) {
-    if (table->slots && 2 * (table->count + VECTOR) <= 1LL << table->bits) return 1;
-    const int64_t bits = table->slots ? table->bits + 1 + (table->bits < 18) : 12;
+    if (!table->slots) table->cleared = 0;
+    if (table->cleared < table->count + VECTOR) {
+        const int64_t more = table->count + VECTOR - table->cleared;
+        memset(table->groups + table->words * table->cleared, 0, (size_t)(8 * table->words * more));
+        table->cleared += more;
+    }
+    if (table->slots && (table->bits < 20 ? 4 : 2) * (table->count + VECTOR) <= 1LL << table->bits) return 1;
+    const int64_t bits = table->slots ? table->bits + 1 + (table->bits < 20) : 12;
     struct slot *slots = calloc(1ULL << bits, sizeof *slots);
     if (!slots) return 0;
     for (int64_t old = 0; table->slots && old < 1LL << table->bits; old++) {
@@ -159,15 +170,16 @@ static int make_room(struct table *table) {
     return 1;
 }
 
-static int find_groups(struct table *table, int count, const struct view *cells,
-                       const uint64_t *hashes, uint64_t **found) {
+INLINE int find_groups(struct table *table, int64_t keys, int has_long, int count,
+                       const struct view *cells, const uint64_t *hashes, uint64_t **found) {
     struct slot *const slots = table->slots;
+    uint64_t *const groups = table->groups;
     const int64_t words = table->words, shift = 64 - table->bits;
     const uint32_t mask = (1U << table->bits) - 1;
     if (table->bits > 14) { /* more than the nearer caches hold */
         for (int i = 0; i < count; i++) __builtin_prefetch(slots + (hashes[i] >> shift));
         for (int i = 0; i < count; i++) {
-            const uint64_t *next = table->groups + words * slots[hashes[i] >> shift].group;
+            const uint64_t *next = groups + words * slots[hashes[i] >> shift].group;
             __builtin_prefetch((const void *)((uintptr_t)next - 8 * (uint64_t)words));
             __builtin_prefetch((const void *)((uintptr_t)next - 8));
         }
@@ -175,15 +187,15 @@ static int find_groups(struct table *table, int count, const struct view *cells,
     for (int i = 0; i < count; i++) {
         const uint32_t tag = (uint32_t)(hashes[i] >> 32);
         for (uint32_t at = (uint32_t)(hashes[i] >> shift);; at = (at + 1) & mask) {
-            if (!slots[at].group) {
-                found[i] = table->groups + words * table->count;
-                if (!store_keys(table, found[i], cells + i)) return 0;
-                memset(found[i] + 2 * table->keys, 0, (size_t)(words - 2 * table->keys) * 8);
+            const struct slot slot = slots[at];
+            if (!slot.group) {
+                found[i] = groups + words * table->count;
+                if (!store_keys(table, keys, has_long, found[i], cells + i)) return 0;
                 slots[at] = (struct slot){tag, (uint32_t)++table->count};
                 break;
             }
-            found[i] = table->groups + words * (slots[at].group - 1);
-            if (slots[at].tag == tag && has_keys(table, found[i], cells + i)) break;
+            uint64_t *group = found[i] = groups + words * (slot.group - 1);
+            if (slot.tag == tag && has_keys(table, keys, has_long, group, cells + i)) break;
         }
     }
     return 1;
@@ -234,7 +246,12 @@ INLINE void fold_as(int fold, const struct column *given, int64_t first, int cou
         const int64_t number = number_at(column.values, column.bytes, first + i);
         const double value = as_double((uint64_t)number), held = as_double(state[1]);
         if (fold == SUM) {
-            add(state, number);
+            __int128 wide = number;
+            if (column.bytes == 16) memcpy(&wide, column.values + 16 * (first + i), 16);
+            add(state, wide);
+        } else if (fold == SUM_DOUBLE) {
+            const double sum = held + value;
+            memcpy(state + 1, &sum, 8);
         } else if (fold == EXACT_SUM) {
             add_exactly(state, value);
         } else {
@@ -257,15 +274,21 @@ int64_t mrweb_group(struct table *table, int64_t first, int64_t end) {
         const int count = end - first < VECTOR ? (int)(end - first) : VECTOR;
         uint64_t hashes[VECTOR] = {0}, *found[VECTOR];
         const struct column *column = table->columns;
+        int has_long = 0;
         for (int64_t k = 0; k < table->keys; k++)
-            read_keys(column++, first, count, cells + k * VECTOR, hashes);
-        if (!make_room(table) || !find_groups(table, count, cells, hashes, found)) {
+            has_long |= read_keys(column++, first, count, cells + k * VECTOR, hashes);
+        /* The commonest cases get loops of their own. */
+#define FIND(keys, has_long) find_groups(table, keys, has_long, count, cells, hashes, found)
+        if (!make_room(table) || !(has_long || table->keys > 2 ? FIND(table->keys, has_long)
+                                   : table->keys == 2          ? FIND(2, 0)
+                                                               : FIND(1, 0))) {
             first = -1;
             break;
         }
         for (int64_t f = 0; f < table->folds; f++, column++) switch (column->fold) {
 #define AS(fold) case fold: fold_as(fold, column, first, count, found); break;
-            AS(COUNT) AS(SUM) AS(MIN) AS(MAX) AS(MIN_DOUBLE) AS(MAX_DOUBLE) AS(EXACT_SUM)
+            AS(COUNT) AS(SUM) AS(MIN) AS(MAX)
+            AS(SUM_DOUBLE) AS(MIN_DOUBLE) AS(MAX_DOUBLE) AS(EXACT_SUM)
         }
         first += count;
     }

@@ -101,11 +101,24 @@ def try_once(rng):
             for end in ends:
                 ours, theirs = end.query().over(ours), end.query().over(theirs)
         found, wanted = (listed(connection, sql, list(keys)) for sql in (ours, theirs))
+        merging_is_that_of_sql(connection, partials, ends[0].query(), list(keys), rng)
         if how.count > 1:
             each_key_has_one_partition(partials, file.starts, by)
     assert len(found) == len(wanted), calls
     for one, other in zip(found, wanted, strict=True):
         assert all(is_same(one[c], other[c], most_bytes < 1 << 23) for c in other), (one, other)
+
+
+def merging_is_that_of_sql(connection, partials, merge, keys, rng):
+    """Some rows come twice, in slices, as a reduce task's do."""
+    partials = pa.concat_tables([partials, partials.slice(rng.randint(0, len(partials)))])
+    merged = combiner.merged(partials.to_reader(rng.choice([100, 9999])), merge, 1 << 25)
+    merged.validate(full=True)
+    found = listed(connection, merge.after_groups.over(scan(connection, merged)), keys)
+    wanted = listed(connection, merge.over(scan(connection, partials)), keys)
+    for one, other in zip(found, wanted, strict=True):
+        assert all(is_same(one[c], other[c], roughly=True) for c in other), (one, other)
+    assert len(merged) < 300 or combiner.merged(partials.to_reader(), merge, 1) is None
 
 
 def listed(connection, rows, keys):
