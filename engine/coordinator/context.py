@@ -55,7 +55,8 @@ class RunContext:
     bytes_unmerged: int = 0
 
     def __post_init__(self) -> None:
-        self.slots = asyncio.Semaphore(self.executor.slots)
+        #: Each slot has its next task waiting, in case the coordinator is busy with a commit.
+        self.slots = asyncio.Semaphore(2 * self.executor.slots)
 
     def note(self, input_: str, text: str) -> None:
         self.notes.setdefault(input_, []).append(text)

@@ -25,6 +25,8 @@ from engine.task.messages import ChannelRows, Failure, JobResult, ParsedRows, Ta
 _AHEAD = 3
 #: Tasks found in the cache at one go, as waking a thread takes about as long as finding one.
 _LOOKUPS = 16
+#: How far to look past tasks that the cache has, for those that must run.
+_LOOKED_AHEAD = 4096
 
 
 @dataclass
@@ -32,9 +34,13 @@ class Done:
     """A task's result, which the cache may have given for some or all of its jobs."""
 
     work: TaskInput
+    number: int
     lookup: Lookup
-    #: The jobs that it had to run for.
-    missed: list[JobId]
+    #: What the cache has of it has been checked and taken.
+    is_fetched: bool = False
+    #: The jobs that it had to run for, and that run.
+    missed: list[JobId] = field(default_factory=list)
+    running: asyncio.Task[TaskResult] | None = None
     #: The stored bytes whose text the cache had, so that they were not decoded again.
     decoded_before: int = 0
     result: TaskResult = field(default_factory=TaskResult)
@@ -48,10 +54,11 @@ class StageTasks:
         upcoming: Iterator[TaskInput],
         unpacking: Unpacking | None = None,
     ) -> None:
-        self._retries, self._reuse = retries, reuse
-        self._inputs, self._unpacking = upcoming, unpacking
-        self._begun: collections.deque[tuple[Done, asyncio.Task[TaskResult]]] = collections.deque()
-        self._count = 0
+        self._retries, self._reuse, self._slots = retries, reuse, retries.context.executor.slots
+        self._inputs, self._unpacking = enumerate(upcoming), unpacking
+        self._queue: collections.deque[Done] = collections.deque()
+        #: How many of those are fetched, and so may take up a slot or room on the disk.
+        self._fetched = 0
         #: The lines of the current file that earlier splits covered.
         self._lines = 0
 
@@ -59,8 +66,7 @@ class StageTasks:
         begun = self._retries.context.begun.setdefault(self._retries.stage.id, {})
         try:
             while await self._fill():
-                done, result = self._begun[0][0], await self._begun[0][1]
-                self._begun.popleft()
+                done, result = await self._first()
                 if isinstance(result.unread, inputs.CutInsideRecord):
                     await self._rejoin(done.work)
                     continue
@@ -78,15 +84,16 @@ class StageTasks:
             raise
         except inputs.InputError as error:
             nothing = TaskInput(ChannelRows({}, ()), 0)
-            yield Done(nothing, Lookup(), [], result=self._failing(error, self._retries.stage.jobs))
+            yield Done(nothing, 0, Lookup(), result=self._failing(error, self._retries.stage.jobs))
         finally:
             begun.clear()
-            for _, running in self._begun:
+            unfinished = [done.running for done in self._queue if done.running]
+            for running in unfinished:
                 running.cancel()
-            await asyncio.gather(*(running for _, running in self._begun), return_exceptions=True)
+            await asyncio.gather(*unfinished, return_exceptions=True)
 
     async def _fill(self) -> bool:
-        while len(self._begun) < _AHEAD * self._retries.context.executor.slots:
+        while self._fetched < _AHEAD * self._slots and len(self._queue) < _LOOKED_AHEAD:
             if self._unpacking or self._reuse.applies:
                 # Finding the next task can mean decoding or hashing what it reads.
                 found = await asyncio.to_thread(self._next)
@@ -94,33 +101,61 @@ class StageTasks:
                 found = self._next()
             if not found:
                 break
-            self._begun += map(self._begin, found, itertools.count(self._count))
-            self._count += len(found)
-        return bool(self._begun)
+            self._queue += found
+            self._begin(found)
+        return bool(self._queue)
 
     def _next(self) -> list[Done]:
-        """Up to the first that must run."""
+        """Up to the first that must run. Those before it are fetched later, so it starts soon."""
         found: list[Done] = []
-        for work in itertools.islice(self._inputs, _LOOKUPS):
-            found.append(self._looked_up(work, self._count + len(found)))
-            if found[-1].missed:
+        for number, work in itertools.islice(self._inputs, _LOOKUPS):
+            found.append(done := self._looked_up(work, number))
+            has_text = isinstance(work.rows, Split) and any(f.chunks for f in work.rows.fragments)
+            if has_text or not self._reuse.seems_whole(done.work, done.lookup):
+                self._fetch([done])
                 break
         return found
 
     def _looked_up(self, work: TaskInput, number: int) -> Done:
         work = replace(work, jobs=work.jobs or self._retries.stage.jobs)
-        lookup = self._reuse.look_up(work, number)
-        left = (job for job in work.jobs if job not in lookup.found.jobs)
-        done = Done(work, lookup, [job for job in left if self._retries.jobs[job].is_live])
-        if done.missed and self._unpacking and isinstance(work.rows, Split):
-            split, done.decoded_before = self._unpacking.filled(work.rows)
-            stage = self._retries.stage
-            program = stage.program if done.missed[1:] else stage.alone[done.missed[0]]
-            parsed = self._unpacking.parsed(split, frozenset().union(*program.columns.values()))
-            done.work = replace(work, rows=split, parsed=parsed)
-            if isinstance(parsed, ParsedRows):
-                done.decoded_before = work.bytes
-        return done
+        return Done(work, number, self._reuse.look_up(work, number))
+
+    async def _first(self) -> tuple[Done, TaskResult]:
+        if not self._queue[0].is_fetched:
+            await self._until_a_slot_is_idle()
+            some = [done for done in itertools.islice(self._queue, _LOOKUPS) if not done.is_fetched]
+            await asyncio.to_thread(self._fetch, some)
+            self._begin(some)
+        done = self._queue[0]
+        result = await done.running if done.running else TaskResult()
+        self._queue.popleft()
+        self._fetched -= 1
+        return done, result
+
+    async def _until_a_slot_is_idle(self) -> None:
+        """Fetching keeps a core busy too, and the last tasks leave one free."""
+        begun = [done.running for done in self._queue if done.running]
+        while len(busy := [task for task in begun if not task.done()]) >= self._slots:
+            await asyncio.wait(busy, return_when=asyncio.FIRST_COMPLETED)
+
+    def _fetch(self, some: Sequence[Done]) -> None:
+        for done in some:
+            work, done.is_fetched = done.work, True
+            self._fetched += 1
+            self._reuse.fetch(work, done.lookup)
+            left = (job for job in work.jobs if job not in done.lookup.found.jobs)
+            done.missed = [job for job in left if self._retries.jobs[job].is_live]
+            if done.missed and self._unpacking and isinstance(work.rows, Split):
+                self._unpack(done, work.rows, self._unpacking)
+
+    def _unpack(self, done: Done, split: Split, unpacking: Unpacking) -> None:
+        split, done.decoded_before = unpacking.filled(split)
+        stage = self._retries.stage
+        program = stage.program if done.missed[1:] else stage.alone[done.missed[0]]
+        parsed = unpacking.parsed(split, frozenset().union(*program.columns.values()))
+        done.work = replace(done.work, rows=split, parsed=parsed)
+        if isinstance(parsed, ParsedRows):
+            done.decoded_before = done.work.bytes
 
     def _keep(self, done: Done, result: TaskResult) -> None:
         self._reuse.keep(done.work, done.lookup, result)
@@ -128,19 +163,19 @@ class StageTasks:
             self._unpacking.keep(done.work.rows, result.parsed)
             result.parsed.file.path.unlink()
 
-    def _begin(self, done: Done, number: int) -> "tuple[Done, asyncio.Task[TaskResult]]":
-        return done, asyncio.create_task(self._retries.run(number, done.work, done.missed))
+    def _begin(self, some: Sequence[Done]) -> None:
+        for done in (done for done in some if done.missed):
+            running = self._retries.run(done.number, done.work, done.missed)
+            done.running = asyncio.create_task(running)
 
     async def _rejoin(self, first: TaskInput) -> None:
         await self._fill()
-        # Its result is worthless, but waiting for it costs less than starting a new worker.
-        await self._begun[0][1]
-        second, number = self._begun.popleft()[0].work, self._count - len(self._begun) - 1
-        assert isinstance(first.rows, Split) and isinstance(second.rows, Split)
-        rows = inputs.join_splits(first.rows, second.rows)
-        joined = replace(first, parsed=False, rows=rows, bytes=first.bytes + second.bytes)
-        done = await asyncio.to_thread(self._looked_up, joined, number)
-        self._begun.appendleft(self._begin(done, number))
+        # Its result is worthless, but it may still be reading its text.
+        second, _ = await self._first()
+        assert isinstance(first.rows, Split) and isinstance(second.work.rows, Split)
+        rows = inputs.join_splits(first.rows, second.work.rows)
+        joined = replace(first, parsed=False, rows=rows, bytes=first.bytes + second.work.bytes)
+        self._queue.appendleft(await asyncio.to_thread(self._looked_up, joined, second.number))
 
     def _place(self, split: Split, jobs: Sequence[JobId], result: TaskResult) -> None:
         """Turns line numbers within the split into line numbers within the file."""

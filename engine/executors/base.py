@@ -10,7 +10,7 @@ from engine.task.messages import Task
 
 
 class Executor:
-    """Watches each task from a thread of its own. It is never given more than `slots` at once."""
+    """Watches each task from a thread of its own. Those beyond `slots` wait their turn."""
 
     def __init__(self, slots: int) -> None:
         self.slots = slots
@@ -29,7 +29,7 @@ class Executor:
 
     def kill(self, future: Future[Outcome]) -> None:
         """Ends the task's process. The future is done once it has ended."""
-        if abandoned := self._abandon.get(future):
+        if not future.cancel() and (abandoned := self._abandon.get(future)):
             abandoned.set()
 
     def close(self) -> None:

@@ -57,12 +57,13 @@ class Cache:
     #: How many more bytes this object may store.
     _room: int | None = field(default=None, init=False)
 
-    def get(self, key: str, into: Path, rename: Renaming = None) -> Any:
-        """The value, with its files linked into the folder `into`; or else None.
+    def has(self, key: str) -> bool:
+        """Quick, as it checks nothing. So `get` may still miss."""
+        return any((folder / key[:_KEY_LENGTH]).exists() for folder in self._sources(key))
 
-        What this object stored is not given back, so a run's work doesn't depend on its timing.
-        """
-        for folder in () if key in self._stored else (self.folder, *self.others):
+    def get(self, key: str, into: Path, rename: Renaming = None) -> Any:
+        """The value, with its files linked into the folder `into`; or else None."""
+        for folder in self._sources(key):
             entry, files = folder / key[:_KEY_LENGTH], list[Path]()
             try:
                 header, text = _read_manifest(entry)
@@ -157,6 +158,10 @@ class Cache:
 
     def clear(self) -> None:
         self._drop(lambda entry: True)
+
+    def _sources(self, key: str) -> Sequence[Path]:
+        """What this object stored is not given back, so a run's work doesn't depend on timing."""
+        return () if key in self._stored else (self.folder, *self.others)
 
     def _drop(self, unwanted: Callable[[Path], bool]) -> None:
         for entry in filter(unwanted, self._folders()):

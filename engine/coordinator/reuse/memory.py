@@ -77,6 +77,9 @@ class Memory:
             self.cache.drop_unused()
         self.cache.trim()
 
+    def has(self, key: str) -> bool:
+        return not self.fresh and self.cache.has(key)
+
     def get(self, key: str, rename: Renaming = None) -> Any:
         return None if self.fresh else self.cache.get(key, self.scratch, rename)
 

@@ -57,22 +57,29 @@ class TaskReuse:
         return bool(self._programs)
 
     def look_up(self, work: TaskInput, number: int) -> Lookup:
-        lookup, names = Lookup(), _file_names(work)
+        """Finds only the keys. Every job is missed until it is fetched."""
         jobs = [job for job in work.jobs if job in self._programs and self._jobs[job].is_live]
         if not jobs or (rows := self._identity(work)) is None:
-            return lookup
+            return Lookup()
+        return Lookup(
+            {j: digest([self._programs[j], rows, self._reading(work, j, number)]) for j in jobs}
+        )
+
+    def seems_whole(self, work: TaskInput, lookup: Lookup) -> bool:
+        """Whether there is an entry for each job, whatever state it is in."""
+        live = (job for job in work.jobs if self._jobs[job].is_live)
+        return all(job in lookup.missed and self._memory.has(lookup.missed[job]) for job in live)
+
+    def fetch(self, work: TaskInput, lookup: Lookup) -> None:
+        names = _file_names(work)
         naming = _renaming(dict(zip(_numbers(names), names, strict=True)))
-        for job in jobs:
-            key = digest([self._programs[job], rows, self._reading(work, job, number)])
+        for job, key in list(lookup.missed.items()):
             kept, claims = self._memory.get(key, naming) or (None, None)
             if kept and are_unchanged(kept.jobs[job].modules):
                 if claims != _claims(self._stage.alone[job]):
                     kept.jobs[job].unclaimed = None
                 lookup.found.include(kept)
-                self._jobs[job].cache_keys.append(key)
-            else:
-                lookup.missed[job] = key
-        return lookup
+                self._jobs[job].cache_keys.append(lookup.missed.pop(job))
 
     def keep(self, work: TaskInput, lookup: Lookup, result: TaskResult) -> None:
         """Stores the jobs' new results, whose files then have tokens."""
