@@ -5,9 +5,9 @@ columns is, so that beside a shuffle the faster kernels in `task/combiner/` can 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from engine.frozen import frozen
 from engine.ops import Query, Select, passing
 from engine.parse import is_scanned
 from engine.sql.expressions import Expression
@@ -27,13 +27,13 @@ class Fold(NamedTuple):
     argument: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class CombineQuery(Query):
     keys: tuple[str, ...]
     folds: Mapping[str, Fold]
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class MergeQuery(Query):
     keys: tuple[str, ...]
     #: For each partial result: sum, min or max.
@@ -42,7 +42,7 @@ class MergeQuery(Query):
     after_groups: Query
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Combine(Select):
     keys: Schema
     #: For those of the partial results that the kernel can compute.
@@ -67,7 +67,7 @@ class Combine(Select):
         return {column: self.folds[column] for column in partials}
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Merge(Combine):
     """Its `folds` are those that made the partial results."""
 

@@ -4,8 +4,9 @@ import difflib
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Literal
+
+from engine.frozen import frozen
 
 DocumentPath = tuple[str | int, ...]
 #: An argument of `engine.run`. The command line calls it by a flag, and a server by a variable.
@@ -29,7 +30,7 @@ def remedy(code: FailureCode | None, names: Mapping[Setting, str]) -> str:
     return f" You can {offered}." if offered else ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Problem:
     """One fault in a document. `path` leads to it, with steps counted from 0."""
 

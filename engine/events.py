@@ -1,25 +1,25 @@
 """What a run tells its listener."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from engine.frozen import frozen
 from engine.report import Amounts, Delivery, JobReport, PlanSummary
 
 
-@dataclass(frozen=True)
+@frozen
 class Planned:
     """The plan's summary. It comes again when a widened type makes for a new plan."""
 
     plan: PlanSummary
 
 
-@dataclass(frozen=True)
+@frozen
 class JobChanged:
     job: str
     report: JobReport
 
 
-@dataclass(frozen=True)
+@frozen
 class Progress:
     #: Bytes of input.
     done: int
@@ -29,7 +29,7 @@ class Progress:
     counters: dict[str, dict[str, Amounts]]
 
 
-@dataclass(frozen=True)
+@frozen
 class TaskEnded:
     stage: int
     task: int
@@ -43,25 +43,25 @@ class TaskEnded:
     outcome: Literal["succeeded", "failed", "lost"]
 
 
-@dataclass(frozen=True)
+@frozen
 class RoundEnded:
     job: str
     round: int
     counters: Amounts
 
 
-@dataclass(frozen=True)
+@frozen
 class Logged:
     job: str
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Warned:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Delivering:
     """How all the deliveries stand."""
 

@@ -1,12 +1,13 @@
 """The identities of inputs, jobs and channels. As text, each is what users call it."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from engine.frozen import frozen
 
 PREVIOUS = "previous"
 
 
-@dataclass(frozen=True)
+@frozen
 class InputId:
     name: str
     producer = None
@@ -15,7 +16,7 @@ class InputId:
         return self.name
 
 
-@dataclass(frozen=True)
+@frozen
 class JobId:
     name: str
     #: The job whose loop this one is in.
@@ -25,7 +26,7 @@ class JobId:
         return f"{self.loop}/{self.name}" if self.loop else self.name
 
 
-@dataclass(frozen=True)
+@frozen
 class Channel:
     """Rows that one stage writes to scratch files, and later stages read.
 

@@ -7,13 +7,14 @@ Operations are plain data, so they can be printed, hashed and sent to another pr
 import functools
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self
 
 from engine import limits
 from engine.counters import Amount, Counters, add
 from engine.digest import digest
+from engine.frozen import frozen
 from engine.ids import Channel
 from engine.sql.expressions import Effects, Expression
 from engine.sql.text import literal, name
@@ -75,7 +76,7 @@ def prune(parts: Sequence[Prunable], needed: Columns) -> "tuple[list[Op], Column
     return chain, needed
 
 
-@dataclass(frozen=True)
+@frozen
 class Select:
     """A transform in SQL. A needed column that it doesn't compute passes through it."""
 
@@ -139,7 +140,7 @@ def aliased(columns: Mapping[str, Expression]) -> str:
     return listed or "NULL AS __row"
 
 
-@dataclass(frozen=True)
+@frozen
 class Query:
     """A transform as text: `head`, the incoming rows, then `tail`."""
 
@@ -161,7 +162,7 @@ class Query:
         return [self]
 
 
-@dataclass(frozen=True)
+@frozen
 class Join:
     """A transform: `head`, the incoming rows, `middle`, the other side's rows, then `tail`."""
 
@@ -184,7 +185,7 @@ class CodeError(Exception):
     """A user's code failed. The message is complete but for the job and the step."""
 
 
-@dataclass(frozen=True)
+@frozen
 class CodeContext:
     """What a task offers to the code that it runs."""
 
@@ -219,7 +220,7 @@ class Runner(Protocol):
     ) -> "Iterator[pa.RecordBatch]": ...
 
 
-@dataclass(frozen=True)
+@frozen
 class Code:
     """A transform of Arrow batches in Python."""
 
@@ -249,7 +250,7 @@ class Code:
         return [self]
 
 
-@dataclass(frozen=True)
+@frozen
 class Screen:
     """A tap that counts and reports the rows that `split` or `regex` is about to leave out."""
 
@@ -270,7 +271,7 @@ class Screen:
         return f"count({self.bad})", dropped, f"count({self.unclaimed or 'NULL'})"
 
 
-@dataclass(frozen=True)
+@frozen
 class Count:
     """A tap that adds to a counter."""
 
@@ -290,7 +291,7 @@ class Count:
         return [self]
 
 
-@dataclass(frozen=True)
+@frozen
 class Check:
     """A tap that counts rows and those that offend, and keeps the first of the offenders."""
 
@@ -329,7 +330,7 @@ class Check:
         return [self]
 
 
-@dataclass(frozen=True)
+@frozen
 class Spread:
     """How CELLS becomes columns, once a task has all the rows and so knows which there are.
 
@@ -346,7 +347,7 @@ class Spread:
         return Expression(sql, frozenset({CELLS}), self.empty.type)
 
 
-@dataclass(frozen=True)
+@frozen
 class Spelling:
     """What an output's files have of their own, besides their format."""
 
@@ -355,7 +356,7 @@ class Spelling:
     compression: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Write:
     """A tap that writes a part of an output."""
 
@@ -386,7 +387,7 @@ class Write:
         return {column: expression.type for column, expression in self.columns.items()}
 
 
-@dataclass(frozen=True)
+@frozen
 class Partitioning:
     """How rows are divided among tasks: by the hash of `key`, by its range, or just by size."""
 
@@ -409,7 +410,7 @@ class Partitioning:
         return self.key if self.count > 1 and not self.by_range else None
 
 
-@dataclass(frozen=True)
+@frozen
 class ChannelWrite:
     """A tap that writes rows to scratch files, for a later stage."""
 
@@ -424,7 +425,7 @@ class ChannelWrite:
         return uses((*self.columns.values(), self.where))
 
 
-@dataclass(frozen=True)
+@frozen
 class Keep:
     """A tap that puts the first rows in a temporary table, for a preview."""
 
@@ -434,7 +435,7 @@ class Keep:
     effects = Effects.NONE
 
 
-@dataclass(frozen=True)
+@frozen
 class Side:
     """The other side of a join."""
 
@@ -443,7 +444,7 @@ class Side:
     may_broadcast: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Shuffle:
     """Requires that what follows sees all the rows of a key in one task. A stage ends here.
 
@@ -463,7 +464,7 @@ class Shuffle:
         return [replace(self, columns=only(self.columns, needed | self.partitioning.uses))]
 
 
-@dataclass(frozen=True)
+@frozen
 class Fork:
     """A tap that sends a copy of the rows through a shuffle, to operations of their own.
 

@@ -8,9 +8,10 @@ the same for the groups of a pattern.
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
+from engine.frozen import frozen
 from engine.ops import Query, Select
 from engine.sql.expressions import Expression
 from engine.sql.text import name
@@ -29,7 +30,7 @@ class Field(NamedTuple):
     among: int | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Fields:
     """What a kernel must find in each line, by the names of the helper columns that hold it."""
 
@@ -53,7 +54,7 @@ class Fields:
         return {c: f for c, f in self.texts.items() if f.among == count or not self.counts}
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class ParseQuery(Query):
     fields: Fields
     #: The rest of the query, once a kernel has found the texts.
@@ -64,7 +65,7 @@ class ParseQuery(Query):
     casts_nothing: bool
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Parse(Select):
     """Its last layer of helpers casts the texts, which the layers before it find."""
 
@@ -96,7 +97,7 @@ class Parse(Select):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Captures(Expression):
     """A struct of the texts of some of a pattern's groups, in the one column that it uses."""
 
@@ -104,7 +105,7 @@ class Captures(Expression):
     groups: tuple[str, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class MatchQuery(Query):
     pattern: str
     #: By the name of the column in which a kernel gives each, or null where it can't.

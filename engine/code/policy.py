@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
+
+from engine.frozen import frozen
 
 SECRET_PREFIX = "MRWEB_SECRET_"
 
 
-@dataclass(frozen=True)
+@frozen
 class CodePolicy:
     #: Whether code runs in the sandbox, or with the caller's own rights.
     confined: bool = False

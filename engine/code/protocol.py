@@ -4,12 +4,12 @@ The task sends a pickled `Call`, and then a batch whenever the host asks for one
 trusted, so it sends only Arrow and JSON, each after a message of one byte that announces it.
 """
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
 
 from engine.code.policy import CodePolicy
+from engine.frozen import frozen
 from engine.ops import CodeContext, Runner
 
 #: From the host: give me a batch; here is one; I have finished; the code failed.
@@ -18,7 +18,7 @@ WANT, BATCH, DONE, FAILED = b"w", b"b", b"d", b"f"
 PACE = b"p"
 
 
-@dataclass(frozen=True)
+@frozen
 class Setup:
     """The first thing that a host is told."""
 
@@ -27,7 +27,7 @@ class Setup:
     files: tuple[Path, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Call:
     run: Runner
     context: CodeContext

@@ -4,10 +4,10 @@ import bisect
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from engine.frozen import frozen
 from engine.ids import JobId
 from engine.planner.plan import ChannelRead, ShuffleRead
 from engine.sql.text import literal
@@ -25,7 +25,7 @@ _SPLIT_SIZES = ((8 << 20, _LEAST_BYTES), (128 << 20, 8 << 20), (math.inf, 32 << 
 Files = Sequence[ChannelFile]
 
 
-@dataclass(frozen=True)
+@frozen
 class TaskInput:
     """One task's share of a stage."""
 
@@ -45,7 +45,7 @@ class TaskInput:
         return sum(fragment.unpacked_bytes for fragment in self.rows.fragments)
 
 
-@dataclass(frozen=True)
+@frozen
 class Sizing:
     """Enough tasks to keep several workers busy, but none too small to be worth starting."""
 

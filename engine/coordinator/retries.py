@@ -5,7 +5,6 @@ import contextlib
 import itertools
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from engine import limits
@@ -14,6 +13,7 @@ from engine.coordinator.dividing import TaskInput
 from engine.coordinator.state import JobState
 from engine.events import TaskEnded
 from engine.executors.slot import Outcome
+from engine.frozen import frozen
 from engine.ids import JobId
 from engine.planner.plan import Origin, Stage
 from engine.task.messages import Failure, JobResult, Loss, Task, TaskResult
@@ -21,7 +21,7 @@ from engine.task.messages import Failure, JobResult, Loss, Task, TaskResult
 _folders = itertools.count()
 
 
-@dataclass(frozen=True)
+@frozen
 class Retries:
     context: RunContext
     stage: Stage

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ from engine.errors import WorkflowError
 from engine.events import Event
 from engine.executors.base import Executor
 from engine.executors.local import LocalPool
+from engine.frozen import frozen
 from engine.inputs import Location, Source
 from engine.ops import Code
 from engine.planner.plan import Passes
@@ -48,7 +49,7 @@ _LEAST_MEMORY = 32_000_000
 _CANCEL_POLL_SECONDS = 0.05
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     passes: Passes = field(default_factory=Passes)
     memory: int = limits.TASK_MEMORY

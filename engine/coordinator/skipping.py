@@ -8,8 +8,9 @@ greatest values exclude. Whatever is in doubt is read.
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from engine.frozen import frozen
 from engine.ids import InputId
 from engine.inputs import InputFile, Source
 from engine.inputs.source import Fragment
@@ -34,7 +35,7 @@ _ENDS = ("least", "most")
 _ORDERED = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "DATE", "TIMESTAMP", "VARCHAR", "DOUBLE")
 
 
-@dataclass(frozen=True)
+@frozen
 class Skipping:
     source: Source
     #: The terms that a row must meet, each with the columns that it uses.

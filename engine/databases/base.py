@@ -11,6 +11,7 @@ from typing import Any
 import duckdb
 
 from engine.errors import choices
+from engine.frozen import frozen
 from engine.sql.connection import Connection
 from engine.sql.parameters import replace_params
 from engine.sql.types import Schema, lookup
@@ -18,7 +19,7 @@ from engine.storage.connections import Database
 from engine.storage.errors import InputError
 
 
-@dataclass(frozen=True)
+@frozen
 class Wanted:
     """A table, or a query with the values of the parameters that it names."""
 
@@ -93,7 +94,7 @@ class Snapshot:
                 each.close()
 
 
-@dataclass(frozen=True)
+@frozen
 class Load:
     """Rows for a table. `rows` is SQL for `connection`, whose columns are c0, c1, …"""
 

@@ -9,12 +9,12 @@ import time
 import uuid
 from collections.abc import Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from engine.databases.base import Snapshot, Stream, Wanted, module
 from engine.errors import stop_if
+from engine.frozen import frozen
 from engine.sql.arrow import buffered
 from engine.storage.connections import Database
 from engine.storage.errors import InputError
@@ -25,7 +25,7 @@ _SAMPLE_ROWS = 5_000
 _SAMPLE_SECONDS = 60
 
 
-@dataclass(frozen=True)
+@frozen
 class Extract:
     path: Path
     names: tuple[str, ...]

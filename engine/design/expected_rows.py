@@ -5,10 +5,10 @@ import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 
 from engine.errors import Invalid, choices
+from engine.frozen import frozen
 from engine.results.parts import NUMBER, TIME
 from engine.results.reading import Output
 from engine.results.tables import texts_of
@@ -17,7 +17,7 @@ from engine.sql.types import is_nested, lookup
 Row = tuple[str | None, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Difference:
     columns: list[str]
     #: Each marked "-" if it is expected but missing, and "+" if it is there but not expected.

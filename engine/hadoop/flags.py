@@ -7,7 +7,6 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from engine import limits
 from engine.code.streaming import jobconf
 from engine.code.streaming.files import located
 from engine.errors import Invalid, Problem, WorkflowError
+from engine.frozen import frozen
 from engine.steps.lowering.streaming import NONE, split_command
 from engine.storage.s3 import is_s3
 
@@ -39,7 +39,7 @@ _BRACES = re.compile(r"\{([^{}]*)\}")
 _COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{]*\})")
 
 
-@dataclass(frozen=True)
+@frozen
 class Translation:
     #: The settings of the streaming step.
     step: dict[str, Any]

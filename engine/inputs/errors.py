@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from engine.frozen import frozen
 from engine.sql.types import Schema
 from engine.storage.errors import Place
 
 
-@dataclass(frozen=True)
+@frozen
 class BadRecord:
     """A record that is malformed, or has a value that its declared type can't hold."""
 
@@ -52,7 +53,7 @@ def shown(text: str, length: int = 60) -> str:
     return f'"{text[:length]}…"' if len(text) > length else f'"{text}"'
 
 
-@dataclass(frozen=True)
+@frozen
 class Choice:
     """One way to settle an ambiguity: what it means in plain words, and the setting for it."""
 
@@ -75,7 +76,7 @@ class Choice:
         return f"{self.key}: " + (f"{{{self.column}: {self.value}}}" if self.column else value)
 
 
-@dataclass(frozen=True)
+@frozen
 class Ambiguity:
     """Something that has more than one reading, or none. It stops the jobs that depend on it.
 

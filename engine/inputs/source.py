@@ -5,10 +5,11 @@ import re
 import unicodedata
 import uuid
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from engine.frozen import frozen
 from engine.inputs.errors import Ambiguity, Widen
 from engine.sql.types import Schema
 from engine.storage.cache import link
@@ -27,7 +28,7 @@ UNREADABLE = "unreadable"
 _EXPANSION = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class Dialect:
     separator: bytes = b","
     quote: bytes = b'"'
@@ -58,7 +59,7 @@ class LeftOut(NamedTuple):
     rows: int = 1
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     """How one file is read."""
 
@@ -102,7 +103,7 @@ class Layout:
     types: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class InputFile(StoredFile):
     """A listed file with the settings to read it."""
 
@@ -119,7 +120,7 @@ class InputFile(StoredFile):
         return bool(re.fullmatch(r"part-\d{5,}\.[ct]sv", name))
 
 
-@dataclass(frozen=True)
+@frozen
 class Column:
     name: str
     type: str
@@ -134,7 +135,7 @@ class Column:
     open_shape: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Recipe:
     """The settings that all the files of an input share. Each split carries them."""
 
@@ -151,7 +152,7 @@ class Recipe:
     rows: tuple[tuple[str | None, ...], ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Source:
     """An opened input: its files, and all that was declared or detected about them."""
 
@@ -230,7 +231,7 @@ def _with_spare_columns(file: InputFile, names: Iterable[str]) -> InputFile:
     return replace(file, layout=layout)
 
 
-@dataclass(frozen=True)
+@frozen
 class Fragment:
     """A range of one file: bytes of its text, or Parquet row groups."""
 
@@ -265,7 +266,7 @@ class Fragment:
             chunk.unlink(missing_ok=True)
 
 
-@dataclass(frozen=True)
+@frozen
 class Split:
     """What one task reads: a fragment of a large file, or several small files."""
 

@@ -1,14 +1,14 @@
 """The plan: plain data that says which stages there are and what each task computes."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 
+from engine.frozen import frozen
 from engine.ids import Channel, JobId
 from engine.ops import Code, Join, Partitioning, Query, Tap
 from engine.sql.types import Schema
 
 
-@dataclass(frozen=True)
+@frozen
 class Passes:
     """Each can be switched off, and the rows stay the same."""
 
@@ -30,7 +30,7 @@ class Passes:
     forward: bool = True
 
 
-@dataclass(frozen=True)
+@frozen
 class Origin:
     """Whose operation this is. A job has a branch for each source in its `from`."""
 
@@ -40,7 +40,7 @@ class Origin:
     kind: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Node:
     op: Query | Join | Code | Tap
     origins: tuple[Origin, ...]
@@ -52,7 +52,7 @@ class Node:
             yield from child.walk()
 
 
-@dataclass(frozen=True)
+@frozen
 class Program:
     """What a task does with its rows: a tree, whose branches are jobs."""
 
@@ -66,12 +66,12 @@ class Program:
             yield from node.walk()
 
 
-@dataclass(frozen=True)
+@frozen
 class Scan:
     input: str
 
 
-@dataclass(frozen=True)
+@frozen
 class ChannelRead:
     """The rows that an earlier job or round stored."""
 
@@ -79,7 +79,7 @@ class ChannelRead:
     columns: Schema
 
 
-@dataclass(frozen=True)
+@frozen
 class ShuffleRead:
     """The reduce side of a shuffle: each task reads whole partitions."""
 
@@ -93,7 +93,7 @@ class ShuffleRead:
     broadcast: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Stage:
     id: int
     source: Scan | ChannelRead | ShuffleRead
@@ -114,7 +114,7 @@ class Stage:
         return [self.source] if isinstance(self.source, ChannelRead) else []
 
 
-@dataclass(frozen=True)
+@frozen
 class LoopStage:
     id: int
     jobs: tuple[JobId]
@@ -126,7 +126,7 @@ class LoopStage:
     once: frozenset[int]
 
 
-@dataclass(frozen=True)
+@frozen
 class Reason:
     """A sentence for `mrweb plan` on what a pass did, or why it could not."""
 
@@ -136,7 +136,7 @@ class Reason:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     """Each stage comes after those that it needs."""
 

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
+from engine.frozen import frozen
 from engine.ids import Channel, InputId, JobId, Ref
 from engine.ops import (
     RECORD,
@@ -58,7 +59,7 @@ class Loop:
     body: "list[Branch | Loop]"
 
 
-@dataclass(frozen=True)
+@frozen
 class Brancher:
     #: The channels that some job reads.
     wanted: Collection[Ref]

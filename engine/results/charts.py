@@ -2,8 +2,9 @@
 
 import functools
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from engine.frozen import frozen
 from engine.results.parts import NUMBER, TIME, Parts, opened, select
 from engine.sql.connection import Connection, one_row
 
@@ -16,7 +17,7 @@ KINDS = ("bars", "line", "scatter")
 _IDENTIFIER = re.compile(r"(?i)(.*[_ ])?(id|code|status|port|zip|year|line|number|no|key|round)")
 
 
-@dataclass(frozen=True)
+@frozen
 class Choice:
     kind: str
     labels: tuple[str, ...]
@@ -26,7 +27,7 @@ class Choice:
     series: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Chart:
     choice: Choice
     #: Some point is the sum of several rows. The caption must say so.

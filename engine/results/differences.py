@@ -1,10 +1,10 @@
 """The rows that were added to an output, removed from it and changed, between two runs."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from engine.errors import OutputError
+from engine.frozen import frozen
 from engine.results.parts import MEMORY, NUMBER, Parts, select
 from engine.sql.connection import Connection, connect, one_row
 
@@ -14,14 +14,14 @@ SHOWN = 50
 Row = tuple[str | None, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Some:
     count: int
     #: The first few, as text. A changed row has its old values, and then its new ones.
     rows: list[Row]
 
 
-@dataclass(frozen=True)
+@frozen
 class Differences:
     #: Those that both have. Only they are compared.
     columns: list[str]

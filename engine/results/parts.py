@@ -5,11 +5,11 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
+from engine.frozen import frozen
 from engine.inputs.formats.json import shapes
 from engine.ops import Spelling
 from engine.output_formats import SEPARATORS
@@ -23,13 +23,13 @@ NUMBER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|FLOAT|DOUBLE|D
 TIME = re.compile(r"DATE|TIMESTAMP[A-Z_ ]*")
 
 
-@dataclass(frozen=True)
+@frozen
 class PartFile:
     path: Path
     rows: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Parts:
     """An output's files. Equal values stand for equal rows, so one can be a cache's key."""
 

@@ -1,10 +1,10 @@
 """Reads back what a run wrote."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from engine.frozen import frozen
 from engine.ops import Spelling
 from engine.results import charts, differences, export, pages, xlsx
 from engine.results.folder import LOG, read_report, sweep
@@ -28,7 +28,7 @@ class Output(Parts):
         return 2 <= self.rows <= charts.MAX_ROWS
 
 
-@dataclass(frozen=True)
+@frozen
 class RunFolder:
     path: Path
     #: Where sorting and converting may spill. By default, the system's temporary folder.

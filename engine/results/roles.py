@@ -4,8 +4,8 @@ A type can't tell a status code from a count, but the steps that made a column c
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from engine.frozen import frozen
 from engine.ids import Channel, JobId
 from engine.ops import Select, prune
 from engine.sql.expressions import Expression
@@ -13,7 +13,7 @@ from engine.sql.text import name
 from engine.workflow.model import Checked, CheckedJob, CheckedStep, UnionByName
 
 
-@dataclass(frozen=True)
+@frozen
 class Roles:
     keys: tuple[str, ...] = ()
     measures: tuple[str, ...] = ()

@@ -6,9 +6,10 @@ The SQL that comes out therefore says all that an expression depends on, besides
 import datetime
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from engine.errors import Invalid, choices
+from engine.frozen import frozen
 from engine.sql import addresses, syntax
 from engine.sql.connection import binder, one_row
 from engine.sql.constants import refuse_huge_constants
@@ -28,7 +29,7 @@ _REFUSED = {
 _SCHEMAS = ("main", "system", "pg_catalog", "memory")
 
 
-@dataclass(frozen=True)
+@frozen
 class Compiler:
     params: Mapping[str, object]
     now: datetime.datetime

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import duckdb
 
 from engine.errors import Invalid, NoColumn
+from engine.frozen import frozen
 from engine.sql import syntax
 from engine.sql.connection import binder, explain, one_row
 from engine.sql.functions import RAISING, VOLATILE
@@ -37,7 +38,7 @@ class Effects(enum.Flag):
         return effects
 
 
-@dataclass(frozen=True)
+@frozen
 class Expression:
     sql: str
     uses: frozenset[str] = frozenset()
@@ -53,7 +54,7 @@ class Expression:
         return self
 
 
-@dataclass(frozen=True)
+@frozen
 class Term:
     """One term of an order."""
 

@@ -3,7 +3,7 @@
 import datetime
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from engine.code.policy import CodePolicy
 from engine.errors import Invalid, at
+from engine.frozen import frozen
 from engine.ops import Prunable, Select, Spread, Write
 from engine.report import Destination
 from engine.sql.compiler import Compiler
@@ -27,7 +28,7 @@ _HIDDEN = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class RecordType:
     """The lines that a step takes from a file that mixes several kinds."""
 
@@ -36,7 +37,7 @@ class RecordType:
     fields: Number
 
 
-@dataclass(frozen=True)
+@frozen
 class Scope:
     columns: Schema
     compiler: Compiler
@@ -132,7 +133,7 @@ class Scope:
         return dict(pairs)
 
 
-@dataclass(frozen=True)
+@frozen
 class Keyed:
     #: With the computed keys among its columns.
     scope: Scope
@@ -151,7 +152,7 @@ class Keyed:
         return Grouping(self.named, types, self.prepare, rollup)
 
 
-@dataclass(frozen=True)
+@frozen
 class Grouping:
     """Says that a step's outgoing row depends only on the incoming rows that have its key."""
 
@@ -163,7 +164,7 @@ class Grouping:
     rollup: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Rule:
     """How a check's counts are judged, once all the tasks have given theirs."""
 
@@ -180,7 +181,7 @@ class Rule:
     warns: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Link:
     """A step that was checked against the columns that reach it."""
 

@@ -7,11 +7,12 @@ whatever a driver says goes through `Database.scrubbed`.
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from urllib.parse import parse_qsl, quote, unquote
 
 from engine.errors import nearest
+from engine.frozen import frozen
 from engine.storage.errors import InputError
 from engine.storage.s3 import Store, bucket_and_key, is_s3
 
@@ -26,7 +27,7 @@ _URL = re.compile(
 _S3_OPTIONS = ("endpoint", "region", "token", "credentials")
 
 
-@dataclass(frozen=True)
+@frozen
 class Remote:
     """What a connection leads to."""
 
@@ -34,7 +35,7 @@ class Remote:
     writable: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Database(Remote):
     #: Its module in `engine.databases`.
     kind: str
@@ -48,7 +49,7 @@ class Database(Remote):
         return text
 
 
-@dataclass(frozen=True)
+@frozen
 class Folder(Remote):
     root: Path
 
@@ -59,7 +60,7 @@ class Folder(Remote):
         return str(full)
 
 
-@dataclass(frozen=True)
+@frozen
 class Bucket(Remote):
     store: Store = field(repr=False)
     #: What every address starts with, such as s3://logs/2026/, and every one that is written to.
@@ -148,7 +149,7 @@ def _as_folder(address: str) -> str:
     return address.removesuffix("/") + "/"
 
 
-@dataclass(frozen=True)
+@frozen
 class Grant:
     """A connection as it was entered."""
 
@@ -157,7 +158,7 @@ class Grant:
     write_prefix: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Connections:
     #: By name in lower case.
     grants: Mapping[str, Grant] = field(default_factory=dict)

@@ -1,11 +1,12 @@
 """The error for a file that can't be read, and the place that it names."""
 
 import importlib
-from dataclasses import dataclass
 from typing import Any
 
+from engine.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Place:
     file: str
     line: int | None

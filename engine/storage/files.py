@@ -13,13 +13,13 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, BinaryIO, NamedTuple, TypeVar, cast
 
 from isal import igzip, isal_zlib
 
+from engine.frozen import frozen
 from engine.storage import checksums
 from engine.storage.errors import InputError
 from engine.storage.objects import HEAD_BYTES, ObjectReader, Range, StoredObject, fetching_ahead
@@ -55,7 +55,7 @@ class Stamp(NamedTuple):
         return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
 
 
-@dataclass(frozen=True)
+@frozen
 class StoredFile:
     path: Path
     #: The path below the input's folder.

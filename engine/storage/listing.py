@@ -8,11 +8,12 @@ import re
 import stat
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from engine.errors import choices, nearest
+from engine.frozen import frozen
 from engine.storage.commits import UnfinishedCommit, recover
 from engine.storage.connections import Bucket, Remote
 from engine.storage.errors import InputError
@@ -28,7 +29,7 @@ ZIP_MEMBERS = 10_000
 ZIP_RATIO = 200
 
 
-@dataclass(frozen=True)
+@frozen
 class Location:
     """A file, folder or glob, absolute or in S3. With `within`, every file must lie there."""
 

@@ -11,9 +11,10 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TypeVar
 
+from engine.frozen import frozen
 from engine.storage.errors import InputError
 from engine.storage.s3 import Refused, Store
 
@@ -33,7 +34,7 @@ class Replaced(Exception):
     """The object is gone, or another has its key."""
 
 
-@dataclass(frozen=True)
+@frozen
 class StoredObject:
     bucket: str
     key: str

@@ -14,10 +14,11 @@ import re
 import stat
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
+from engine.frozen import frozen
 from engine.storage.errors import InputError
 from engine.storage.files import (
     BLOCK,
@@ -40,7 +41,7 @@ _LINE_FORMATS = ("lines", "bytes", "csv", "jsonl")
 _LAST_LINE_END = re.compile(rb"(?s:.*)[\n\r]\0?")
 
 
-@dataclass(frozen=True)
+@frozen
 class Watch:
     """How a run takes its snapshots. Without one, a snapshot never waits."""
 

@@ -15,6 +15,7 @@ from engine import faults, limits
 from engine.combine import CombineQuery, MergeQuery
 from engine.counters import add
 from engine.errors import FailureCode
+from engine.frozen import frozen
 from engine.ids import JobId
 from engine.ops import (
     PLACE,
@@ -56,7 +57,7 @@ _OF_A_LINE = frozenset({"line", RECORD})
 _numbers = itertools.count()
 
 
-@dataclass(frozen=True)
+@frozen
 class Rows:
     """A table, and the queries over it that have been fused and are still to be run."""
 

@@ -10,6 +10,7 @@ from engine import limits
 from engine.code.policy import CodePolicy
 from engine.counters import Counters
 from engine.errors import FailureCode
+from engine.frozen import frozen
 from engine.ids import Channel, JobId
 from engine.planner.plan import Origin, Program
 from engine.sql.types import Schema
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from engine.inputs import Place, Split
 
 
-@dataclass(frozen=True)
+@frozen
 class ChannelFile:
     """Rows in the scratch folder, as an Arrow file."""
 
@@ -41,7 +42,7 @@ class ChannelFile:
         return self if self.token else replace(self, token=uuid.uuid4().hex)
 
 
-@dataclass(frozen=True)
+@frozen
 class ChannelRange:
     """Some neighbouring sections of a stored file."""
 
@@ -58,7 +59,7 @@ class ChannelRange:
     offset: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class ChannelRows:
     """The stored rows that one task reads."""
 
@@ -71,7 +72,7 @@ class ChannelRows:
         return sum(piece.bytes for piece in self.slices)
 
 
-@dataclass(frozen=True)
+@frozen
 class ParsedRows:
     """Some columns of a split in a format that is slow to parse. It had no bad record."""
 
@@ -81,7 +82,7 @@ class ParsedRows:
     lines: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Resources:
     scratch: Path
     memory: int
@@ -97,7 +98,7 @@ class Resources:
         return min(31 << 20, self.memory // 12)
 
 
-@dataclass(frozen=True)
+@frozen
 class Task:
     number: int
     rows: "Split | ChannelRows"
@@ -123,7 +124,7 @@ class Task:
         return self.folder.with_suffix(".pace")
 
 
-@dataclass(frozen=True)
+@frozen
 class Part:
     path: Path
     rows: int
@@ -133,7 +134,7 @@ class Part:
     columns: Schema | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class BadRecord:
     origin: Origin
     place: "Place | None"
@@ -145,7 +146,7 @@ class BadRecord:
     remedy: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Failure:
     origin: Origin
     message: str
@@ -158,7 +159,7 @@ class Failure:
         return Failure(Origin(job, 0), message, place)
 
 
-@dataclass(frozen=True)
+@frozen
 class Unclaimed:
     """Lines of a record type that no job takes, and the first of them."""
 
@@ -167,7 +168,7 @@ class Unclaimed:
     fields: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Offender:
     """A row that a check didn't pass, as text."""
 
@@ -231,7 +232,7 @@ class TaskResult:
         self.unread, self.parsed = self.unread or other.unread, self.parsed or other.parsed
 
 
-@dataclass(frozen=True)
+@frozen
 class Loss:
     """An attempt that gave no result."""
 

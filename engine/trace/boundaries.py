@@ -6,10 +6,11 @@ has in OURS the signature of the rows that it was made from.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from engine.code.python.functions import Mapper, Reducer, defined_names
+from engine.frozen import frozen
 from engine.ops import (
     RECORD,
     Code,
@@ -42,7 +43,7 @@ _TASK = "__trace_task"
 _TAPS = ("output", "counter", "check")
 
 
-@dataclass(frozen=True)
+@frozen
 class Boundary:
     #: The step's own, changed so that they give OURS and THEIRS.
     ops: Sequence[Prunable]
@@ -96,7 +97,7 @@ def row_wise(step: CheckedStep, before: Columns, after: Columns) -> Sequence[Pru
     return parts if all(map(_lets_tags_pass, ops)) else None
 
 
-@dataclass(frozen=True)
+@frozen
 class _EachRow:
     """A query that names its columns, run on each row alone so that hidden ones can go round it."""
 
@@ -213,7 +214,7 @@ def _mapper(ops: Sequence[Prunable], op: Code, whole: Expression) -> Boundary:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class _Numbering:
     def pruned(self, needed: Columns) -> list[Code]:
         # It counts as users' code, since that decides how an input is divided.

@@ -7,6 +7,7 @@ stored, each with the signatures of the rows that it was made from.
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from engine.frozen import frozen
 from engine.ids import Channel, InputId, JobId, Ref
 from engine.ops import CELLS, Code, Columns, Prunable, Select, Write, only, prune
 from engine.sql.expressions import Effects, Expression
@@ -17,7 +18,7 @@ from engine.trace.tagging import OURS
 from engine.workflow.model import Checked, CheckedJob, CheckedStep, UnionByName
 
 
-@dataclass(frozen=True)
+@frozen
 class RowStep:
     step: CheckedStep
     ops: Sequence[Prunable]

@@ -9,7 +9,7 @@ import itertools
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from engine.coordinator.context import RunContext
@@ -17,6 +17,7 @@ from engine.coordinator.loops import run_loop
 from engine.coordinator.scheduler import Scheduler
 from engine.coordinator.state import JobState
 from engine.errors import Cancelled
+from engine.frozen import frozen
 from engine.ids import Channel, InputId, JobId, Ref
 from engine.ops import Count, Prunable, Select, Write, uses
 from engine.planner.passes import plan
@@ -40,7 +41,7 @@ _CANCEL_POLL_SECONDS = 0.05
 _COUNT = Select({"total": Expression("count(*)")}).query()
 
 
-@dataclass(frozen=True)
+@frozen
 class Probe:
     segment: Segment
     #: Which of the segment's sources.
@@ -56,7 +57,7 @@ class Probe:
         return self.segment.source.refs[self.part]
 
 
-@dataclass(frozen=True)
+@frozen
 class Found:
     rows: int
     files: list[Path]

@@ -6,12 +6,13 @@ The code sees the same rows and columns as in the run. This module is loaded in 
 import collections
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import pyarrow as pa
 
 from engine.code.python.functions import Mapper, Reducer
+from engine.frozen import frozen
 from engine.ops import CodeContext, Runner
 
 #: Hidden columns with the signatures of the rows that a row was made from. Only a join has two.
@@ -20,7 +21,7 @@ OURS, THEIRS = "__ours", "__theirs"
 Batches = Iterator[pa.RecordBatch]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Tags(CodeContext):
     #: One for each call that is still to come, and for each row that is not yet in a batch.
     waiting: collections.deque[bytes] = field(default_factory=collections.deque)
@@ -59,7 +60,7 @@ def _untagged(context: CodeContext) -> CodeContext:
     return replace(context, template=context.template.drop_columns([OURS]))
 
 
-@dataclass(frozen=True)
+@frozen
 class ByCall:
     """A mapper's rows get the tag of its row, and a reducer's that of its key."""
 
@@ -91,7 +92,7 @@ def _by_group(batches: Batches, tags: _Tags) -> Batches:
         yield batch.drop_columns([OURS])
 
 
-@dataclass(frozen=True)
+@frozen
 class ByTask:
     """Code that may mix its rows: all that it gives gets the task's number."""
 
@@ -102,7 +103,7 @@ class ByTask:
             yield _tagged(batch, [b"%d" % context.task] * len(batch))
 
 
-@dataclass(frozen=True)
+@frozen
 class TaskNumbers:
     """Puts in a column the tag that `ByTask` gives."""
 

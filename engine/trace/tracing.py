@@ -5,7 +5,7 @@ import datetime
 import tempfile
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from engine.coordinator.reuse.memory import Memory
 from engine.coordinator.run import executor_for, local_files, needed_policy
 from engine.errors import Cancelled, Invalid, choices
 from engine.executors.base import Executor
+from engine.frozen import frozen
 from engine.ids import InputId
 from engine.inputs import InputError, Source
 from engine.results import parts, record
@@ -42,7 +43,7 @@ from engine.workflow.model import Checked
 _SHOWN_ROWS = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class Question:
     """Some rows of an output, by a condition or by one's number from 1; or else a file's line."""
 

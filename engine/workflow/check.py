@@ -4,13 +4,14 @@ import datetime
 import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Any
 
 from engine import limits
 from engine.code.policy import CodePolicy
 from engine.errors import DocumentPath, Invalid, Problem, WorkflowError, choices
+from engine.frozen import frozen
 from engine.ids import InputId, JobId
 from engine.inputs import Changed, InputError, Location, Source
 from engine.inputs.detect.opening import Access, open_input
@@ -30,7 +31,7 @@ from engine.workflow.spec import FORMAT, WorkflowSpec, validate
 from engine.workflow.text import normalize, read
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     """A document, with all that a caller adds to it."""
 

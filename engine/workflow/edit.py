@@ -6,10 +6,10 @@ report. What a step's setting means comes from its declaration, so a new step ne
 
 import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from engine.errors import DocumentPath
+from engine.frozen import frozen
 from engine.sql.parameters import PATH_PARAMETER as PATH_PARAMETER
 from engine.sql.parameters import replace_params as replace_params
 from engine.steps.registry import KINDS, is_code
@@ -31,7 +31,7 @@ _OF_AN_INPUT: dict[str, Role] = dict.fromkeys(("path", "files", "sheet", "table"
 _OF_AN_INPUT["query"] = "sql"
 
 
-@dataclass(frozen=True)
+@frozen
 class Entry:
     """One setting, in the mapping that holds it."""
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from engine.errors import DocumentPath, Problem, step_label
+from engine.frozen import frozen
 from engine.ids import Channel, JobId, Ref
 from engine.inputs import Source
 from engine.ops import SOURCE, Write, cast_columns, prune, source_column
@@ -26,7 +27,7 @@ def offenders_name(job: str, check: str) -> str:
     return f"{job}_{check}_offenders"
 
 
-@dataclass(frozen=True)
+@frozen
 class UnionByName:
     """One or more sources, put one after another and matched by column name."""
 
@@ -60,7 +61,7 @@ class UnionByName:
         }
 
 
-@dataclass(frozen=True)
+@frozen
 class Place:
     """Where a step was written: in its job or, through a `use` step there, in a chain."""
 
@@ -83,7 +84,7 @@ class Place:
         return f"{step_label(self.index + 1, 'use')}: {self.inside(kind)}"
 
 
-@dataclass(frozen=True)
+@frozen
 class CheckedStep:
     #: From 1, among the steps that the job has once its chains are expanded.
     number: int
@@ -97,7 +98,7 @@ class CheckedStep:
         return functools.reduce(operator.or_, (op.effects for op in ops), Effects.NONE)
 
 
-@dataclass(frozen=True)
+@frozen
 class CheckedLoop:
     max_rounds: int
     until: Expression | None
@@ -113,7 +114,7 @@ class CheckedLoop:
     must_converge: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class CheckedJob:
     id: JobId
     path: DocumentPath = field(compare=False)

@@ -10,11 +10,12 @@ import traceback
 import types
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any
 
 from engine.code.python.modules import imported
 from engine.errors import Invalid, shorten
+from engine.frozen import frozen
 from engine.ops import CodeContext, CodeError
 from engine.sql.types import Schema
 
@@ -49,7 +50,7 @@ def check_types(*schemas: Schema) -> None:
             )
 
 
-@dataclass(frozen=True)
+@frozen
 class UserCode:
     code: str
     config: Mapping[str, Any]
@@ -164,7 +165,7 @@ def _show(noun: str, row: object) -> str:
     return f"\nThe {noun}: {shorten(repr(row), 500)}"
 
 
-@dataclass(frozen=True)
+@frozen
 class _Function:
     program: UserCode
     incoming: Schema
@@ -179,7 +180,7 @@ class _Function:
         return _Session(self.program, task, collector)
 
 
-@dataclass(frozen=True)
+@frozen
 class Mapper(_Function):
     def __call__(
         self, batches: "Iterator[pa.RecordBatch]", context: CodeContext
@@ -219,7 +220,7 @@ class Mapper(_Function):
             yield from session.collector.take(results(batch))
 
 
-@dataclass(frozen=True)
+@frozen
 class Reducer(_Function):
     keys: tuple[str, ...]
     function: str

@@ -7,11 +7,11 @@ import operator
 import re
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass
 from decimal import Decimal
 
 from engine.code.streaming.keys import KeySeparator
 from engine.errors import nearest, shorten
+from engine.frozen import frozen
 from engine.ops import CodeContext, CodeError
 
 NAME = "aggregate"
@@ -91,7 +91,7 @@ _PARTIAL: dict[str, Callable[[Values], Values]] = {
 _SPELLED = {name.lower(): name for name in _REPORTS}
 
 
-@dataclass(frozen=True)
+@frozen
 class Aggregate:
     """Stands in for a script. It gets sorted lines, whose keys end as `cut` says."""
 

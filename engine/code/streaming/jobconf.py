@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from engine.code.streaming.keys import KeyField, Keys, KeySeparator, parse_parts
 from engine.errors import Invalid, at, nearest, shorten
+from engine.frozen import frozen
 
 REDUCES = "mapreduce.job.reduces"
 PARTITIONER = "mapreduce.job.partitioner.class"
@@ -133,7 +133,7 @@ def variables(properties: Mapping[str, str]) -> dict[str, str]:
     return {re.sub(r"[^A-Za-z0-9]", "_", name): value for name, value in (older | current).items()}
 
 
-@dataclass(frozen=True)
+@frozen
 class JobConf:
     #: Under KeyValueTextInputFormat: where an input line's key ends, and what a mapper gets between
     #: that and the value. None leaves the key out.

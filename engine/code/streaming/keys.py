@@ -1,10 +1,11 @@
 """The key of a line, and the parts of it that partition and sort, as Hadoop finds them."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from engine.errors import Invalid, shorten
+from engine.frozen import frozen
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -16,7 +17,7 @@ HASH = "__hash"
 _KEY = "__key"
 
 
-@dataclass(frozen=True)
+@frozen
 class KeySeparator:
     """Where a line's key ends: at the nth separator or, failing that, at the line's end."""
 
@@ -42,7 +43,7 @@ class KeySeparator:
         return joined if always else pc.if_else(has_value, joined, lines)
 
 
-@dataclass(frozen=True)
+@frozen
 class KeyField:
     """A stretch of a key, as in sort's -k. Places count from 1, and 0 stands for the end."""
 
@@ -94,7 +95,7 @@ def _part(word: str) -> KeyField:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class Keys:
     """The hidden columns by which lines are partitioned and sorted: a hash, and bytes."""
 

@@ -4,13 +4,14 @@ import codecs
 import contextlib
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from engine.code.streaming.aggregate import Aggregate
 from engine.code.streaming.keys import Keys, KeySeparator
 from engine.code.streaming.process import Script
 from engine.errors import shorten
+from engine.frozen import frozen
 from engine.ops import CodeContext, CodeError
 from engine.sql.arrow import defer_pandas, joined_bytes
 
@@ -22,7 +23,7 @@ LINE = "line"
 _BLOCK_BYTES = 1 << 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Rejoining:
     """Where a line's key ends, and what the next reader expects between key and value."""
 
@@ -38,7 +39,7 @@ class Rejoining:
         return self.cut.rejoined(lines, self.joint, self.always)
 
 
-@dataclass(frozen=True)
+@frozen
 class Piping:
     """Takes a column of lines, and gives the script's lines with any columns that `keys` adds."""
 

@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Generator, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +17,7 @@ from engine.code.streaming.files import Files, lay_out
 from engine.code.streaming.jobconf import STRICT, environment
 from engine.code.streaming.stderr import Reporter
 from engine.errors import shorten
+from engine.frozen import frozen
 from engine.ops import CodeContext, CodeError
 from engine.processes import ending
 
@@ -26,7 +26,7 @@ _POLL_SECONDS = 0.1
 _SHELL_WORDS = {"|", "||", "&&", ";", "<", ">", ">>", "2>&1"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Script:
     role: str
     command: str

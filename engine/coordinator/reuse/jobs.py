@@ -15,6 +15,7 @@ from engine.coordinator.reuse.memory import Memory, are_unchanged, settings_of, 
 from engine.coordinator.skipping import Skipping
 from engine.coordinator.state import JobState
 from engine.digest import digest
+from engine.frozen import frozen
 from engine.ids import Channel, InputId, JobId
 from engine.inputs import InputFile, Source
 from engine.report import JobReport, Reusable
@@ -30,7 +31,7 @@ from engine.workflow.model import Checked, CheckedJob
 Channels = dict[Channel, list[ChannelFile]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Outline:
     versions: str
     steps: str
@@ -38,7 +39,7 @@ class Outline:
     upstream: list[str]
 
 
-@dataclass(frozen=True)
+@frozen
 class LastTime:
     """A job of this name as it last ran: to say what has changed, and to keep its entries."""
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from engine.code.python.modules import stamp
 from engine.digest import digest
+from engine.frozen import frozen
 from engine.inputs import InputFile
 from engine.inputs.source import Fragment
 from engine.sizes import parse_size
@@ -26,7 +27,7 @@ from engine.workflow.model import Checked
 _LIBRARIES = ("mrweb", "duckdb", "pyarrow", "pystemmer", "python-calamine")
 
 
-@dataclass(frozen=True)
+@frozen
 class Reuse:
     """What a caller asks for."""
 

@@ -1,16 +1,17 @@
 """Reuses the slow parts of opening an input: reading workbooks, and searching tables for totals."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from engine.coordinator.reuse.memory import Memory
+from engine.frozen import frozen
 from engine.inputs import InputFile
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@frozen
 class Recalling:
     """A `Recall` that looks in the cache."""
 

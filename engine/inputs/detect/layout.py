@@ -5,12 +5,13 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import duckdb
 
+from engine.frozen import frozen
 from engine.inputs import limits, streams
 from engine.inputs.detect.non_data import several_tables
 from engine.inputs.errors import Ambiguity, Choice, shown
@@ -41,7 +42,7 @@ class Row(NamedTuple):
         return [cell for cell in self.cells if cell]
 
 
-@dataclass(frozen=True)
+@frozen
 class Table:
     layout: Layout
     header: bool

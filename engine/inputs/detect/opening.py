@@ -5,12 +5,13 @@ import glob
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
 from engine.databases.extracts import COLUMNS, Extracts
 from engine.errors import Invalid
+from engine.frozen import frozen
 from engine.inputs.detect import databases, json, lines, literal, non_data, parquet, tables, xlsx
 from engine.inputs.detect.inferred import Inferred, Recall, afresh
 from engine.inputs.source import Column, InputFile, Recipe, Source
@@ -62,7 +63,7 @@ _WARNINGS_ALIKE = 3
 _Files = tuple[InputFile, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Access:
     """How inputs are reached. By default only local files are, and nothing is waited for."""
 

@@ -8,12 +8,12 @@ import enum
 import functools
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from engine.compiled import library, numbers
+from engine.frozen import frozen
 from engine.inputs.source import Dialect
 
 #: Arrow counts a text's place in 32 bits.
@@ -58,7 +58,7 @@ class Records(NamedTuple):
     columns: Mapping[str, Wanted]
 
 
-@dataclass(frozen=True)
+@frozen
 class Csv:
     dialect: Dialect
     decimal_mark: str = "."

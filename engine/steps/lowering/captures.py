@@ -1,8 +1,9 @@
 """A match that captures only the groups in use, since each one slows it down."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from engine.frozen import frozen
 from engine.ops import Columns, Op
 from engine.parse import Captures
 from engine.sql.expressions import Expression
@@ -15,7 +16,7 @@ from engine.steps.lowering.patterns import capturing, group_names, up_to_next_gr
 _ONE_PASS_GROUPS = 4
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class _Captures(Captures):
     log: Format
 
@@ -42,7 +43,7 @@ def captures(column: str, log: Format, groups: Collection[str]) -> Captures:
     return _Captures(sql, frozenset({column}), pattern=log.pattern, groups=tuple(in_order), log=log)
 
 
-@dataclass(frozen=True)
+@frozen
 class Matching:
     parse: Parser
     log: Format

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import duckdb
 
 from engine.combine import Fold, Function
 from engine.errors import Invalid
+from engine.frozen import frozen
 from engine.parse import is_scanned
 from engine.sql import syntax
 from engine.sql.connection import binder
@@ -38,7 +39,7 @@ _FOLDED_TYPES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Partial:
     #: An aggregate over the incoming rows. An exported state has no type that SQL can spell.
     start: Expression
@@ -50,7 +51,7 @@ class Partial:
     fold: Fold | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Combiner:
     partials: dict[str, Partial]
     #: Each value, over the keys and the merged partial results.

@@ -1,13 +1,14 @@
 """The log formats that `regex` knows."""
 
 import datetime
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
+from engine.frozen import frozen
 from engine.inputs.values import sql
 from engine.sql.text import literal
 
 
-@dataclass(frozen=True)
+@frozen
 class Field:
     #: The groups that may hold it. In a line, all but one are empty.
     groups: tuple[str, ...]
@@ -18,7 +19,7 @@ class Field:
     reading: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Format:
     pattern: str
     columns: dict[str, Field] = field(default_factory=dict)

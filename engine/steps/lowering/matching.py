@@ -1,16 +1,16 @@
 """Keys that match our rows with those of another source."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from engine.errors import Invalid
+from engine.frozen import frozen
 from engine.ops import Partitioning
 from engine.sql.text import name
 from engine.sql.types import common_type, find_column
 from engine.steps.base import Scope
 
 
-@dataclass(frozen=True)
+@frozen
 class Key:
     ours: str
     theirs: str

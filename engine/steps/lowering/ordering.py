@@ -1,8 +1,9 @@
 """Keys and orders, for the shuffle steps."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from engine.frozen import frozen
 from engine.ops import Columns, Partitioning, Prunable, Select, Shuffle
 from engine.sql.expressions import Expression, Term
 from engine.sql.text import literal, name, names
@@ -39,7 +40,7 @@ def group_by(keys: Sequence[str]) -> Expression:
     return Expression(f"GROUP BY {names(keys) or '()'}", frozenset(keys))
 
 
-@dataclass(frozen=True)
+@frozen
 class Ordering:
     """An order with its ties settled, so that neither pruning nor the tasks' sizes can change it.
 
@@ -103,7 +104,7 @@ class Ordering:
         return Ordered(select, self.tiebreakers)
 
 
-@dataclass(frozen=True)
+@frozen
 class Ordered:
     """A Select that can use an Ordering's clauses, as it gives the rows their positions."""
 

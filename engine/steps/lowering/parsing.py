@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from engine.frozen import frozen
 from engine.inputs.values import sql as text_to_value
 from engine.ops import RECORD, Columns, Op, Screen, Select, passing
 from engine.parse import Captures, Field, Fields, Match, Parse, is_scanned
@@ -15,7 +16,7 @@ from engine.sql.types import a_type
 PIECES = "__pieces"
 
 
-@dataclass(frozen=True)
+@frozen
 class ParsedColumn:
     """A column that a parse gives."""
 
@@ -29,7 +30,7 @@ class ParsedColumn:
     number: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Parser:
     """All the SQL here is over `column` and PIECES, but `kept` and `unclaimed` see only `shape`."""
 

@@ -1,11 +1,11 @@
 """Snowball stemming, which DuckDB has only as an extension."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import Stemmer
 
+from engine.frozen import frozen
 from engine.ops import RECORD, Code, CodeContext, Columns, only
 from engine.sql.types import Schema
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-@dataclass(frozen=True)
+@frozen
 class Stemming:
     column: str
     language: str

@@ -1,13 +1,14 @@
 """One row becomes several, for `explode`, `tokenize` and `unpivot`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from engine.digest import digest
+from engine.frozen import frozen
 from engine.ops import Columns, Select, passing
 from engine.sql.expressions import Expression
 
 
-@dataclass(frozen=True)
+@frozen
 class Unnest:
     """A row for each element of a list, even when no later step needs the element itself."""
 

@@ -3,9 +3,10 @@
 import functools
 import importlib.metadata
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
+from engine.frozen import frozen
 from engine.ops import RECORD, Code, CodeContext, Columns, only
 from engine.sql.types import Schema
 
@@ -17,7 +18,7 @@ PARTS = ("browser", "browser_version", "os", "os_version", "device")
 _LONGEST = 1_000
 
 
-@dataclass(frozen=True)
+@frozen
 class UserAgents:
     column: str
     #: The columns that it makes, each with its name among PARTS.
