@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 #: Every task builds a hash table of a broadcast side, so it must be quick to build.
 BROADCAST_BYTES = 4 << 20
 _LEAST_BYTES = 2 << 20
+#: Opening a slice takes about as long as merging a fifth of this.
+_SLICE_BYTES = 1 << 20
+#: A merge holds only one row for each key, so it can take more than other tasks.
+_MERGED_TIMES = 4
 #: For an input of up to so many bytes, once unpacked.
 _SPLIT_SIZES = ((8 << 20, _LEAST_BYTES), (128 << 20, 8 << 20), (math.inf, 32 << 20))
 
@@ -53,11 +57,16 @@ class Sizing:
     #: Users' code is slow enough to repay small tasks. SQL does better in a few large ones, where
     #: combiners shrink more.
     runs_code: bool
+    #: Where a task merges partial results: how many files it reads a slice of.
+    merged_files: int = 0
 
     def tasks(self, total: int) -> int:
         small = math.ceil(total / _LEAST_BYTES)
         wanted = min(small, 16) if self.runs_code else math.isqrt(small)
         count = max(1, wanted, math.ceil(total / self.most_bytes))
+        if self.merged_files and not self.runs_code:
+            worthwhile = min(self.merged_files * _SLICE_BYTES, self.most_bytes * _MERGED_TIMES)
+            count = min(count, max(2, math.ceil(total / worthwhile)))
         return count + count % 2 if count > 1 else 1  # cores come in pairs
 
 
