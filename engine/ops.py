@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 #: A hidden column that leads from a row back to its file and line.
 RECORD = "__record"
 #: A hidden column for a row's place among texts that a task holds outside of DuckDB.
-PLACE = "__place"
+HELD_ROW = "__held_row"
 
 #: A hidden column that stands for those which a pivot finds in the data. See `Spread`.
 CELLS = "__cells"
@@ -101,6 +101,11 @@ class Select:
         helpers = (helper for layer in self.helpers for helper in layer.values())
         return Effects.of((*self.columns.values(), *helpers, self.where, self.clauses))
 
+    @property
+    def copies(self) -> dict[str, str]:
+        """Its columns that are others, unchanged."""
+        return {c: u for c, e in self.columns.items() for u in e.uses if e.sql in (u, name(u))}
+
     def pruned(self, needed: Columns) -> "list[Select]":
         own = {c: e for c, e in self.columns.items() if c in needed or Effects.RAISES in e.effects}
         if not (own or self.where or self.clauses):
@@ -119,8 +124,7 @@ class Select:
             head, tail = f"{head}(SELECT *, {aliased(layer)} FROM ", f"){tail}"
         tail += f" WHERE {self.where.sql}" if self.where else ""
         tail += f" {self.clauses.sql}" if self.clauses else ""
-        copies = {c: u for c, e in self.columns.items() for u in e.uses if e.sql == name(u)}
-        return Query(head, tail, self.reads, self.effects, {} if self.clauses else copies)
+        return Query(head, tail, self.reads, self.effects, {} if self.clauses else self.copies)
 
     def merged(self, other: "Select") -> Self:
         """One Select that gives the columns of both, which have the same `share`."""
@@ -148,7 +152,7 @@ class Query:
     tail: str
     reads: Columns
     effects: Effects
-    #: If it is a Select that works row by row: its columns that are others, unchanged.
+    #: The `copies` of a Select that works row by row.
     copies: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     def over(self, rows: str) -> str:

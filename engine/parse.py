@@ -3,7 +3,7 @@
 A Parse is a Select whose helper columns split a text at a separator of one byte. That SQL defines
 its result. It also says which fields the SQL takes, so that where the rows are an input's lines,
 `task/parsing.py` can find just those, and leave only the rest of the query to DuckDB. A Match is
-the same for the groups of a pattern.
+the same for a pattern's groups, or for words.
 """
 
 import re
@@ -104,26 +104,39 @@ class Captures(Expression):
     pattern: str
     groups: tuple[str, ...]
 
+    @property
+    def found(self) -> list[str]:
+        """The columns in which a kernel gives it. They are null where the kernel can't."""
+        return [f"__found{n}" for n in range(len(self.groups))]
+
+    @property
+    def from_found(self) -> str:
+        fields = map("{} := {}".format, map(name, self.groups), self.found)
+        return f"struct_pack({', '.join(fields)})"
+
+
+@frozen(kw_only=True)
+class Spaced(Expression):
+    """The one column that it uses, with only spaces between its words."""
+
+    lowercase: bool
+    found, from_found = ["__found0"], "__found0"
+
 
 @frozen(kw_only=True)
 class MatchQuery(Query):
-    pattern: str
-    #: By the name of the column in which a kernel gives each, or null where it can't.
-    groups: Mapping[str, str]
-    #: The query over the rows with those columns.
-    after_groups: Query
+    helper: Captures | Spaced
+    #: The query over the rows with the helper's `found` columns.
+    after_finding: Query
 
 
 class Match(Select):
-    """Its first layer of helpers is one Captures."""
+    """Its first layer of helpers is one Captures or one Spaced."""
 
     def query(self) -> MatchQuery:
-        ((helper, captures),) = self.helpers[0].items()
-        assert isinstance(captures, Captures)
-        groups = {f"__group{n}": group for n, group in enumerate(captures.groups)}
-        fields = ", ".join(f"{name(group)} := {column}" for column, group in groups.items())
-        sql = f"CASE WHEN __group0 IS NULL THEN {captures.sql} ELSE struct_pack({fields}) END"
-        first = {helper: Expression(sql, captures.uses.union(groups))}
+        ((column, helper),) = self.helpers[0].items()
+        assert isinstance(helper, Captures | Spaced)
+        sql = f"CASE WHEN {helper.found[0]} IS NULL THEN {helper.sql} ELSE {helper.from_found} END"
+        first = {column: Expression(sql, helper.uses.union(helper.found))}
         after = Select(self.columns, self.where, (first, *self.helpers[1:])).query()
-        query = vars(super().query())
-        return MatchQuery(**query, pattern=captures.pattern, groups=groups, after_groups=after)
+        return MatchQuery(**vars(super().query()), helper=helper, after_finding=after)

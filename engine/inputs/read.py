@@ -19,7 +19,7 @@ from engine.inputs.formats.base import Batch, Cell, Found, Parsed, ReadContext
 from engine.inputs.source import Column, Fragment, Source, Split
 from engine.inputs.splits import join_splits, plan_splits
 from engine.inputs.values import spelling, sql
-from engine.ops import PLACE, RECORD
+from engine.ops import HELD_ROW, RECORD
 from engine.sql.connection import Connection
 from engine.sql.text import name
 from engine.sql.types import Schema, a_type
@@ -70,7 +70,7 @@ class Reading:
 
         If `placed`, each has its place among the `held` texts.
         """
-        return f"(SELECT {f'record AS {PLACE}, ' if placed else ''}{self._selected})"
+        return f"(SELECT {f'record AS {HELD_ROW}, ' if placed else ''}{self._selected})"
 
     def locate(self, records: Sequence[int]) -> list[Place]:
         return [found.place for found in self._find(records)]

@@ -18,7 +18,7 @@ from engine.errors import FailureCode
 from engine.frozen import frozen
 from engine.ids import JobId
 from engine.ops import (
-    PLACE,
+    HELD_ROW,
     RECORD,
     ChannelWrite,
     Check,
@@ -69,14 +69,14 @@ class Rows:
     stored: ChannelRows | None = None
     #: What has been counted over the rows for their screens and checks, by its SQL.
     tallies: Mapping[str, int] = field(default_factory=dict)
-    #: The text columns that are still as they were read. With any, the rows also have PLACE.
+    #: The text columns that are still as they were read. With any, the rows also have HELD_ROW.
     held: Mapping[str, HeldTexts] = field(default_factory=dict)
 
     def then(self, node: Node) -> "Rows":
         held = {}
         if isinstance(op := node.op, Query):
             held = {new: self.held[old] for new, old in op.copies.items() if old in self.held}
-            node = replace(node, op=op.also_copying(PLACE)) if held else node
+            node = replace(node, op=op.also_copying(HELD_ROW)) if held else node
         return Rows(self.table, (*self.pending, node), held=held)
 
 
@@ -194,7 +194,7 @@ class Evaluation:
 
     def _match(self, node: Node, match: MatchQuery, rows: Rows) -> Rows:
         if table := match_lines(self.connection, rows.held["line"], match):
-            return Rows(table).then(replace(node, op=match.after_groups))
+            return Rows(table).then(replace(node, op=match.after_finding))
         return rows.then(node)
 
     def _combine(self, node: Node, op: CombineQuery, rows: Rows, path: Path) -> None:

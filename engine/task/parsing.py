@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from engine.inputs import scanner
 from engine.inputs.scanner import LINE, NUMBER, WIDTH, Records, Wanted
-from engine.ops import PLACE, RECORD, Query
-from engine.parse import MatchQuery, ParseQuery
+from engine.ops import HELD_ROW, RECORD, Query
+from engine.parse import MatchQuery, ParseQuery, Spaced
 from engine.sql.arrow import HeldTexts
 from engine.sql.connection import Connection, scan
 from engine.sql.text import name
@@ -38,7 +38,7 @@ def split_lines(
         if selects and not kind.fields and not len(table):
             continue  # planning its scan would cost each job a millisecond
         shape = f", {kind.fields} AS {name(fields.shape)}" if kind.fields else ""
-        place = f"row_number() OVER () - 1 AS {PLACE}"
+        place = f"row_number() OVER () - 1 AS {HELD_ROW}"
         selects.append(f"SELECT *, {place}{shape} FROM {scan(connection, table)}")
         # A field is in one table, and a job that has it leaves out the others' rows.
         held |= {
@@ -48,11 +48,13 @@ def split_lines(
 
 
 def match_lines(connection: Connection, lines: HeldTexts, match: MatchQuery) -> str | None:
-    """SQL for the lines with their groups, unless the pattern is one for RE2 alone."""
-    groups = matcher.captures(lines.chunks, match.pattern, list(match.groups.values()))
-    if groups is None:
+    """SQL for the lines with what was found in them, unless the pattern is one for RE2 alone."""
+    helper = match.helper
+    if isinstance(helper, Spaced):
+        found = [matcher.spaced(lines.chunks, helper.lowercase)]
+    elif not (found := matcher.captures(lines.chunks, helper.pattern, helper.groups)):
         return None
-    view = scan(connection, pa.table([lines.chunks, *groups], ["line", *match.groups]))
+    view = scan(connection, pa.table([lines.chunks, *found], ["line", *helper.found]))
     return f"(SELECT *, row_number() OVER () - 1 AS {RECORD} FROM {view})"
 
 

@@ -228,6 +228,6 @@ def copies(parts: Sequence[Prunable], names: Mapping[str, str]) -> dict[str, str
     for op in reversed(prune(parts, frozenset(names))[0]):
         if not isinstance(op, Select) or any(op.helpers):
             return {}
-        sources = ((op.columns[c], to) for c, to in found.items() if c in op.columns)
-        found = {c: to for e, to in sources for c in e.uses if e.sql in (c, name(c))}
+        copied = op.copies
+        found = {copied[column]: to for column, to in found.items() if column in copied}
     return found

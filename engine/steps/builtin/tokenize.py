@@ -1,9 +1,6 @@
 from engine.sdk import Expression, Link, Scope, Step, at, literal, name, setting
 from engine.steps.lowering.patterns import capturing, check_pattern
-from engine.steps.lowering.unnest import Unnest
-
-# Marks count as letters, or words in scripts such as Devanagari would fall apart.
-_BETWEEN_WORDS = r"[^\pL\pN\pM ]+"
+from engine.steps.lowering.unnest import Unnest, words
 
 
 class Tokenize(Step):
@@ -22,18 +19,15 @@ class Tokenize(Step):
 
     def bind(self, scope: Scope) -> Link:
         column = scope.text_column(self.column)
-        text = name(column)
         if self.pattern:
             with at("pattern"):
                 check_pattern(self.pattern)
-            found = f"regexp_extract_all({text}, {literal(capturing(self.pattern, ()))})"
+            found = f"regexp_extract_all({name(column)}, {literal(capturing(self.pattern, ()))})"
             sql = f"list_transform({found}, lambda w: lower(w))" if self.lowercase else found
+            matches = Expression(sql, frozenset({column}))
+            unnest = Unnest(matches, self.into, self.position, skips_empty=True)
         else:
-            text = f"lower({text})" if self.lowercase else text
-            # A match costs much, and there are fewer of punctuation than of words.
-            spaced = f"regexp_replace({text}, {literal(_BETWEEN_WORDS)}, ' ', 'g')"
-            sql = f"string_split({spaced}, ' ')"
-        words = Expression(sql, frozenset({column}))
+            unnest = words(column, self.lowercase, self.into, self.position)
         with at("into"):
             columns = scope.replacing(column, {self.into: "VARCHAR"}, self.position)
-        return Link(columns, [Unnest(words, self.into, self.position, skips_empty=True)])
+        return Link(columns, [unnest])

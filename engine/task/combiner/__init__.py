@@ -14,7 +14,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from engine.combine import CombineQuery, Fold, MergeQuery
-from engine.ops import PLACE, Partitioning
+from engine.ops import HELD_ROW, Partitioning
 from engine.sql.arrow import HeldTexts
 from engine.sql.connection import Connection
 from engine.sql.text import name
@@ -40,7 +40,7 @@ def write(
     most_bytes: int,
 ) -> ChannelFile:
     """Whenever the groups take `most_bytes`, they are written out, and new ones are begun."""
-    keys = [PLACE if key in held else name(key) for key in op.keys]
+    keys = [HELD_ROW if key in held else name(key) for key in op.keys]
     selected = list(dict.fromkeys([*keys, *filter(None, (f.argument for f in op.folds.values()))]))
     listed = ", ".join(f"{sql} AS c{n}" for n, sql in enumerate(selected))
     with connection.sql(f"SELECT {listed} FROM {rows}").to_arrow_reader(_BATCH_ROWS) as reader:
@@ -53,7 +53,7 @@ def write(
             by = [n for n, key in enumerate(op.keys) if key in partitioning.uses]
             starts = groups.arrange(by, partitioning.count)
             arrays = [
-                groups.key(n, pa.string_view() if sql == PLACE else key_type(types[sql]))
+                groups.key(n, pa.string_view() if sql == HELD_ROW else key_type(types[sql]))
                 for n, sql in enumerate(keys)
             ]
             arrays += (_result(groups, kept.index(states[f]), f, types) for f in op.folds.values())
@@ -65,7 +65,7 @@ def write(
                 given = dict(zip(selected, batch.columns, strict=True))
                 arrays = [held[key].whole if key in held else given[name(key)] for key in op.keys]
                 arrays += (given[argument] if argument else None for argument, _ in kept)
-                places = [given[PLACE] if key in held else None for key in op.keys]
+                places = [given[HELD_ROW] if key in held else None for key in op.keys]
                 left = range(len(batch))
                 while left := groups.add(arrays, left, places):
                     yield taken()

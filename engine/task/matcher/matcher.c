@@ -1,8 +1,8 @@
-/* Matches a pattern at the start of each line, and writes its groups as Arrow columns.
+/* Finds a pattern's groups, or the words, in the lines that it can, and leaves the others to SQL.
  *
- * It tries the pattern's choices in their order and goes back on a miss, so the first match that it
- * finds is the one that RE2 gives. That can take very long, so it has only a few steps for each
- * byte. A line that it doesn't match in those is left to RE2. program.py mirrors the enum.
+ * A pattern is matched at a line's start, by trying its choices in their order and going back on a
+ * miss. So the first match found is the one that RE2 gives. That can take very long, so there are
+ * only a few steps for each byte, and then the line is left to RE2. program.py mirrors the enum.
  */
 
 #include <stdint.h>
@@ -103,29 +103,66 @@ static int matches(const struct program *program, const uint8_t *line, uint32_t 
     return 0;
 }
 
-/* `lines` and each of `groups` are Arrow's string views of `text`. A line that is left to RE2 is
- * not `valid`. Gives the number of those. */
-int64_t mrweb_match(const struct program *program, const uint8_t *text, int64_t size,
-                    const uint8_t *lines, int64_t count, uint8_t *valid, uint8_t *const *groups) {
+/* Arrow's string views of `text`, and a bit for each to say that it was done here. */
+struct lines {
+    const uint8_t *text;
+    int64_t size;
+    const uint8_t *views;
+    int64_t count;
+    uint8_t *valid;
+};
+
+/* A line lies in the text or, if it is short, in its own view. */
+struct line { const uint8_t *base; int64_t base_size; uint32_t start, length; };
+
+INLINE struct line line_at(const struct lines *lines, int64_t row) {
+    const uint8_t *view = lines->views + 16 * row;
+    const uint32_t length = (uint32_t)word_at(view);
+    if (length <= SHORT) return (struct line){view + 4, SHORT, 0, length};
+    return (struct line){lines->text, lines->size, (uint32_t)(word_at(view + 8) >> 32), length};
+}
+
+/* Each of `groups` gets views of the text. Gives the number of lines that are left to RE2. */
+int64_t mrweb_match(const struct lines *lines, const struct program *program, uint8_t *const *groups) {
     int64_t left = 0;
-    memset(valid, 0xff, (size_t)(count + 7) / 8);
-    for (int64_t row = 0; row < count; row++) {
-        uint32_t view[4], edges[2 * MOST_GROUPS];
-        memcpy(view, lines + 16 * row, 16);
-        const uint8_t *line = view[0] > SHORT ? text + view[3] : lines + 16 * row + 4;
+    memset(lines->valid, 0xff, (size_t)(lines->count + 7) / 8);
+    for (int64_t row = 0; row < lines->count; row++) {
+        const struct line line = line_at(lines, row);
+        uint32_t edges[2 * MOST_GROUPS];
         memset(edges, 0, (size_t)program->groups * 8);
         /* Where most lines don't match, trying them all would only add to RE2's time. */
-        if (left > 1000 + 3 * (row - left) || !matches(program, line, view[0], edges)) {
+        if (left > 1000 + 3 * (row - left) || !matches(program, line.base + line.start, line.length, edges)) {
             memset(edges, 0, (size_t)program->groups * 8);
-            valid[row / 8] &= (uint8_t) ~(1 << row % 8);
+            lines->valid[row / 8] &= (uint8_t) ~(1 << row % 8);
             left++;
         }
-        for (int64_t g = 0; g < program->groups; g++) {
-            const uint32_t start = edges[2 * g], length = edges[2 * g + 1] - start;
-            const int is_long = view[0] > SHORT;
-            put_view(groups[g] + 16 * row, is_long ? text : line, is_long ? size : SHORT, 0,
-                     (is_long ? view[3] : 0) + start, length);
+        for (int64_t g = 0; g < program->groups; g++)
+            put_view(groups[g] + 16 * row, line.base, line.base_size, 0, line.start + edges[2 * g],
+                     edges[2 * g + 1] - edges[2 * g]);
+    }
+    return left;
+}
+
+/* Copies each line with a space for all but letters and digits. Gives the number of lines that are
+ * left to SQL, as they are not ASCII. */
+int64_t mrweb_space(const struct lines *lines, int64_t lowercase, uint32_t *offsets, uint8_t *out) {
+    int64_t left = 0;
+    memset(lines->valid, 0xff, (size_t)(lines->count + 7) / 8);
+    offsets[0] = 0;
+    for (int64_t row = 0; row < lines->count; row++) {
+        const struct line line = line_at(lines, row);
+        const uint8_t *from = line.base + line.start;
+        uint8_t *restrict to = out + offsets[row], all = 0;
+        for (uint32_t i = 0; i < line.length; i++) {
+            const uint8_t byte = from[i], lower = byte | 0x20;
+            const int is_kept = ((uint8_t)(lower - 'a') < 26) | ((uint8_t)(byte - '0') < 10);
+            to[i] = !is_kept ? ' ' : lowercase ? lower : byte;
+            all |= byte;
         }
+        offsets[row + 1] = offsets[row] + line.length;
+        if (all < 0x80) continue;
+        lines->valid[row / 8] &= (uint8_t) ~(1 << row % 8);
+        left++;
     }
     return left;
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from engine.combine import CombineQuery
-from engine.ops import PLACE, Partitioning, prune
+from engine.ops import HELD_ROW, Partitioning, prune
 from engine.sql import syntax
 from engine.sql.arrow import HeldTexts
 from engine.sql.connection import connect, scan
@@ -90,8 +90,10 @@ def try_once(rng):
     how = Partitioning("key", uses=by, count=rng.choice([1, 3, 256]))
     most_bytes = rng.choice([1, 20_000, 1 << 23, 1 << 23])
     with CONNECTION.cursor() as connection, tempfile.TemporaryDirectory() as folder:
-        numbered = f"SELECT *, row_number() OVER () - 1 AS {PLACE} FROM {scan(connection, table)}"
-        kept = f"(FROM ({numbered}) WHERE hash({PLACE}) % 8 < {rng.choice([8, 8, 5, 0])})"
+        numbered = (
+            f"SELECT *, row_number() OVER () - 1 AS {HELD_ROW} FROM {scan(connection, table)}"
+        )
+        kept = f"(FROM ({numbered}) WHERE hash({HELD_ROW}) % 8 < {rng.choice([8, 8, 5, 0])})"
         file = combiner.write(connection, kept, held, query, how, Path(folder, "f"), most_bytes)
         partials = pa.ipc.open_file(file.path).read_all()
         partials.validate(full=True)

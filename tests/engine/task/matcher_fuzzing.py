@@ -10,6 +10,7 @@ from engine.inputs.scanner import LINE, Records, Wanted
 from engine.sql.connection import connect, scan
 from engine.sql.text import literal
 from engine.steps.lowering.patterns import capturing
+from engine.steps.lowering.unnest import words
 from engine.task import matcher
 
 ATOMS = [*"aab. -]}é€^$", "[ab]", "[^a]", r'[^"\\]', "[^ ab]", "[a-c1]", "[^-a]", "[b-]", r"[\d\]]"]
@@ -46,8 +47,7 @@ def compared(rng):
         "".join(c * rng.choice([1, 1, 1, 2, 14]) for c in rng.choices(LETTERS, k=rng.randrange(8)))
         for _ in range(60)
     ]
-    whole = [Records(0, {"line": Wanted(LINE)})]
-    lines = scanner.scan(["\n".join(texts).encode()], None, whole).tables[0]
+    lines = lines_of(texts)
     with CONNECTION.cursor() as connection:
         try:
             matches = f"regexp_matches(line, {literal(capturing(pattern, groups))})"
@@ -55,7 +55,7 @@ def compared(rng):
             wanted = connection.execute(query).fetchall()
         except duckdb.Error:  # the step refuses it
             return 0
-    if (found := matcher.captures(lines["line"], pattern, groups)) is None:
+    if not (found := matcher.captures(lines["line"], pattern, groups)):
         return 0
     table = pa.table(found, groups)
     table.validate(full=True)
@@ -64,5 +64,23 @@ def compared(rng):
     return len(table) - table["g0"].null_count
 
 
+def words_are_those_of_sql(rng):
+    letters = [*map(chr, range(128)), *"aZ9 " * 20, "é", "İ"]
+    texts = ["".join(rng.choices(letters, k=rng.choice([0, 5, 12, 13, 70]))) for _ in range(40)]
+    lines, unnest = lines_of(texts), words("line", rng.random() < 0.5, "word", None)
+    spaced = matcher.spaced(lines["line"], unnest.spaced.lowercase)
+    with CONNECTION.cursor() as connection:
+        query = f"SELECT line, {unnest.spaced.sql} FROM {scan(connection, lines)}"
+        wanted = connection.execute(query).fetchall()
+    for ours, (line, theirs) in zip(spaced.to_pylist(), wanted, strict=True):
+        assert ours.split() == theirs.split() if line.isascii() else ours is None
+
+
+def lines_of(texts):
+    whole = [Records(0, {"line": Wanted(LINE)})]
+    return scanner.scan(["\n".join(texts).encode()], None, whole).tables[0]
+
+
 def try_once(rng):
+    words_are_those_of_sql(rng)
     assert sum(compared(rng) for _ in range(30))
