@@ -12,7 +12,9 @@ ZIG = [sys.executable, "-m", "ziglang", "cc"]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("part", ["inputs.scanner", "task.combiner", "task.matcher"])
+@pytest.mark.parametrize(
+    "part", ["inputs.scanner", "task.combiner", "task.matcher", "results.writer"]
+)
 def test_it_equals_the_careful_paths_under_sanitizers(tmp_path, part):
     """`scripts/search` goes on with other seeds."""
     asked = [*(compiled.compiler() or ["false"]), "-print-file-name=libasan.so"]

@@ -64,6 +64,17 @@ def test_only_new_files_and_appended_splits_are_parsed(rerun, tmp_path):
     assert amounts(rerun(workflow(), split_size=100, fresh=True)) == (2 * size + 7, 0)
 
 
+def test_an_entry_that_proves_damaged_after_new_tasks_began_is_run_again(run, rerun, tmp_path):
+    rerun(workflow(), {f"logs/{n}": table(100 * n) for n in range(1, 9)}, split_size=100)
+    files = sorted((tmp_path / "out" / CACHE).glob("*/0"))
+    for file in files[::2]:
+        file.write_bytes(file.read_bytes()[::-1])
+    again = rerun(workflow(), {"logs/9": table(900)}, split_size=100)
+    assert again.report["bytes_read"] > len(table(900))
+    assert again.report["bytes_reused"] > 0
+    assert again.everything() == run(workflow(), split_size=100).everything()
+
+
 def test_renamed_files_are_not_parsed_and_their_bad_records_get_the_new_names(rerun, tmp_path):
     document = workflow()
     document["jobs"]["sums"]["bad_records"] = 2

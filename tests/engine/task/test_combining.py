@@ -1,0 +1,100 @@
+"""Whole runs through the compiled combiner give what SQL does without a combiner."""
+
+import random
+
+import pytest
+
+from engine.combine import CombineQuery, MergeQuery
+from engine.planner.passes import plan
+from engine.planner.plan import Passes
+from engine.workflow.check import Request, check
+
+VALUES = {"n": "count(*)", "total": "sum(price)", "mean": "avg(units)", "most": "max(units)"}
+SPLIT = {"split": {"columns": {"shop": 1, "item": 2, "units": {"field": 3, "type": "bigint"}}}}
+#: Each moves, changes or repeats a text between the scanner and the combiner.
+BEFORE = {
+    "nothing": [],
+    "filtered": [{"filter": "units > 3 and shop <> 'Oslo'"}],
+    "swapped": [{"select": {"shop": "item", "item": "shop", "units": "units", "price": "price"}}],
+    "replaced": [{"derive": {"shop": "upper(shop)"}}],
+    "copied": [{"derive": {"item": "shop"}}],
+    "repeated": [{"derive": {"times": "range(units % 3)"}}, {"explode": "times"}],
+    "stored": [{"derive": {"units": "if(units < 0, error('negative'), units)"}}],
+    "queried": [{"sql": "SELECT * FROM rows WHERE units <> 2"}],
+}
+
+
+def sales(rows, items, header="shop,item,units,price\n"):
+    chance = random.Random(rows)
+    shops = ["Oslo", "Bern", "", "a shop with a long name", "Łódź"]
+    return header + "".join(
+        f"{chance.choice(shops)},item number {chance.randrange(items)},"
+        f"{chance.randrange(9) or ''},{chance.randrange(9999) / 100}\n"
+        for _ in range(rows)
+    )
+
+
+def workflow(steps, source="t", **job):
+    aggregate = {"aggregate": {"by": ["shop", "item"], "values": VALUES}}
+    steps = [*steps, aggregate, {"output": {"name": "o", "format": "parquet"}}]
+    inputs = {"t": "t.csv", "u": "u.csv", "lines": {"path": "t.txt", "format": "lines"}}
+    read = [source] if isinstance(source, str) else source
+    jobs = {"a": {"from": source, "steps": steps, **job}}
+    return {"inputs": {name: inputs[name] for name in read}, "jobs": jobs}
+
+
+@pytest.mark.parametrize("before", BEFORE)
+@pytest.mark.parametrize("source", ["t", "lines"])
+def test_a_text_key_is_that_of_its_row(run, source, before):
+    run.write({"t.csv": sales(3000, 40), "t.txt": sales(3000, 40, header="")})
+    first = [SPLIT, {"derive": {"price": "units / 7"}}] if source == "lines" else []
+    document = workflow([*first, *BEFORE[before]], source, reducers=3)
+    combined = run(document, split_size=30_000)
+    assert combined.rows("o")
+    assert combined.everything() == run(document, combine=False).everything()
+
+
+def test_a_key_meets_itself_from_clean_splits_unclean_ones_and_other_sources(run):
+    unclean = sales(2000, 40).replace("Bern,", '"Be""rn" ,', 3) + "Oslo,item number 1,1\n"
+    run.write({"t.csv": unclean + sales(2001, 40, header=""), "u.csv": sales(500, 40)})
+    document = workflow([], ["t", "u"], reducers=5, bad_records=9)
+    combined = run(document, split_size=20_000)
+    assert len({row[:2] for row in combined.rows("o")}) == len(combined.rows("o")) >= 200
+    assert combined.everything() == run(document, combine=False).everything()
+
+
+@pytest.mark.slow
+def test_groups_that_outgrow_memory_are_written_in_turns_and_merged_by_sql(run):
+    run.write({"t.csv": sales(200_000, 10**9)})
+    document = workflow([], reducers=1)
+    combined = run(document, memory=32_000_000)
+    assert len(combined.rows("o")) > 199_000
+    assert combined.everything() == run(document, combine=False).everything()
+
+
+def test_a_value_that_fails_names_its_step_and_a_remedy(run):
+    document = workflow([])
+    document["jobs"]["a"]["steps"][0]["aggregate"]["values"] = {"n": "sum(item::integer)"}
+    error = run(document, {"t.csv": sales(10, 3)}).errors()["a"]
+    assert "step 1 (aggregate)" in error
+    assert "try_cast" in error
+
+
+@pytest.mark.parametrize(
+    ("by", "value", "compiled"),
+    [
+        (["shop"], "count(item) filter (units > 1) + sum(price * units)", True),
+        (["shop", "units"], "min(price)", True),
+        (["price"], "count(*)", False),
+        (["shop"], "min(item)", False),
+        (["shop"], "stddev(price)", False),
+        ([], "count(*)", False),
+    ],
+)
+def test_which_aggregates_are_compiled(tmp_path, by, value, compiled):
+    (tmp_path / "t.csv").write_text(sales(10, 3))
+    document = workflow([])
+    document["jobs"]["a"]["steps"][0] = {"aggregate": {"by": by, "values": {"v": value}}}
+    scan, reduce = plan(check(Request(document, tmp_path, {}, {}), True), Passes()).stages
+    assert any(isinstance(node.op, CombineQuery) for node in scan.program.walk()) == compiled
+    assert isinstance(reduce.program.nodes[0].op, MergeQuery) == compiled
