@@ -70,7 +70,7 @@ class StageTasks:
                 if isinstance(result.unread, inputs.CutInsideRecord):
                     await self._rejoin(done.work)
                     continue
-                if (done.lookup.missed or result.parsed) and not result.unread:
+                if (done.lookup.keys or result.parsed) and not result.unread:
                     await asyncio.to_thread(self._keep, done, result)
                 result.include(done.lookup.found)
                 if isinstance(done.work.rows, Split):

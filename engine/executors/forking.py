@@ -28,15 +28,14 @@ class TaskProcess:
             signal_on_close(tether.fileno(), self.pid, signal.SIGKILL)
 
     def kill(self) -> None:
-        for kill in (os.kill, os.killpg):  # it may not have made its group yet
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                kill(self.pid, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, signal.SIGKILL)
 
     def close(self) -> int:
         """Ends the process and its children, and gives its exit status."""
         self.kill()
         self.channel.close()
-        self._tether.close()
+        self._tether.close()  # for one that has not made its group yet
         try:
             return self._forks.reap(self.pid)
         except ConnectionError:

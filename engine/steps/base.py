@@ -23,7 +23,7 @@ from engine.steps.settings import Number, setting, whole_number
 
 _HIDDEN = re.compile(
     r"__(record|position|partition|group|elements?|index|pieces|offends|cells?|level|source"
-    r"|(order|call|drawn|key|relation)\d+)",
+    r"|held_row|spaced|(order|call|drawn|key|relation)\d+)",
     re.IGNORECASE,
 )
 

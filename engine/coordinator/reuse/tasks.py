@@ -34,8 +34,8 @@ _BULKY_SHARE = 1 / 16
 
 @dataclass
 class Lookup:
-    #: The key of each job that was not found, and can be kept.
-    missed: dict[JobId, str] = field(default_factory=dict)
+    #: Of the jobs that can be kept, until they are found.
+    keys: dict[JobId, str] = field(default_factory=dict)
     found: TaskResult = field(default_factory=TaskResult)
 
 
@@ -57,7 +57,7 @@ class TaskReuse:
         return bool(self._programs)
 
     def look_up(self, work: TaskInput, number: int) -> Lookup:
-        """Finds only the keys. Every job is missed until it is fetched."""
+        """Finds only the keys."""
         jobs = [job for job in work.jobs if job in self._programs and self._jobs[job].is_live]
         if not jobs or (rows := self._identity(work)) is None:
             return Lookup()
@@ -68,27 +68,27 @@ class TaskReuse:
     def seems_whole(self, work: TaskInput, lookup: Lookup) -> bool:
         """Whether there is an entry for each job, whatever state it is in."""
         live = (job for job in work.jobs if self._jobs[job].is_live)
-        return all(job in lookup.missed and self._memory.has(lookup.missed[job]) for job in live)
+        return all(job in lookup.keys and self._memory.has(lookup.keys[job]) for job in live)
 
     def fetch(self, work: TaskInput, lookup: Lookup) -> None:
         names = _file_names(work)
         naming = _renaming(dict(zip(_numbers(names), names, strict=True)))
-        for job, key in list(lookup.missed.items()):
+        for job, key in list(lookup.keys.items()):
             kept, claims = self._memory.get(key, naming) or (None, None)
             if kept and are_unchanged(kept.jobs[job].modules):
                 if claims != _claims(self._stage.alone[job]):
                     kept.jobs[job].unclaimed = None
                 lookup.found.include(kept)
-                self._jobs[job].cache_keys.append(lookup.missed.pop(job))
+                self._jobs[job].cache_keys.append(lookup.keys.pop(job))
 
     def keep(self, work: TaskInput, lookup: Lookup, result: TaskResult) -> None:
         """Stores the jobs' new results, whose files then have tokens."""
-        if lookup.missed and isinstance(work.rows, Split):
+        if lookup.keys and isinstance(work.rows, Split):
             for fragment in work.rows.fragments:
                 self._memory.contents.verify(fragment.file, *fragment.stored_range)
         names = _file_names(work)
         numbering = _renaming(dict(zip(names, _numbers(names), strict=True)))
-        for job, key in lookup.missed.items():
+        for job, key in lookup.keys.items():
             own, state = result.jobs.get(job), self._jobs[job]
             if (
                 own

@@ -8,14 +8,13 @@ shuffles the kernel writes, so it writes all of a shuffle's files or none.
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from pathlib import Path
 
 import pyarrow as pa
 
 from engine.combine import CombineQuery, Fold, MergeQuery
 from engine.ops import HELD_ROW, Partitioning
-from engine.sql.arrow import HeldTexts
+from engine.sql.arrow import HeldTexts, buffered
 from engine.sql.connection import Connection
 from engine.sql.text import name
 from engine.task import shuffle
@@ -23,6 +22,8 @@ from engine.task.combiner.groups import COUNT, HUGEINT, REST, VALUE, Groups, Kin
 from engine.task.messages import ChannelFile
 
 _BATCH_ROWS = 32_768
+#: A join can repeat a long text in every row. So texts come in small batches, and those are joined.
+_TEXT_BATCH_ROWS, _JOINED_BYTES = 2048, 1 << 19
 _AVERAGE = pa.struct({"count": pa.uint64(), "value": HUGEINT})
 
 #: SQL for an argument, and what is kept of it.
@@ -43,7 +44,9 @@ def write(
     keys = [HELD_ROW if key in held else name(key) for key in op.keys]
     selected = list(dict.fromkeys([*keys, *filter(None, (f.argument for f in op.folds.values()))]))
     listed = ", ".join(f"{sql} AS c{n}" for n, sql in enumerate(selected))
-    with connection.sql(f"SELECT {listed} FROM {rows}").to_arrow_reader(_BATCH_ROWS) as reader:
+    query = connection.sql(f"SELECT {listed} FROM {rows}")
+    has_texts = "VARCHAR" in map(str, query.types)
+    with query.to_arrow_reader(_TEXT_BATCH_ROWS if has_texts else _BATCH_ROWS) as reader:
         types = dict(zip(selected, reader.schema.types, strict=True))
         states = _states(op, types)
         kept = list(dict.fromkeys(states.values()))
@@ -57,11 +60,12 @@ def write(
                 for n, sql in enumerate(keys)
             ]
             arrays += (_result(groups, kept.index(states[f]), f, types) for f in op.folds.values())
-            groups.close()
+            groups.clear()
             return pa.record_batch(arrays, [*op.keys, *op.folds]), starts
 
         def batches() -> Iterator[shuffle.Partitioned]:
-            for batch in reader:
+            for some in buffered(iter(reader), _JOINED_BYTES if has_texts else 0):
+                batch = pa.concat_batches(some) if some[1:] else some[0]
                 given = dict(zip(selected, batch.columns, strict=True))
                 arrays = [held[key].whole if key in held else given[name(key)] for key in op.keys]
                 arrays += (given[argument] if argument else None for argument, _ in kept)
@@ -72,8 +76,8 @@ def write(
             if len(groups):
                 yield taken()
 
-        with closing(groups):
-            schema = taken()[0].schema
+        with groups:
+            schema = taken()[0].schema  # of no groups yet
             return shuffle.write_partitioned(batches(), schema, partitioning.count, path)
 
 
@@ -116,12 +120,13 @@ def merged(partials: pa.RecordBatchReader, op: MergeQuery, most_bytes: int) -> p
         firsts.append(len(kinds))
         type_ = schema.field(column).type
         kinds += [Kind.SUM, Kind.SUM] if type_ == _AVERAGE else [kind_of(function, type_)]
-    with closing(Groups(len(op.keys), kinds, most_bytes)) as groups:
+    with Groups(len(op.keys), kinds, most_bytes) as groups:
         for batch in partials:
             arrays = [batch[key] for key in op.keys]
             for array in map(batch.column, op.functions):
                 arrays += array.flatten() if array.type == _AVERAGE else [array]
-            if groups.add(arrays, range(arrays[0].offset, arrays[0].offset + len(batch))):
+            (offset,) = {array.offset for array in arrays}
+            if groups.add(arrays, range(offset, offset + len(batch))):
                 return None
         groups.arrange()
         arrays = [groups.key(n, key_type(schema.field(key).type)) for n, key in enumerate(op.keys)]

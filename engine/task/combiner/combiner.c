@@ -17,7 +17,7 @@
 enum fold { COUNT, SUM, MIN, MAX, SUM_DOUBLE, MIN_DOUBLE, MAX_DOUBLE, EXACT_SUM };
 
 /* A cell is a view, or an integer with its sign extended. A long text's `high` is its address
- * while it is looked up, and its place in the table's texts once it is stored. */
+ * while it is looked up, and its place in its column's texts once it is stored. */
 static const struct view NULL_CELL = {0, 1};
 
 struct column {
@@ -26,7 +26,10 @@ struct column {
     int64_t fold, word; /* where its cell or state is in a group */
     const uint8_t *valid, *values, *const *texts;
     int64_t texts_size;    /* of the only buffer that offsets have */
-    const int64_t *places; /* if given, row i has the value at places[i] */
+    const int64_t *places; /* if given, row i has the value at places[i], which is below `length` */
+    int64_t length;
+    uint8_t *stored; /* a key's long texts */
+    int64_t stored_size, stored_room;
 };
 
 struct slot { uint32_t tag, group; }; /* groups count from 1; a tag's top bits are its home */
@@ -38,8 +41,7 @@ struct table {
     int64_t count, most_bytes;
     struct slot *slots;
     int64_t bits;
-    uint8_t *texts;
-    int64_t texts_size, texts_room;
+    int64_t stored_size; /* of all the keys */
     int64_t cleared; /* the groups that are in use, or all zeros */
 };
 
@@ -97,7 +99,7 @@ static int read_keys(const struct column *given, int64_t first, int count, struc
         const int64_t row = column.places ? column.places[first + i] : first + i;
         struct view cell = NULL_CELL;
         const uint8_t *text = NULL;
-        if (!is_valid(column.valid, row)) {
+        if ((column.places && row >= column.length) || !is_valid(column.valid, row)) {
         } else if (!column.is_text) {
             const int64_t number = number_at(column.values, column.bytes, row);
             cell = (struct view){(uint64_t)number, 0 - (uint64_t)(number < 0)};
@@ -119,7 +121,7 @@ INLINE int has_keys(const struct table *table, int64_t keys, int has_long, const
     for (int64_t k = 0; k < keys; k++, group += 2, cells += VECTOR) {
         if (group[0] != cells->low) return 0;
         if (has_long && is_long(table->columns + k, *cells)
-                ? memcmp(table->texts + (group[1] >> 32), (const void *)cells->high, (uint32_t)cells->low)
+                ? memcmp(table->columns[k].stored + (group[1] >> 32), (const void *)cells->high, (uint32_t)cells->low)
                 : group[1] != cells->high)
             return 0;
     }
@@ -132,23 +134,24 @@ INLINE int store_keys(struct table *table, int64_t keys, int has_long, uint64_t 
         group[0] = cells->low;
         group[1] = cells->high;
         if (!has_long || !is_long(table->columns + k, *cells)) continue;
-        const int64_t size = table->texts_size + (uint32_t)cells->low;
-        if (size > table->texts_room) {
-            uint8_t *larger = size > INT32_MAX ? NULL : realloc(table->texts, (size_t)(2 * size));
+        struct column *key = table->columns + k;
+        const int64_t length = (uint32_t)cells->low, size = key->stored_size + length;
+        if (size > key->stored_room) {
+            uint8_t *larger = size > INT32_MAX ? NULL : realloc(key->stored, (size_t)(2 * size));
             if (!larger) return 0;
-            table->texts = larger;
-            table->texts_room = 2 * size < INT32_MAX ? 2 * size : INT32_MAX;
+            key->stored = larger;
+            key->stored_room = 2 * size < INT32_MAX ? 2 * size : INT32_MAX;
         }
-        memcpy(table->texts + table->texts_size, (const void *)cells->high, (uint32_t)cells->low);
-        group[1] = (uint64_t)table->texts_size << 32;
-        table->texts_size = size;
+        memcpy(key->stored + key->stored_size, (const void *)cells->high, (size_t)length);
+        group[1] = (uint64_t)key->stored_size << 32;
+        key->stored_size = size;
+        table->stored_size += length;
     }
     return 1;
 }
 
 /* For a vector of new groups. Each collision is a mispredicted branch, so few slots are kept emptier. */
 static int make_room(struct table *table) {
-    if (!table->slots) table->cleared = 0;
     if (table->cleared < table->count + VECTOR) {
         const int64_t more = table->count + VECTOR - table->cleared;
         memset(table->groups + table->words * table->cleared, 0, (size_t)(8 * table->words * more));
@@ -270,7 +273,7 @@ INLINE void fold_as(int fold, const struct column *given, int64_t first, int cou
 int64_t mrweb_group(struct table *table, int64_t first, int64_t end) {
     struct view *cells = malloc((size_t)table->keys * VECTOR * sizeof *cells);
     if (!cells) return -1;
-    while (first < end && table->count * table->words * 8 + table->texts_size < table->most_bytes) {
+    while (first < end && table->count * table->words * 8 + table->stored_size < table->most_bytes) {
         const int count = end - first < VECTOR ? (int)(end - first) : VECTOR;
         uint64_t hashes[VECTOR] = {0}, *found[VECTOR];
         const struct column *column = table->columns;
@@ -307,7 +310,8 @@ void mrweb_partition(const struct table *table, uint64_t by, int64_t partitions,
         uint64_t hash = 0;
         for (int64_t k = 0; k < table->keys; k++) {
             const struct view cell = {group[2 * k], group[2 * k + 1]};
-            const uint8_t *text = is_long(table->columns + k, cell) ? table->texts + (cell.high >> 32) : NULL;
+            const struct column *key = table->columns + k;
+            const uint8_t *text = is_long(key, cell) ? key->stored + (cell.high >> 32) : NULL;
             if (by >> k & 1) hash = hash_on(hash, cell, text);
         }
         starts[rows[g] = (uint32_t)((mix(hash, 0) >> 32) * (uint64_t)partitions >> 32)]++;
@@ -344,9 +348,12 @@ int64_t mrweb_column(const struct table *table, const uint32_t *rows, int64_t wo
 }
 
 void mrweb_empty(struct table *table) {
+    for (struct column *key = table->columns; key < table->columns + table->keys; key++) {
+        free(key->stored);
+        key->stored = NULL;
+        key->stored_size = key->stored_room = 0;
+    }
     free(table->slots);
-    free(table->texts);
     table->slots = NULL;
-    table->texts = NULL;
-    table->count = table->texts_size = table->texts_room = 0;
+    table->count = table->stored_size = table->cleared = 0;
 }

@@ -20,14 +20,17 @@ _TEXT_BYTES = {pa.string().id: 4, pa.string_view().id: 16}
 
 
 class _Column(ctypes.Structure):
-    _fields_ = compiled.numbers("bytes is_text fold word valid values texts texts_size places")
+    _fields_ = compiled.numbers(
+        "bytes is_text fold word valid values texts texts_size places length "
+        "stored stored_size stored_room"
+    )
 
 
 class _Table(ctypes.Structure):
     _fields_ = [
         ("columns", ctypes.POINTER(_Column)),
         *compiled.numbers("keys folds words groups count most_bytes slots bits"),
-        *compiled.numbers("texts texts_size texts_room cleared"),
+        *compiled.numbers("stored_size cleared"),
     ]
 
 
@@ -53,7 +56,7 @@ class Groups:
         self._room = pa.allocate_buffer(most_bytes + 8 * words * _VECTOR)
         self._table = _Table(self._columns, keys, len(kinds), words, self._room.address)
         self._table.most_bytes = most_bytes
-        self._rows = self._texts = pa.py_buffer(b"")
+        self._rows = pa.py_buffer(b"")
 
     def __len__(self) -> int:
         return int(self._table.count)
@@ -80,30 +83,35 @@ class Groups:
         """Orders them by a hash of some keys. Gives each partition's first row, then the end."""
         starts = (ctypes.c_uint32 * (partitions + 1))()
         self._rows = pa.allocate_buffer(4 * len(self))
-        self._texts = pa.py_buffer(ctypes.string_at(self._table.texts, self._table.texts_size))
         given = sum(1 << key for key in by), partitions, ctypes.addressof(starts)
         compiled.call("partition", self._table, *given, self._rows.address)
         return tuple(starts)
 
     def key(self, number: int, type_: pa.DataType) -> pa.Array:
-        return self._column(type_, 2 * number, 0)
+        column = self._columns[number]
+        texts = pa.py_buffer(ctypes.string_at(column.stored, column.stored_size))
+        return self._column(type_, 2 * number, 0, *([texts] if type_.id in _TEXT_BYTES else []))
 
     def state(self, number: int, word: int, type_: pa.DataType, nullable: bool) -> pa.Array:
         """If `nullable`, it is null for a group that had no values."""
         start = self._words[number]
         return self._column(type_, start + word, start if nullable else 0)
 
-    def close(self) -> None:
-        """Leaves no groups, and room for new ones."""
+    def __enter__(self) -> "Groups":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()
+
+    def clear(self) -> None:
         compiled.call("empty", self._table)
 
-    def _column(self, type_: pa.DataType, word: int, counted: int) -> pa.Array:
+    def _column(self, type_: pa.DataType, word: int, counted: int, *texts: pa.Buffer) -> pa.Array:
         size = _TEXT_BYTES.get(type_.id) or type_.byte_width
         valid, values = pa.allocate_buffer(len(self) // 8 + 1), pa.allocate_buffer(len(self) * size)
         given = self._rows.address, word, size, counted, valid.address, values.address
         nulls = compiled.call("column", self._table, *given)
-        buffers = [valid if nulls else None, values]
-        buffers += [self._texts] if type_.id in _TEXT_BYTES else []
+        buffers = [valid if nulls else None, values, *texts]
         return pa.Array.from_buffers(type_, len(self), buffers, nulls)
 
 
@@ -116,6 +124,7 @@ def _point(column: _Column, array: pa.Array | None, places: pa.Array | None) -> 
     column.is_text = type_.id in _TEXT_BYTES
     column.bytes = _TEXT_BYTES.get(type_.id) or type_.byte_width
     column.places = 0 if places is None else places.buffers()[1].address
+    column.length = len(array)
     if not texts:
         return None
     addresses = (ctypes.c_int64 * len(texts))(*(text.address for text in texts))

@@ -21,7 +21,12 @@ _ATOM = re.compile(
     r"|\[(?P<negated>\^?+)(?P<members>(?:\\.|[^\[\]\\])+)\]"
     r"|\\.|[^()\[{*+?|\\]"
 )
-_MEMBER = re.compile(r"([ -,.-\[^-~])-([ -,.-\[^-~])|\\.(?!-.)|^-|-$|[ -,.-~](?!-.)")
+#: Within brackets. Whatever might start a range of another kind is not taken.
+_MEMBER = re.compile(
+    r"([ -,.-\[^-~])-([ -,.-\[^-~])"  # a range of plain ASCII characters
+    r"|\\.(?!-.)"  # an escape
+    r"|^-|-$|[ -,.-~](?!-.)"  # one ASCII character
+)
 _REPEAT = re.compile(r"(?P<sign>[*+?]|\{(0|[1-9]\d*)(,([1-9]\d*)?)?\})(?P<lazy>\??)")
 _BOUNDS = {"*": "0,", "+": "1,", "?": "0,1"}
 

@@ -5,8 +5,12 @@ import random
 import pytest
 
 from engine.combine import CombineQuery, MergeQuery
+from engine.errors import WorkflowError
+from engine.events import TaskEnded
+from engine.ops import HELD_ROW
 from engine.planner.passes import plan
 from engine.planner.plan import Passes
+from engine.steps.lowering.unnest import SPACED
 from engine.workflow.check import Request, check
 
 VALUES = {"n": "count(*)", "total": "sum(price)", "mean": "avg(units)", "most": "max(units)"}
@@ -70,6 +74,30 @@ def test_groups_that_outgrow_memory_are_written_in_turns_and_merged_by_sql(run):
     combined = run(document, memory=32_000_000)
     assert len(combined.rows("o")) > 199_000
     assert combined.everything() == run(document, combine=False).everything()
+
+
+def test_a_long_key_that_a_step_repeats_is_not_held_for_each_row(run):
+    steps = [{"derive": {"n": "range(40000)", "k": "line || '!'"}}, {"explode": "n"}]
+    steps += [{"aggregate": {"by": ["k"], "values": {"total": "sum(n)"}}}, {"output": "o"}]
+    document = {"inputs": {"t": "t.txt"}, "jobs": {"a": {"from": "t", "steps": steps}}}
+    result = run(document, {"t.txt": "x" * 70_000 + "\n"})
+    assert result.rows("o") == [("x" * 70_000 + "!", sum(range(40_000)))]
+
+
+def test_each_text_is_shuffled_once_however_many_keys_there_are(run):
+    columns = [f"c{n}" for n in range(20)]
+    rows = (",".join(f"the text {row} of {column}" for column in columns) for row in range(1000))
+    text = "\n".join([",".join(columns), *rows])
+    steps = [{"aggregate": {"by": columns}}, {"output": "o"}]
+    document = {"inputs": {"t": "t.csv"}, "jobs": {"a": {"from": "t", "steps": steps}}}
+    scan, merge = (e for e in run(document, {"t.csv": text}).events if isinstance(e, TaskEnded))
+    assert scan.bytes < merge.bytes < 2.5 * scan.bytes
+
+
+@pytest.mark.parametrize("column", [HELD_ROW, SPACED])
+def test_a_kernels_hidden_column_is_not_for_users(run, column):
+    with pytest.raises(WorkflowError, match=column):
+        run(workflow([{"derive": {column: "7"}}]), {"t.csv": sales(10, 3)})
 
 
 def test_a_value_that_fails_names_its_step_and_a_remedy(run):
