@@ -121,6 +121,8 @@ def scalar(random, table, kind=None, depth=2):
         if names and random.random() < 0.85:
             return column(table, random.choice(names))
         sql, value = random.choice(list(CONSTANTS[kind].items()))
+        if sql in table.columns:  # as after a pivot. Alone, it would name that column
+            sql = f"({sql})"
         return Expression(sql, kind, lambda row: value, constant=True)
     template, function, *kinds = random.choice(
         [
