@@ -19,6 +19,8 @@ from engine.inputs.source import Dialect
 #: Arrow counts a text's place in 32 bits.
 MOST_BYTES = 2**31 - 2**16
 _BATCH_BYTES, _BATCH_ROWS = 2**24, 2**17
+#: A batch has room for a text's records if they are no shorter. Unused room costs time too.
+_SHORT_RECORD_BYTES = 8
 _Answer = enum.IntEnum("_Answer", "DONE FULL NOT_CLEAN NO_MEMORY", start=0)
 _Kind = enum.IntEnum(
     "_Kind", "TEXT INTEGER DOUBLE DECIMAL DATE TIMESTAMP BOOLEAN LINE NUMBER WIDTH", start=0
@@ -124,8 +126,8 @@ def scan(
         state.text, state.size, state.unescaped = data.address, len(text), unescaped.address
         state.position = state.line_ends = state.unescaped_size = 0
         while state.position < state.size:
-            left = state.size - state.position
-            state.capacity = min(left, _BATCH_ROWS, max(1024, _BATCH_BYTES // row_bytes))
+            likely = (state.size - state.position) // _SHORT_RECORD_BYTES
+            state.capacity = max(1024, min(likely, _BATCH_ROWS, _BATCH_BYTES // row_bytes))
             for table in tables:
                 table.allocate(state.capacity)
             answer = library().mrweb_scan(ctypes.byref(state))
