@@ -127,7 +127,7 @@ def scan(
         state.position = state.line_ends = state.unescaped_size = 0
         while state.position < state.size:
             likely = (state.size - state.position) // _SHORT_RECORD_BYTES
-            state.capacity = max(1024, min(likely, _BATCH_ROWS, _BATCH_BYTES // row_bytes))
+            state.capacity = min(_BATCH_ROWS, max(1024, min(likely, _BATCH_BYTES // row_bytes)))
             for table in tables:
                 table.allocate(state.capacity)
             answer = library().mrweb_scan(ctypes.byref(state))
