@@ -38,7 +38,7 @@ function followAddress(): void {
 
 async function start(root: HTMLElement): Promise<void> {
   Object.assign(catalog, await call("GET", "designer/catalog"));
-  if (page.canEdit) startSaving();
+  if (page.canEdit) await startSaving();
   void applyYaml(); // what a reload brought back
   followAddress();
   await startChecking();

@@ -119,6 +119,22 @@ def test_a_save_whose_answer_is_lost_is_not_taken_for_someone_elses(designer):
     assert where(designer.saved()) == "amount > 6"
 
 
+def test_a_save_that_arrives_while_the_page_loads_is_shown(designer):
+    """A reload sets off a save, which may end after the server has made the new page."""
+    page = designer.open(SHOPS, AT_FILTER).page
+
+    def overtaken(route):
+        response = route.fetch()
+        save_elsewhere(designer, "amount > 9")
+        route.fulfill(response=response)
+
+    page.route(page.url, overtaken, times=1)
+    page.reload()
+    assert "amount > 9" in designer.wait().step("large", 1).inner_text()
+    designer.type("Where", "amount > 10")
+    assert where(designer.saved()) == "amount > 10"
+
+
 @pytest.mark.parametrize("offline", [False, True])
 def test_a_job_that_is_added_and_deleted_stays_in_a_revision(designer, offline):
     page = designer.open(SHOPS).page

@@ -51,6 +51,13 @@ function remember(): void {
   else sessionStorage.removeItem(keyOf(page.id));
 }
 
+/** A reload sets off a save, which may have ended after the server made this page. */
+async function refresh(): Promise<void> {
+  if ((await currentVersion()) === saved.version) return;
+  saved = await callForDocument("GET", PATH);
+  setState({ doc: saved.doc });
+}
+
 function recall(): void {
   const unsaved: Unsaved | null = JSON.parse(sessionStorage.getItem(keyOf(page.id)) ?? "null");
   if (!unsaved) return;
@@ -181,7 +188,8 @@ export const saveAsCopy = reporting(async () => {
 const partsOf = (doc: Obj) =>
   jobsOf(doc).reduce((count, job) => count + 1 + job.steps.length, inputNames(doc).length);
 
-export function startSaving(): void {
+export async function startSaving(): Promise<void> {
+  await refresh();
   recall();
   subscribe((now, before) => {
     if (now.doc === before.doc && now.unparsed === before.unparsed) return;
