@@ -11,13 +11,16 @@ SENT = 1000
 
 def large_output(server):
     """The address of a CSV of 20 MB, more than a socket holds. One row in 1,000 is all null."""
-    server.upload("crowd", {"n.csv": "n\n" + "".join(f"{n}\n" for n in range(ROWS))})
+    server.upload("transfers", {"n.csv": "n\n" + "".join(f"{n}\n" for n in range(ROWS))})
     steps = [
         {"select": {"n": "if(n % 1000 > 0, n, null)"}},
         {"derive": {"text": "repeat(md5(n::varchar), 6)"}},
         {"output": {"name": "rows", "format": "csv"}},
     ]
-    document = {"inputs": {"n": {"dataset": "crowd"}}, "jobs": {"j": {"from": "n", "steps": steps}}}
+    document = {
+        "inputs": {"n": {"dataset": "transfers"}},
+        "jobs": {"j": {"from": "n", "steps": steps}},
+    }
     workflow = server.api().post("/api/v1/workflows", json={"document": document}).json()
     return server.api().run(workflow["id"])["outputs"][0]["download_url"]
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from engine.sql import connection
+from engine.sql import connection, syntax
 from engine.workflow.check import Request, check
 from tests.engine.running import MRWEB
 
@@ -58,11 +58,13 @@ def test_the_sql_that_is_bound_grows_in_step_with_the_values(tmp_path, monkeypat
             return call
 
     monkeypatch.setattr(connection._local, "connection", Measuring())
-    for count in (10, 80):
+    # What is remembered must not count: it depends on the tests that ran before this one.
+    monkeypatch.setattr(syntax, "_rendered", syntax._rendered.__wrapped__)
+    for count in (1, 10, 80):
         columns = [f"c{n}" for n in range(count)]
         (tmp_path / "in.csv").write_text(f"{','.join(columns)}\n{','.join(['1.5'] * count)}\n")
         sizes.append(0)
         check(
             Request(workflow({kind: {"values": {f"s{c}": f"sum({c})" for c in columns}}}), tmp_path)
         )
-    assert sizes[1] < 8.5 * sizes[0]
+    assert sizes[2] < 8.5 * sizes[1]
