@@ -2,7 +2,7 @@
 
 import functools
 import uuid
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,12 +20,10 @@ from engine.sql.arrow import buffered
 from engine.sql.connection import Connection, scan
 from engine.sql.text import name, names
 from engine.sql.types import Schema, empty_relation
+from engine.task.batches import Batches, streamed
 from engine.task.messages import JobResult, Loss
 
-_BATCH_ROWS = 16_384
 _INSERT_BYTES = 4 << 20
-
-Batches = Iterator[pa.RecordBatch]
 
 
 class CodeFailed(Exception):
@@ -78,8 +76,7 @@ class CodeRunner:
         try:
             templates = [_template(writer, op.outgoing) for _, op in chain]
             query = connection.sql(f"SELECT {names(first.incoming)} FROM {rows}")
-            with query.to_arrow_reader(_BATCH_ROWS) as reader:
-                batches: Batches = iter(reader)
+            with streamed(query) as (_, batches):
                 for (node, op), template in zip(chain, templates, strict=True):
                     context = CodeContext(
                         template,

@@ -19,9 +19,9 @@ from engine.sql.arrow import buffered
 from engine.sql.connection import Connection, scan
 from engine.sql.text import name, names
 from engine.sql.types import Schema
+from engine.task.batches import Batches, streamed
 from engine.task.messages import ChannelFile, ChannelRange, ChannelRows, ParsedRows
 
-_BATCH_ROWS = 32_768
 #: Sorted rows are cut finer, as a reader takes whole batches from the edges of its range.
 _SORTED_BATCH_ROWS = 4_096
 #: About how many files a task of full size writes for a sort.
@@ -57,18 +57,18 @@ def write(
         selected.append(f"CAST({bucket} AS SMALLINT) AS {_BUCKET}")
     where = f" WHERE {op.where.sql}" if op.where else ""
     query = connection.sql(f"SELECT {', '.join(selected)} FROM {rows}{where}")
-    with query.to_arrow_reader(_SORTED_BATCH_ROWS if by_range else _BATCH_ROWS) as reader:
-        if by_range:
+    if by_range:
+        with query.to_arrow_reader(_SORTED_BATCH_ROWS) as reader:
             return _write_sorted(connection, reader, op, path, task_bytes)
+    with streamed(query) as (schema, batches):
         if not key:
-            return [_write(iter(reader), reader.schema, path)]
-        return [_write_hashed(reader, op.partitioning.count, buckets, path)]
+            return [_write(batches, schema, path)]
+        return [_write_hashed(batches, schema, op.partitioning.count, buckets, path)]
 
 
 def write_whole(connection: Connection, rows: str, columns: Schema, path: Path) -> ChannelFile:
-    query = connection.sql(f"SELECT {names(columns)} FROM {rows}")
-    with query.to_arrow_reader(_BATCH_ROWS) as reader:
-        return _write(iter(reader), reader.schema, path)
+    with streamed(connection.sql(f"SELECT {names(columns)} FROM {rows}")) as (schema, batches):
+        return _write(batches, schema, path)
 
 
 def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> ChannelFile:
@@ -110,13 +110,13 @@ def _write_sorted(
 
 
 def _write_hashed(
-    reader: pa.RecordBatchReader, partitions: int, buckets: int, path: Path
+    batches: Batches, schema: pa.Schema, partitions: int, buckets: int, path: Path
 ) -> ChannelFile:
     """Rows keep their order within each of a partition's buckets."""
     from pyarrow._compute import TakeOptions, call_function  # `compute` takes six times as long
 
     def ordered() -> Iterator[Partitioned]:
-        for buffer in buffered(iter(reader), _BUFFER_BYTES):
+        for buffer in buffered(batches, _BUFFER_BYTES):
             whole = pa.concat_batches(buffer)
             buffer.clear()
             numbers = whole[_BUCKET]
@@ -127,8 +127,7 @@ def _write_hashed(
             whole = call_function("take", [whole, order], TakeOptions(boundscheck=False))
             yield whole, tuple(starts.tolist())
 
-    schema = reader.schema.remove(len(reader.schema) - 1)
-    return write_partitioned(ordered(), schema, partitions, path)
+    return write_partitioned(ordered(), schema.remove(len(schema) - 1), partitions, path)
 
 
 def write_partitioned(
@@ -151,9 +150,7 @@ def write_partitioned(
     return replace(file, sections=tuple(sizes), starts=tuple(starts))
 
 
-def _in_small_batches(
-    batches: Iterator[pa.RecordBatch], most_bytes: int
-) -> Iterator[pa.RecordBatch]:
+def _in_small_batches(batches: Batches, most_bytes: int) -> Batches:
     """Cuts up large batches, and a lone one, so that there are keys enough to divide rows at."""
     first = list(itertools.islice(batches, 2))
     for batch in itertools.chain(first, batches):

@@ -14,16 +14,14 @@ import pyarrow as pa
 
 from engine.combine import CombineQuery, Fold, MergeQuery
 from engine.ops import HELD_ROW, Partitioning
-from engine.sql.arrow import HeldTexts, buffered
+from engine.sql.arrow import HeldTexts
 from engine.sql.connection import Connection
 from engine.sql.text import name
 from engine.task import shuffle
+from engine.task.batches import streamed
 from engine.task.combiner.groups import COUNT, HUGEINT, REST, VALUE, Groups, Kind, key_type, kind_of
 from engine.task.messages import ChannelFile
 
-_BATCH_ROWS = 32_768
-#: A join can repeat a long text in every row. So texts come in small batches, and those are joined.
-_TEXT_BATCH_ROWS, _JOINED_BYTES = 2048, 1 << 19
 _AVERAGE = pa.struct({"count": pa.uint64(), "value": HUGEINT})
 
 #: SQL for an argument, and what is kept of it.
@@ -44,10 +42,8 @@ def write(
     keys = [HELD_ROW if key in held else name(key) for key in op.keys]
     selected = list(dict.fromkeys([*keys, *filter(None, (f.argument for f in op.folds.values()))]))
     listed = ", ".join(f"{sql} AS c{n}" for n, sql in enumerate(selected))
-    query = connection.sql(f"SELECT {listed} FROM {rows}")
-    has_texts = "VARCHAR" in map(str, query.types)
-    with query.to_arrow_reader(_TEXT_BATCH_ROWS if has_texts else _BATCH_ROWS) as reader:
-        types = dict(zip(selected, reader.schema.types, strict=True))
+    with streamed(connection.sql(f"SELECT {listed} FROM {rows}")) as (schema, incoming):
+        types = dict(zip(selected, schema.types, strict=True))
         states = _states(op, types)
         kept = list(dict.fromkeys(states.values()))
         groups = Groups(len(keys), [kind for _, kind in kept], most_bytes)
@@ -64,8 +60,7 @@ def write(
             return pa.record_batch(arrays, [*op.keys, *op.folds]), starts
 
         def batches() -> Iterator[shuffle.Partitioned]:
-            for some in buffered(iter(reader), _JOINED_BYTES if has_texts else 0):
-                batch = pa.concat_batches(some) if some[1:] else some[0]
+            for batch in incoming:
                 given = dict(zip(selected, batch.columns, strict=True))
                 arrays = [held[key].whole if key in held else given[name(key)] for key in op.keys]
                 arrays += (given[argument] if argument else None for argument, _ in kept)
@@ -77,8 +72,8 @@ def write(
                 yield taken()
 
         with groups:
-            schema = taken()[0].schema  # of no groups yet
-            return shuffle.write_partitioned(batches(), schema, partitioning.count, path)
+            outgoing = taken()[0].schema  # of no groups yet
+            return shuffle.write_partitioned(batches(), outgoing, partitioning.count, path)
 
 
 def _states(op: CombineQuery, types: _Types) -> dict[Fold, _State]:

@@ -84,6 +84,24 @@ def test_a_long_key_that_a_step_repeats_is_not_held_for_each_row(run):
     assert result.rows("o") == [("x" * 70_000 + "!", sum(range(40_000)))]
 
 
+LENGTHS = "def mapper(row, ctx):\n    yield {'k': str(len(row['k'])), 'n': row['n']}\n"
+
+
+@pytest.mark.parametrize(
+    "before",
+    [[], [{"python": {"code": LENGTHS, "columns": {"k": "varchar", "n": "bigint"}}}]],
+    ids=["shuffled", "given to code"],
+)
+def test_a_long_text_that_a_step_repeats_passes_in_small_batches(run, before):
+    steps = [{"derive": {"n": "range(33000)", "k": "line || '!'"}}, {"explode": "n"}, *before]
+    values = {"total": "sum(n)", "longest": "max(length(k))"}
+    steps += [{"aggregate": {"by": ["n"], "values": values}}, {"output": "o"}]
+    document = {"inputs": {"t": "t.txt"}, "jobs": {"a": {"from": "t", "steps": steps}}}
+    result = run(document, {"t.txt": "x" * 20_000 + "\n"}, combine=False)
+    longest = len("20001") if before else 20_001
+    assert sorted(result.rows("o")) == [(n, n, longest) for n in range(33_000)]
+
+
 def test_each_text_is_shuffled_once_however_many_keys_there_are(run):
     columns = [f"c{n}" for n in range(20)]
     rows = (",".join(f"the text {row} of {column}" for column in columns) for row in range(1000))
