@@ -64,25 +64,24 @@ class Term:
 
 def scalar(node: Node, columns: Schema) -> Expression:
     # WHERE refuses aggregates, window functions and unnest, even inside a macro.
-    return _typed(node, columns, lambda sql: f"{sql} FROM rows WHERE ({sql}) IS NULL")
+    return _typed(node, columns, lambda sql: f"{sql} FROM __rows WHERE ({sql}) IS NULL")
 
 
 def grouped(node: Node, columns: Schema, keys: Sequence[str]) -> Expression:
     group = names(keys) or "()"
-    return _typed(
-        node, columns, lambda sql: f"{sql} FROM rows GROUP BY {group} HAVING ({sql}) IS NULL", keys
-    )
+    rest = f"FROM __rows GROUP BY {group} HAVING"
+    return _typed(node, columns, lambda sql: f"{sql} {rest} ({sql}) IS NULL", keys)
 
 
 def windowed(call: Node, columns: Schema, window: Expression) -> Expression:
     """A function call, typed as it is over `window`. Its SQL is the call's alone."""
-    return _typed(call, columns, lambda sql: f"{sql} OVER ({window.sql}) FROM rows", window.uses)
+    return _typed(call, columns, lambda sql: f"{sql} OVER ({window.sql}) FROM __rows", window.uses)
 
 
 def type_of(node: Node, columns: Schema) -> str | None:
     """The type of a part of an expression, unless it takes the whole to tell, as in a lambda."""
     try:
-        return _typed(node, columns, lambda sql: f"{sql} FROM rows").type
+        return _typed(node, columns, lambda sql: f"{sql} FROM __rows").type
     except Invalid:
         return None
 
@@ -93,7 +92,7 @@ def _typed(
     found = (lookup(mentioned, columns) for mentioned in syntax.mentioned_names(node))
     used = {column: columns[column] for column in found if column is not None}
     # Only the columns in use are bound, or checking a wide table would take quadratic time.
-    rows = f"WITH rows AS {empty_relation(used | {c: columns[c] for c in besides})} SELECT "
+    rows = f"WITH __rows AS {empty_relation(used | {c: columns[c] for c in besides})} SELECT "
     sql = syntax.render(node)
     try:
         type_ = str(binder().sql(rows + query(sql)).types[0])

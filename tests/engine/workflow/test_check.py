@@ -30,6 +30,8 @@ def refusal(tmp_path):
             "filter: amuont > 1",
             "step 1 (filter), where: there is no column amuont here. Did you mean amount?",
         ),
+        ("filter: rows.amount > 1 and amount > 0", "there is no column rows here"),
+        ("derive: {x: rows::varchar}", "there is no column rows here"),
         ("filter: amount", "gives bigint, not true or false"),
         ('filter: name = "bob"', "For text, write 'bob'."),
         ("filter: name > 1", "the types don't fit: varchar and integer"),
