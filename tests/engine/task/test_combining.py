@@ -97,7 +97,8 @@ def test_a_long_text_that_a_step_repeats_passes_in_small_batches(run, before):
     values = {"total": "sum(n)", "longest": "max(length(k))"}
     steps += [{"aggregate": {"by": ["n"], "values": values}}, {"output": "o"}]
     document = {"inputs": {"t": "t.txt"}, "jobs": {"a": {"from": "t", "steps": steps}}}
-    result = run(document, {"t.txt": "x" * 20_000 + "\n"}, combine=False)
+    memory = (512 if before else 256) << 20  # code runs in a second process
+    result = run(document, {"t.txt": "x" * 20_000 + "\n"}, combine=False, memory=memory)
     longest = len("20001") if before else 20_001
     assert sorted(result.rows("o")) == [(n, n, longest) for n in range(33_000)]
 
