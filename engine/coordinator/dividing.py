@@ -11,7 +11,7 @@ from engine.frozen import frozen
 from engine.ids import JobId
 from engine.planner.plan import ChannelRead, ShuffleRead
 from engine.sql.text import literal
-from engine.task.messages import ChannelFile, ChannelRange, ChannelRows, ParsedRows
+from engine.task.messages import ChannelFile, ChannelRange, ChannelRows, MergedRows, ParsedRows
 
 if TYPE_CHECKING:
     from engine.inputs import Split
@@ -41,6 +41,7 @@ class TaskInput:
     #: Unless it is for all the stage's jobs.
     jobs: tuple[JobId, ...] = ()
     parsed: ParsedRows | bool = False
+    merged: MergedRows | bool = False
 
     @property
     def unpacked_bytes(self) -> int:

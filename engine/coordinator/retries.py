@@ -84,6 +84,7 @@ class Retries:
             folder=self.folder / f"stage-{self.stage.id}-task-{number}-{next(_folders)}",
             resources=self.context.resources,
             parsed=work.parsed,
+            merged=work.merged,
         )
 
     async def _execute(self, task: Task) -> Outcome:

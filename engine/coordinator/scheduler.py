@@ -10,7 +10,6 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from engine.combine import MergeQuery
 from engine.coordinator import dividing
 from engine.coordinator.context import RunContext
 from engine.coordinator.dividing import TaskInput
@@ -223,7 +222,7 @@ class Scheduler:
             return dividing.by_size(source, files, sizing), dividing.size(files)
         files = self._files(source.rows)
         side = self._files(source.side) if source.side else []
-        if all(isinstance(node.op, MergeQuery) for node in stage.program.nodes):
+        if stage.merge:
             sizing = replace(sizing, merged_files=len(files))
         divided = dividing.by_partition(source, files, side, sizing)
         if self.once:  # a later round may read the same files

@@ -70,7 +70,7 @@ class StageTasks:
                 if isinstance(result.unread, inputs.CutInsideRecord):
                     await self._rejoin(done.work)
                     continue
-                if (done.lookup.keys or result.parsed) and not result.unread:
+                if (done.lookup.keys or result.parsed or done.work.merged) and not result.unread:
                     await asyncio.to_thread(self._keep, done, result)
                 result.include(done.lookup.found)
                 if isinstance(done.work.rows, Split):
@@ -147,6 +147,8 @@ class StageTasks:
             done.missed = [job for job in left if self._retries.jobs[job].is_live]
             if done.missed and self._unpacking and isinstance(work.rows, Split):
                 self._unpack(done, work.rows, self._unpacking)
+            if merges := self._reuse.merges:
+                done.work = replace(work, merged=merges.look_up(work, bool(done.missed)))
 
     def _unpack(self, done: Done, split: Split, unpacking: Unpacking) -> None:
         split, done.decoded_before = unpacking.filled(split)
@@ -158,6 +160,10 @@ class StageTasks:
             done.decoded_before = done.work.bytes
 
     def _keep(self, done: Done, result: TaskResult) -> None:
+        for own in result.jobs.values():
+            if own.merged and self._reuse.merges:
+                self._reuse.merges.keep(done.work, own.merged)
+                own.merged = None
         self._reuse.keep(done.work, done.lookup, result)
         if result.parsed and self._unpacking and isinstance(done.work.rows, Split):
             self._unpacking.keep(done.work.rows, result.parsed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from engine.combine import MergeQuery
 from engine.frozen import frozen
 from engine.ids import Channel, JobId
 from engine.ops import Code, Join, Partitioning, Query, Tap
@@ -112,6 +113,14 @@ class Stage:
         if isinstance(self.source, ShuffleRead):
             return [self.source.rows, *filter(None, [self.source.side])]
         return [self.source] if isinstance(self.source, ChannelRead) else []
+
+    @property
+    def merge(self) -> MergeQuery | None:
+        """If it starts by merging one job's partial results with the kernel."""
+        match self.program.nodes, self.jobs:
+            case (Node(op=MergeQuery() as op),), (_,):
+                return op
+        return None
 
 
 @frozen

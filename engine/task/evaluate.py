@@ -38,11 +38,13 @@ from engine.sql.expressions import Effects
 from engine.sql.text import name, names
 from engine.task import combiner, outputs, shuffle
 from engine.task.code import CodeFailed, CodeRunner
+from engine.task.combiner import merging
 from engine.task.messages import (
     BadRecord,
     ChannelRows,
     Failure,
     JobResult,
+    MergedRows,
     Offender,
     Tally,
     Unclaimed,
@@ -92,6 +94,8 @@ class Evaluation:
     fuse: bool = True
     #: SQL for the rows of a join's other side.
     side: str = ""
+    #: As `Task.merged`.
+    merged: MergedRows | bool = False
     #: Finds the files and lines of records, by their numbers.
     locate: "Callable[[Sequence[int]], list[Place]] | None" = None
     #: Jobs caught in a fault of a shared step, which may not be theirs.
@@ -162,7 +166,7 @@ class Evaluation:
             case CombineQuery() if [type(child.op) for child in node.children] == [ChannelWrite]:
                 self._combine(node, op, rows, path)
             case MergeQuery() if rows.stored:
-                self.visit(node.children, self._merge(node, op, rows, rows.stored))
+                self.visit(node.children, self._merge(node, op, rows, path))
             case Query() | Join():
                 self.visit(node.children, rows.then(node))
             case Code():
@@ -210,9 +214,11 @@ class Evaluation:
         else:
             self.results[origin.job].stored.append((last.op.channel, origin.branch, file))
 
-    def _merge(self, node: Node, op: MergeQuery, rows: Rows, stored: ChannelRows) -> Rows:
-        partials = shuffle.readers(stored, op.reads)()
-        if (table := combiner.merged(partials, op, 2 * self.task_bytes)) is None:
+    def _merge(self, node: Node, op: MergeQuery, rows: Rows, path: Path) -> Rows:
+        assert rows.stored
+        table, kept = merging.merged(rows.stored, op, self.merged, path, 2 * self.task_bytes)
+        self.results[node.origins[0].job].merged = kept
+        if table is None:
             return rows.then(node)
         return Rows(scan(self.connection, table)).then(replace(node, op=op.after_groups))
 

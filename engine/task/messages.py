@@ -38,6 +38,10 @@ class ChannelFile:
     #: Stands for these very rows in the keys of later tasks, once the cache has them.
     token: str | None = None
 
+    @property
+    def whole(self) -> "ChannelRange":
+        return ChannelRange(self.path, self.size, self.token, 0, len(self.sections), self.size)
+
     def with_token(self) -> "ChannelFile":
         return self if self.token else replace(self, token=uuid.uuid4().hex)
 
@@ -83,6 +87,14 @@ class ParsedRows:
 
 
 @frozen
+class MergedRows:
+    """The partial results in a task's first slices, with one row for each key."""
+
+    file: ChannelFile
+    slices: int
+
+
+@frozen
 class Resources:
     scratch: Path
     memory: int
@@ -112,6 +124,8 @@ class Task:
     resources: Resources
     #: The split's rows from an earlier run; or True, to ask for them for a later one.
     parsed: ParsedRows | bool = False
+    #: The same, for a task that merges.
+    merged: MergedRows | bool = False
 
     @property
     def log(self) -> Path:
@@ -204,6 +218,7 @@ class JobResult:
     failure: Failure | None = None
     #: A stamp of each module that the job's Python imported, by its path.
     modules: dict[str, list[int] | None] = field(default_factory=dict)
+    merged: MergedRows | None = None
 
     @property
     def size(self) -> int:

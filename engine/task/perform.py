@@ -118,6 +118,7 @@ def _perform(
             task.resources.task_bytes,
             code,
             program.fuse,
+            merged=task.merged,
         )
         if task.side:
             run.side = shuffle.read(connection, task.side, task.side.columns)

@@ -71,6 +71,10 @@ def write_whole(connection: Connection, rows: str, columns: Schema, path: Path) 
         return _write(batches, schema, path)
 
 
+def write_table(table: pa.Table, path: Path) -> ChannelFile:
+    return _write(table.to_batches(), table.schema, path)
+
+
 def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> ChannelFile:
     sizes, count, before = [], 0, 0
     with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, schema) as writer:
@@ -202,9 +206,7 @@ def readers(stored: ChannelRows, columns: Collection[str]) -> Callable[[], pa.Re
 
 
 def read_parsed(connection: Connection, parsed: ParsedRows, wanted: Collection[str]) -> str:
-    file = parsed.file
-    whole = ChannelRange(file.path, file.size, None, 0, len(file.sections), file.size)
-    return read(connection, ChannelRows(parsed.columns, (whole,)), wanted)
+    return read(connection, ChannelRows(parsed.columns, (parsed.file.whole,)), wanted)
 
 
 def _by_footer(file: pa.NativeFile, piece: ChannelRange, **how: Any) -> Iterator[pa.RecordBatch]:

@@ -2,5 +2,6 @@
 
 Nothing is ever updated or invalidated. A result is filed under a key that hashes all it depends on,
 so after any change it is simply not found. `jobs` reuses whole jobs, `tasks` one job's share of one
-task, and `unpacking` and `opening` what is slow to decode. `memory` has what they share.
+task, `merges` the start of a reduce, and `unpacking` and `opening` what is slow to decode. `memory`
+has what they share.
 """

@@ -21,6 +21,7 @@ from engine.storage.cache import CACHE, DEFAULT_BYTES, Cache
 from engine.storage.contents import Contents
 from engine.storage.files import Stamp
 from engine.storage.plain import Renaming
+from engine.task.messages import ChannelRange
 from engine.workflow.check import Request
 from engine.workflow.model import Checked
 
@@ -117,6 +118,10 @@ def settings_of(file: InputFile) -> InputFile:
         layout=file.layout,
         constants=file.constants,
     )
+
+
+def by_tokens(slices: Iterable[ChannelRange]) -> object:
+    return [(piece.token, piece.start, piece.stop, piece.rows) for piece in slices]
 
 
 def stamps(paths: Iterable[Path]) -> list[object]:

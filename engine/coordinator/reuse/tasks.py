@@ -14,9 +14,11 @@ from engine.coordinator.dividing import TaskInput
 from engine.coordinator.reuse.memory import (
     Memory,
     are_unchanged,
+    by_tokens,
     settings_of,
     stamps,
 )
+from engine.coordinator.reuse.merges import MergeReuse
 from engine.coordinator.state import JobState
 from engine.digest import digest
 from engine.ids import JobId
@@ -26,7 +28,7 @@ from engine.ops import Code, Columns, Screen
 from engine.planner.plan import Program, Stage
 from engine.sql.expressions import Effects
 from engine.storage.plain import Renaming
-from engine.task.messages import ChannelRows, JobResult, TaskResult
+from engine.task.messages import JobResult, TaskResult
 
 #: Rows that a stage doesn't shrink are kept only if its input is below this share of the cache.
 _BULKY_SHARE = 1 / 16
@@ -51,10 +53,13 @@ class TaskReuse:
             for job, program in stage.alone.items()
             if memory.cache.limit and _is_repeatable(program, jobs[job])
         }
+        self.merges = None
+        if memory.cache.limit and (op := stage.merge):
+            self.merges = MergeReuse(memory, op, jobs[stage.jobs[0]])
 
     @property
     def applies(self) -> bool:
-        return bool(self._programs)
+        return bool(self._programs or self.merges)
 
     def look_up(self, work: TaskInput, number: int) -> Lookup:
         """Finds only the keys."""
@@ -108,7 +113,7 @@ class TaskReuse:
         read = [work.rows, *filter(None, [work.side])]
         if not all(piece.token for rows in read for piece in rows.slices):
             return None
-        return digest(list(map(_by_tokens, read)))
+        return digest([(rows.columns, rows.where, by_tokens(rows.slices)) for rows in read])
 
     def _reading(self, work: TaskInput, job: JobId, number: int) -> object:
         """Only the job's own columns count, so that one which it doesn't use may come or change."""
@@ -155,10 +160,6 @@ def _described(program: Program, job: JobId) -> object:
 def _is_whole(result: JobResult, job: JobState) -> bool:
     """A task gives up on a job once it has met more bad records than the job allows."""
     return not result.failure and len(result.bad_records) <= job.job.bad_records
-
-
-def _by_tokens(rows: ChannelRows) -> object:
-    return rows.columns, rows.where, [(p.token, p.start, p.stop, p.rows) for p in rows.slices]
 
 
 def _file_names(work: TaskInput) -> list[str]:

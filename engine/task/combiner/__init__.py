@@ -1,6 +1,6 @@
-"""The kernels for Combine and Merge, which group rows in `combiner.c`.
+"""The kernel for Combine, which groups rows in `combiner.c`. That for Merge is in `merging.py`.
 
-For a Combine, DuckDB still filters the rows and computes the arguments. It is slow with texts, so
+DuckDB still filters the rows and computes the arguments. It is slow with texts, so
 a key that is held as the scanner gave it doesn't pass through DuckDB: only its row's place does.
 
 The partitions follow the kernel's own hash. That is sound because the plan alone decides which
@@ -12,17 +12,25 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from engine.combine import CombineQuery, Fold, MergeQuery
+from engine.combine import CombineQuery, Fold
 from engine.ops import HELD_ROW, Partitioning
 from engine.sql.arrow import HeldTexts
 from engine.sql.connection import Connection
 from engine.sql.text import name
 from engine.task import shuffle
 from engine.task.batches import streamed
-from engine.task.combiner.groups import COUNT, HUGEINT, REST, VALUE, Groups, Kind, key_type, kind_of
+from engine.task.combiner.groups import (
+    AVERAGE,
+    COUNT,
+    HUGEINT,
+    REST,
+    VALUE,
+    Groups,
+    Kind,
+    key_type,
+    kind_of,
+)
 from engine.task.messages import ChannelFile
-
-_AVERAGE = pa.struct({"count": pa.uint64(), "value": HUGEINT})
 
 #: SQL for an argument, and what is kept of it.
 _State = tuple[str | None, Kind]
@@ -98,37 +106,10 @@ def _result(groups: Groups, state: int, fold: Fold, types: _Types) -> pa.Array:
     if function == "billionths":
         return groups.state(state, VALUE, HUGEINT, nullable=False)
     if function == "average":
-        both = zip((COUNT, VALUE), _AVERAGE, strict=True)
+        both = zip((COUNT, VALUE), AVERAGE, strict=True)
         fields = [groups.state(state, word, field.type, nullable=False) for word, field in both]
-        return pa.StructArray.from_arrays(fields, type=_AVERAGE)
+        return pa.StructArray.from_arrays(fields, type=AVERAGE)
     type_ = types[argument]
     if function == "sum":
         type_ = pa.decimal128(38, type_.scale) if pa.types.is_decimal(type_) else HUGEINT
     return groups.state(state, REST if function == "rest" else VALUE, type_, nullable=True)
-
-
-def merged(partials: pa.RecordBatchReader, op: MergeQuery, most_bytes: int) -> pa.Table | None:
-    """One row for each key, unless those would take more than `most_bytes`."""
-    schema = partials.schema
-    kinds, firsts = list[Kind](), []
-    for column, function in op.functions.items():
-        firsts.append(len(kinds))
-        type_ = schema.field(column).type
-        kinds += [Kind.SUM, Kind.SUM] if type_ == _AVERAGE else [kind_of(function, type_)]
-    with Groups(len(op.keys), kinds, most_bytes) as groups:
-        for batch in partials:
-            arrays = [batch[key] for key in op.keys]
-            for array in map(batch.column, op.functions):
-                arrays += array.flatten() if array.type == _AVERAGE else [array]
-            (offset,) = {array.offset for array in arrays}
-            if groups.add(arrays, range(offset, offset + len(batch))):
-                return None
-        groups.arrange()
-        arrays = [groups.key(n, key_type(schema.field(key).type)) for n, key in enumerate(op.keys)]
-        for column, first in zip(op.functions, firsts, strict=True):
-            if (type_ := schema.field(column).type) == _AVERAGE:
-                both = (groups.state(n, VALUE, f.type, False) for n, f in enumerate(type_, first))
-                arrays.append(pa.StructArray.from_arrays(list(both), type=type_))
-            else:
-                arrays.append(groups.state(first, VALUE, type_, nullable=True))
-    return pa.table(arrays, [*op.keys, *op.functions])

@@ -4,6 +4,7 @@ import ctypes
 import enum
 import itertools
 from collections.abc import Sequence
+from typing import Self
 
 import pyarrow as pa
 
@@ -11,6 +12,7 @@ from engine import compiled
 
 Kind = enum.IntEnum("Kind", "COUNT SUM MIN MAX SUM_DOUBLE MIN_DOUBLE MAX_DOUBLE EXACT_SUM", start=0)
 HUGEINT = pa.opaque(pa.binary(16), "hugeint", "DuckDB")
+AVERAGE = pa.struct({"count": pa.uint64(), "value": HUGEINT})
 #: The words of a state.
 COUNT, VALUE, REST = 0, 1, 3
 
@@ -61,6 +63,10 @@ class Groups:
     def __len__(self) -> int:
         return int(self._table.count)
 
+    @property
+    def size(self) -> int:
+        return int(8 * self._table.words * len(self) + self._table.stored_size)
+
     def add(
         self,
         arrays: Sequence[pa.Array | None],
@@ -97,7 +103,7 @@ class Groups:
         start = self._words[number]
         return self._column(type_, start + word, start if nullable else 0)
 
-    def __enter__(self) -> "Groups":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

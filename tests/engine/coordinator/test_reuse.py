@@ -11,6 +11,7 @@ import xlsxwriter
 
 import engine
 from engine.events import TaskEnded
+from engine.executors.base import Executor
 from engine.inputs.detect import non_data
 from engine.inputs.formats import xlsx
 from engine.storage import contents
@@ -62,6 +63,52 @@ def test_only_new_files_and_appended_splits_are_parsed(rerun, tmp_path):
     (tmp_path / "logs/1").unlink()
     assert rerun(workflow(), split_size=100).report["bytes_read"] == 0
     assert amounts(rerun(workflow(), split_size=100, fresh=True)) == (2 * size + 7, 0)
+
+
+MEASURES = {"n": "count(*)", "sum": "sum(n / 7)", "mean": "avg(n)", "least": "min(n / 3)"}
+
+
+@pytest.fixture
+def merges(monkeypatch):
+    """For each merge that a run begins, how many of its slices an earlier run had merged."""
+    spared, submit = [], Executor.submit
+
+    def spy(executor, task):
+        if task.merged:
+            spared.append(0 if task.merged is True else task.merged.slices)
+        return submit(executor, task)
+
+    monkeypatch.setattr(Executor, "submit", spy)
+    return spared
+
+
+def test_a_merge_goes_on_from_the_last_runs_and_gives_the_same_bytes(run, rerun, merges, tmp_path):
+    def night(files=None, values=MEASURES, *more):
+        document = workflow(sums=[{"aggregate": {"by": "k", "values": values}}, *more])
+        merges.clear()
+        again, spared = rerun(document, files), merges[:]
+        fresh = run(document)
+        assert (again.outputs(), again.counters()) == (fresh.outputs(), fresh.counters())
+        assert again.job("sums")["shuffled"] == fresh.job("sums")["shuffled"]
+        return spared
+
+    assert night({f"logs/{n}": table(n) for n in range(10, 20)}) == [0]
+    assert night() == []
+    assert night({"logs/20": table(20) + "c,1\n", "logs/21": table(21)}) == [9]
+    assert night({"logs/21": table(21, 99)}) == [11]
+    assert night(None, MEASURES, {"filter": "n > 1"}) == [11]
+    assert night({"logs/22": table(22)}) == [11]
+    assert night({"logs/15": table(99)}) == [0]
+    (tmp_path / "logs/22").unlink()
+    assert night() == [0]
+    assert night({"logs/22": table(22)}, MEASURES | {"most": "max(n)"}) == [0]
+
+
+def test_a_merge_that_shrinks_little_is_not_kept(rerun, merges):
+    document = workflow(sums=[{"aggregate": {"by": "n"}}])
+    rerun(document, {f"logs/{n}": table(100 * n) for n in range(10, 20)})
+    assert len(rerun(document, {"logs/20": table(2000)}).rows("sums")) == 550
+    assert merges == [0, 0]
 
 
 def test_an_entry_that_proves_damaged_after_new_tasks_began_is_run_again(run, rerun, tmp_path):

@@ -7,6 +7,7 @@ import random
 import subprocess
 import sys
 
+from engine.coordinator.reuse import merges
 from engine.coordinator.reuse.memory import cache_in
 from tests.engine.faulting import files_in
 from tests.engine.random_workflows.test_random_workflows import seeds
@@ -180,7 +181,8 @@ class History:
 
 
 @seeds(2)
-def test_a_rerun_equals_a_fresh_run(run, seed):
+def test_a_rerun_equals_a_fresh_run(run, seed, monkeypatch):
+    monkeypatch.setattr(merges, "_LEAST_SLICES", 2)
     history, reused = History(run, seed), 0
     events = [*History.EVENTS, *history.rng.choices(History.EVENTS, k=STEPS - len(History.EVENTS))]
     history.rng.shuffle(events)

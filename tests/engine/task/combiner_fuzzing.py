@@ -16,6 +16,7 @@ from engine.sql.arrow import HeldTexts
 from engine.sql.connection import connect, scan
 from engine.steps.lowering.aggregation import aggregation
 from engine.task import combiner
+from engine.task.combiner.merging import Merger
 
 TEXTS = ["", " ", "a", "a\0", "é", "x" * 4, "x" * 12, "x" * 12 + "y", "x" * 13, "x" * 16, "x" * 99]
 DOUBLES = [0.0, 0.1, -19.99, 1 / 3, 5e-324, 0.5e-9, 1999999.9999999998, 2e6, 2e6 + 0.1, 2e9 + 0.01]
@@ -114,17 +115,33 @@ def try_once(rng):
 def merging_is_that_of_sql(connection, partials, merge, keys, rng):
     """Some rows come twice, in slices, as a reduce task's do."""
     partials = pa.concat_tables([partials, partials.slice(rng.randint(0, len(partials)))])
-    merged = combiner.merged(partials.to_reader(rng.choice([100, 9999])), merge, 1 << 25)
+    merged = merged_in_turn([partials], merge, rng)
     merged.validate(full=True)
+    cut = rng.randint(0, len(partials))
+    earlier = merged_in_turn([partials[:cut]], merge, rng)
+    resumed = merged_in_turn([earlier, partials[cut:]], merge, rng)
+    assert repr(listed_in_order(connection, resumed)) == repr(listed_in_order(connection, merged))
     found = listed(connection, merge.after_groups.over(scan(connection, merged)), keys)
     wanted = listed(connection, merge.over(scan(connection, partials)), keys)
     for one, other in zip(found, wanted, strict=True):
         assert all(is_same(one[c], other[c], roughly=True) for c in other), (one, other)
-    assert len(merged) < 300 or combiner.merged(partials.to_reader(), merge, 1) is None
+    with Merger(partials.schema, merge, 1) as cramped:
+        assert len(merged) < 300 or not cramped.took(partials.to_reader())
+
+
+def merged_in_turn(tables, merge, rng):
+    with Merger(tables[-1].schema, merge, 1 << 25) as merger:
+        for table in tables:
+            assert merger.took(table.to_reader(rng.choice([100, 9999])))
+            merger.table()  # taking a copy changes nothing
+        return merger.table()
+
+
+def listed_in_order(connection, table):
+    return connection.sql(f"FROM {scan(connection, table)}").to_arrow_table().to_pylist()
 
 
 def listed(connection, rows, keys):
-
     query = f"FROM {rows} ORDER BY {', '.join(keys)}"
     return connection.sql(query).to_arrow_table().to_pylist()
 
