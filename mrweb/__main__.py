@@ -5,6 +5,6 @@ if __name__ == "__main__":
     # `python -m` searches the working folder first, where a user may have an engine.py.
     if not sys.flags.safe_path:
         sys.path[:] = [*sys.path[1:], str(Path(__file__).parents[1])]
-    from mrweb.cli import main
+    from mrweb.cli import program
 
-    raise SystemExit(main())
+    raise SystemExit(program())

@@ -59,7 +59,7 @@ class Cache:
 
     def has(self, key: str) -> bool:
         """Quick, as it checks nothing. So `get` may still miss."""
-        return any((folder / key[:_KEY_LENGTH]).exists() for folder in self._sources(key))
+        return any(os.access(f"{f}/{key[:_KEY_LENGTH]}", os.F_OK) for f in self._sources(key))
 
     def get(self, key: str, into: Path, rename: Renaming = None) -> Any:
         """The value, with its files linked into the folder `into`; or else None."""

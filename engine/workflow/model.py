@@ -92,7 +92,7 @@ class CheckedStep:
     link: Link
     side: UnionByName | None
 
-    @property
+    @functools.cached_property
     def effects(self) -> Effects:
         ops, _ = prune(self.link.ops, frozenset(self.link.columns))
         return functools.reduce(operator.or_, (op.effects for op in ops), Effects.NONE)

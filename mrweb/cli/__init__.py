@@ -1,6 +1,8 @@
 """The command line. Each command imports what it needs only when it runs."""
 
 import argparse
+import atexit
+import contextlib
 import os
 import sys
 from collections.abc import Sequence
@@ -22,6 +24,22 @@ def parser() -> argparse.ArgumentParser:
     streaming.add_commands(commands)
     server.add_commands(commands)
     return root
+
+
+def program() -> int:
+    """`main`, for a process that then ends, without the 20 ms that freeing each object takes."""
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would search every package for some
+    ended: list[int] = []
+
+    @atexit.register  # before any other, so that it is called last
+    def leave() -> None:
+        with contextlib.suppress(OSError):
+            if ended:
+                sys.stdout.flush()
+                os._exit(ended[0])
+
+    ended.append(main())
+    return ended[0]
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from engine import WorkflowError, durable
+import engine
+from engine import WorkflowError
 from mrweb.cli import workflows
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def _run(args: argparse.Namespace) -> int:
     try:
         if output.exists() and (not output.is_dir() or any(output.iterdir())):
             raise WorkflowError(f"-output: {output} exists already. Remove it, or choose another.")
-        durable.make_folder(output.parent)
+        engine.durable.make_folder(output.parent)
         # Beside the output, so that one rename makes it appear whole.
         with tempfile.TemporaryDirectory(prefix=".mrweb-", dir=output.parent) as hidden:
             report = _run_in(Path(hidden), job, args)
@@ -119,7 +120,7 @@ def _run_in(hidden: Path, job: "Translation", args: argparse.Namespace) -> "Repo
 
 
 def _publish(parts: Path, output: Path) -> None:
-    durable.sync(parts)
+    engine.durable.sync(parts)
     try:
         parts.rename(output)
     except OSError as error:
@@ -127,4 +128,4 @@ def _publish(parts: Path, output: Path) -> None:
         spare = parts.rename(f"{output}-{os.getpid()}")
         raise OSError(error.errno, f"{error.strerror}. The results are in {spare}") from None
     finally:
-        durable.sync_name(output)
+        engine.durable.sync_name(output)

@@ -1,8 +1,8 @@
 """A run's view of the cache, and the parts that all keys are made of."""
 
 import functools
-import hashlib
 import importlib.metadata
+import io
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,6 +17,7 @@ from engine.inputs import InputFile
 from engine.inputs.source import Fragment
 from engine.sizes import parse_size
 from engine.steps.registry import KINDS
+from engine.storage import checksums
 from engine.storage.cache import CACHE, DEFAULT_BYTES, Cache
 from engine.storage.contents import Contents
 from engine.storage.files import Stamp
@@ -140,8 +141,11 @@ def versions() -> str:
 @functools.cache
 def _own_versions() -> str:
     """The engine counts by its source, which can change while its version doesn't."""
-    source = hashlib.sha256()
-    for folder, _, names in sorted(os.walk(Path(__file__).parents[2])):
+    source = bytearray()
+    for folder, inner, names in os.walk(Path(__file__).parents[2]):
+        inner[:] = sorted(set(inner) - {"__pycache__"})
         for name in sorted(name for name in names if name.endswith((".py", ".c", ".h"))):
-            source.update(Path(folder, name).read_bytes())
-    return digest([source.hexdigest(), sys.version, *map(importlib.metadata.version, _LIBRARIES)])
+            with io.FileIO(f"{folder}/{name}") as file:
+                source += file.readall()
+    libraries = map(importlib.metadata.version, _LIBRARIES)
+    return digest([checksums.of_bytes(memoryview(source)), sys.version, *libraries])
