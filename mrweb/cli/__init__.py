@@ -2,10 +2,10 @@
 
 import argparse
 import atexit
-import contextlib
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from engine import WorkflowError
 from mrweb.cli import server, streaming, tracing, workflows
@@ -29,14 +29,14 @@ def parser() -> argparse.ArgumentParser:
 def program() -> int:
     """`main`, for a process that then ends, without the 20 ms that freeing each object takes."""
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would search every package for some
+    for name in ("stdout", "stderr"):  # a scheduler may have closed them
+        setattr(sys, name, getattr(sys, name) or Path(os.devnull).open("w"))  # noqa: SIM115
     ended: list[int] = []
 
     @atexit.register  # before any other, so that it is called last
     def leave() -> None:
-        with contextlib.suppress(OSError):
-            if ended:
-                sys.stdout.flush()
-                os._exit(ended[0])
+        if ended:
+            os._exit(ended[0])
 
     ended.append(main())
     return ended[0]
@@ -45,16 +45,14 @@ def program() -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     root = parser()
     args = root.parse_args(argv)
-    if args.version:
-        from importlib.metadata import version
-
-        print(f"mrweb {version('mrweb')}")
-        return 0
-    if "handler" not in args:
+    if not (args.version or "handler" in args):
         root.print_help(sys.stderr)
         return INVALID
     try:
-        return int(args.handler(args))
+        try:
+            return _print_version() if args.version else int(args.handler(args))
+        finally:
+            sys.stdout.flush()
     except WorkflowError as error:
         from mrweb.cli.display import FLAGS
 
@@ -65,3 +63,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as with `mrweb plan … | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
+
+
+def _print_version() -> int:
+    from importlib.metadata import version
+
+    print(f"mrweb {version('mrweb')}")
+    return 0

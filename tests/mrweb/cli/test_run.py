@@ -156,3 +156,13 @@ def test_a_signal_leaves_no_process_and_the_old_results(here, point, number):
     else:
         assert process.returncode == 130
     assert not (here / "out/.mrweb/work").exists()
+
+
+@pytest.mark.parametrize("closed", [">&-", "2>&-", "| true"])
+@pytest.mark.parametrize("command", ["run w.yaml --out out", "plan w.yaml", "--version"])
+def test_a_closed_output_stops_nothing_and_gives_no_traceback(here, command, closed):
+    buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    shell = ["sh", "-c", f'"$@" {command} {closed}', "sh", *MRWEB]
+    done = subprocess.run(shell, env=buffered, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert (here / "out/copy/part-00000.csv").exists() == command.startswith("run")
