@@ -22,6 +22,10 @@ class JobId:
     #: The job whose loop this one is in.
     loop: "JobId | None" = None
 
+    @property
+    def outermost(self) -> "JobId":
+        return self.loop or self
+
     def __str__(self) -> str:
         return f"{self.loop}/{self.name}" if self.loop else self.name
 

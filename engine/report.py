@@ -74,9 +74,10 @@ class Reusable(TypedDict):
     outline: str
     fingerprint: str
     modules: dict[str, list[int] | None]
-    #: By input: the columns that turned out to have other types, and what was said of it.
+    #: By input: the columns that it read and that turned out to have other types.
     widened: dict[str, dict[str, str]]
-    notes: dict[str, list[str]]
+    #: What was said of its inputs while it read them.
+    notes: list[str]
 
 
 class JobReport(TypedDict):

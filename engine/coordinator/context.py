@@ -1,9 +1,10 @@
 """What every part of the coordinator shares during a run."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from engine import limits
 from engine.coordinator.log import RunLog
@@ -14,21 +15,41 @@ from engine.ids import JobId
 from engine.inputs import Place, Source, Widen
 from engine.report import Delivery
 from engine.task.messages import Failure, Resources
-from engine.workflow.model import Checked
+from engine.workflow.model import Checked, CheckedJob
 
 
-class Replan(Exception):
-    """A late value doesn't fit an input's guessed type."""
+@dataclass(eq=False)
+class InputChange(Exception):
+    """Some files have shown that an input must be read in another way."""
 
-    def __init__(self, input_: str, widen: Widen, place: Place) -> None:
-        self.input, self.widen, self.place = input_, widen, place
+    input: str
+    #: One of the jobs that were reading them.
+    job: CheckedJob
+    files: frozenset[str]
 
 
-class Reopened(Exception):
-    """The end of a streamed file has changed how its input is read."""
+@dataclass(eq=False)
+class Replan(InputChange):
+    """A late value doesn't fit a guessed type."""
 
-    def __init__(self, input_: str, source: Source) -> None:
-        self.input, self.source = input_, source
+    widen: Widen
+    place: Place
+
+
+@dataclass(eq=False)
+class Reopened(InputChange):
+    """A streamed file ends in rows that are not data."""
+
+    source: Source
+
+
+class Note(NamedTuple):
+    """A warning that came up while an input was read, which a job that is reused repeats."""
+
+    text: str
+    input: str
+    #: If any, it is only for jobs that read one of them.
+    columns: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -48,19 +69,20 @@ class RunContext:
     begun: dict[int, dict[int, tuple[int, Path]]] = field(default_factory=dict)
     #: The jobs whose answer depends on an ambiguity.
     stops: dict[JobId, Failure] = field(default_factory=dict)
-    #: By input, the warnings that came up while it was read.
-    notes: dict[str, list[str]] = field(default_factory=dict)
+    notes: dict[JobId, list[Note]] = field(default_factory=dict)
     bytes_read: int = 0
-    bytes_reused: int = 0
+    #: By what they were reused for, so that a scan which starts again doesn't count twice.
+    bytes_reused: dict[object, int] = field(default_factory=dict)
     bytes_unmerged: int = 0
 
     def __post_init__(self) -> None:
         #: Each slot has its next task waiting, in case the coordinator is busy with a commit.
         self.slots = asyncio.Semaphore(2 * self.executor.slots)
 
-    def note(self, input_: str, text: str) -> None:
-        self.notes.setdefault(input_, []).append(text)
-        self.warn(text)
+    def note(self, jobs: Iterable[JobId], note: Note) -> None:
+        for job in jobs:
+            self.notes.setdefault(job.outermost, []).append(note)
+        self.warn(note.text)
 
     def warn(self, text: str) -> None:
         if text not in self.warnings and len(self.warnings) < limits.WARNINGS:

@@ -6,7 +6,7 @@ import itertools
 import shutil
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -14,17 +14,17 @@ from typing import cast
 from engine import limits
 from engine.code.pacing import Pace
 from engine.coordinator import dependence
-from engine.coordinator.context import Reopened, Replan, RunContext
+from engine.coordinator.context import InputChange, Note, Reopened, Replan, RunContext
 from engine.coordinator.loops import run_loop
 from engine.coordinator.reuse.jobs import Channels, JobReuse, inputs_of
 from engine.coordinator.scheduler import Scheduler
 from engine.coordinator.state import JobState, grouped
+from engine.coordinator.widening import Widening, widest
 from engine.counters import add
 from engine.errors import WorkflowError
 from engine.events import JobChanged, Planned, Progress
-from engine.ids import InputId, JobId
+from engine.ids import JobId
 from engine.inputs import Changed, InputError, Source
-from engine.ops import only
 from engine.planner.explain import all_stages, summary
 from engine.planner.passes import plan
 from engine.planner.plan import Passes, Plan, Scan, Stage
@@ -32,9 +32,9 @@ from engine.report import JobReport, OutputReport, Report
 from engine.results import checks
 from engine.results.folder import EARLIER
 from engine.results.publisher import Publisher, assemble
-from engine.sql.types import Schema
 from engine.storage.snapshot import Watch
 from engine.task.messages import ChannelFile, Failure
+from engine.workflow.bind import Spared
 from engine.workflow.check import Request, check, examine
 from engine.workflow.model import Checked
 
@@ -66,7 +66,7 @@ class Coordinator:
         self._channels: Channels = {}
         self._plan = Plan((), (), ())
         self._workbooks: dict[str, list[str]] = {}
-        self._unwidened: dict[tuple[JobId, InputId], Schema] = {}
+        self._widening = Widening()
         self._reuse: JobReuse | None = None
 
     async def run(self) -> None:
@@ -112,7 +112,7 @@ class Coordinator:
         context, checked = self._context, self._context.checked
         for warning in checked.warnings:
             context.warn(warning)
-        reuse = JobReuse(context.memory, checked)
+        reuse, self._widening.guessed = JobReuse(context.memory, checked), checked.inputs
         if not (found := await asyncio.to_thread(reuse.choose, self._unreadable)):
             return reuse
         staging = self._folder.new_staging()
@@ -121,9 +121,10 @@ class Coordinator:
             self._ended[job] = reused.report
             self._channels |= {c: self._moved(job, files) for c, files in reused.rows.items()}
             self._warn_of_checks(reused.report)
-            for note in itertools.chain(*reused.report["reusable"]["notes"].values()):
+            self._widening.found[job] = reused.report["reusable"]["widened"]
+            for note in reused.report["reusable"]["notes"]:
                 context.warn(note)
-        context.bytes_reused += reuse.bytes_spared(found)
+        context.bytes_reused["whole jobs"] = reuse.bytes_spared(found)
         self._folder.publish(staging, self.report("running"))
         return reuse
 
@@ -143,7 +144,7 @@ class Coordinator:
                     self._unreadable[name] = changed
             return
         self._reset()
-        context.checked, context.bytes_reused = checked, 0
+        context.checked, context.bytes_reused = checked, {}
         context.notes.clear()
         context.warnings.clear()
         context.memory.cache.start_again()
@@ -153,10 +154,10 @@ class Coordinator:
     async def _run_plan(self, reuse: JobReuse, folder: Path) -> None:
         context = self._context
         checked = dependence.without_unused_late_columns(
-            context.checked, self._passes, self._examine
+            context.checked, self._passes, self._supposing
         )
         context.checked, self._plan = checked, plan(checked, self._passes, self._ended)
-        context.stops = dependence.stops(checked, self._plan, self._examine)
+        context.stops = dependence.stops(checked, self._plan, self._supposing)
         for name, error in self._unreadable.items():
             for job, _ in dependence.readers(self._plan, name):
                 context.stops[job] = Failure.of(job, error.message, error.place)
@@ -177,28 +178,38 @@ class Coordinator:
             shutil.rmtree(folder, ignore_errors=True)
 
     def _widen(self, replan: Replan) -> None:
-        context, old = self._context, self._context.checked
-        wider = old.inputs[replan.input].widened(replan.widen)
+        old = self._context.checked.source_for(replan.job, replan.input)
+        wider = old.widened(replan.widen)
         if doubt := replan.widen.ambiguity:
             doubt = replace(doubt, place=replan.place)
             wider = replace(wider, ambiguities=(*wider.ambiguities[:-1], doubt))
-        assert wider != old.inputs[replan.input]
+        assert wider != old
         cause = f"{replan.place}: {replan.widen.message}"
-        context.note(replan.input, f"input {replan.input}: {cause}")
-        self._spare_other_jobs(replan)
         remedy = "Correct the value, or declare the column's type in the input's types."
-        self._check_again(replan.input, wider, f"The type was widened by {cause}\n{remedy}")
+        note = Note(f"input {replan.input}: {cause}", replan.input, frozenset(replan.widen.types))
+        self._check_again(replan, wider, [note], f"The type was widened by {cause}\n{remedy}")
 
     def _reopen(self, reopened: Reopened) -> None:
-        for note in reopened.source.notes:
-            self._context.note(reopened.input, f"input {reopened.input}: {note}")
-        self._check_again(reopened.input, reopened.source, "The input's end changed its types.")
+        name, source = reopened.input, reopened.source
+        notes = [Note(f"input {name}: {text}", name) for text in source.notes]
+        self._check_again(reopened, source, notes, "The input's end changed its types.")
 
-    def _examine(self, sources: Mapping[str, Source]) -> Checked:
-        return examine(self._request, self._passes.combine, sources, self._unwidened)
+    def _examine(self, sources: Mapping[str, Source], spared: Spared | None = None) -> Checked:
+        return examine(self._request, self._passes.combine, sources, spared)
 
-    def _check_again(self, name: str, source: Source, cause: str) -> None:
-        new = self._examine(self._context.checked.inputs | {name: source})
+    def _supposing(self, names: Collection[str], changed: Callable[[Source], Source]) -> Checked:
+        inputs, spared = self._context.checked.inputs, self._widening.spared
+        apart = {key: changed(own) for key, own in spared.sources.items() if key[1].name in names}
+        spared = replace(spared, sources=spared.sources | apart)
+        return self._examine(inputs | {name: changed(inputs[name]) for name in names}, spared)
+
+    def _check_again(
+        self, change: InputChange, source: Source, notes: list[Note], cause: str
+    ) -> None:
+        inputs, jobs = self._widening.apply(self._context.checked, self._plan, change, source)
+        for note in notes:
+            self._context.note(jobs, note)
+        new = self._examine(inputs, self._widening.spared)
         self._context.checked = new
         for job in self._jobs.values():
             if job.is_live and job.job.id not in new.jobs:
@@ -209,21 +220,11 @@ class Coordinator:
                     job.call_off(next(j for j in job.job.upstream if j not in new.jobs))
                 self._announce(job)
 
-    def _spare_other_jobs(self, replan: Replan) -> None:
-        """A job that doesn't read a column keeps its narrow type, on which its checks passed."""
-        checked = self._context.checked
-        narrow = only(checked.inputs[replan.input].columns, frozenset(replan.widen.types))
-        scans = [stage for stage, _ in all_stages(self._plan) if stage.source == Scan(replan.input)]
-        for job in checked.every_job():
-            read = {column for scan in scans for column in scan.program.columns.get(job, ())}
-            unread = {column: type_ for column, type_ in narrow.items() if column not in read}
-            key = (job, InputId(replan.input))
-            self._unwidened[key] = unread | self._unwidened.get(key, {})
-
     def _publish(self, reuse: JobReuse, job: JobState) -> None:
         from engine.results import roles  # not needed for a run to start
 
-        job.reusable = None if job.error else reuse.reusable(job, self._context)
+        widened, notes = self._widening.settle(self._context, self._plan, job.job)
+        job.reusable = None if job.error else reuse.reusable(job, widened, notes)
         rows = {c: self._moved(c.job, self._channels[c]) for c in job.stored if c.producer}
         self._channels |= reuse.keep_rows(job.job, rows) if rows else {}
         staging, report = self._folder.new_staging(), self.report("running")
@@ -361,6 +362,7 @@ class Coordinator:
         record.write(
             self._folder.path, self._request, context.checked.inputs, context.memory.contents,
             sizes | {"task_seconds": resources.seconds},
+            {job.name: widened for job, widened in self._widening.found.items()},
         )  # fmt: skip
 
     def _reports(self) -> dict[str, JobReport]:
@@ -368,10 +370,6 @@ class Coordinator:
         reports |= self._ended
         listed = map(JobId, self._request.document["jobs"])
         return {job.name: reports[job] for job in listed if job in reports}
-
-    def _widened_before(self, name: str) -> Schema:
-        reused = (report["reusable"] for report in self._ended.values() if report["reused"])
-        return {c: type_ for each in reused for c, type_ in each["widened"].get(name, {}).items()}
 
     def report(self, status: str) -> Report:
         context = self._context
@@ -383,7 +381,7 @@ class Coordinator:
             "sandbox": context.resources.code.confined,
             "seconds": round(time.monotonic() - self._started, 3),
             "bytes_read": context.bytes_read,
-            "bytes_reused": context.bytes_reused,
+            "bytes_reused": sum(context.bytes_reused.values()),
             "bytes_unmerged": context.bytes_unmerged,
             "warnings": list(context.warnings),
             "inputs": {
@@ -391,7 +389,7 @@ class Coordinator:
                     "files": len(source.files),
                     "bytes": source.size,
                     "options": source.options,
-                    "columns": source.columns | self._widened_before(name),
+                    "columns": source.columns | widest(self._widening.found.values(), name),
                 }
                 for name, source in context.checked.inputs.items()
             },

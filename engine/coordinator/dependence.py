@@ -1,10 +1,11 @@
 """What each job's answer depends on, of the things that are not known about an input."""
 
-from collections.abc import Callable, Iterator, Mapping
+import functools
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from engine.ids import JobId
-from engine.inputs import Ambiguity, Source, Widen
+from engine.inputs import Source, Widen
 from engine.ops import Columns, only
 from engine.planner.explain import all_stages
 from engine.planner.passes import plan
@@ -13,23 +14,27 @@ from engine.storage.errors import Place
 from engine.task.messages import Failure
 from engine.workflow.model import Checked
 
-#: Checks the workflow again, with these inputs.
-Examine = Callable[[Mapping[str, Source]], Checked]
+#: Checks the workflow again, with each way of reading these inputs changed by the function.
+Examine = Callable[[Collection[str], Callable[[Source], Source]], Checked]
 _PROBE = "_a column that turns up late"
 
 
 def stops(checked: Checked, planned: Plan, examine: Examine) -> dict[JobId, Failure]:
     """The jobs that read something ambiguous, which fail before they read anything."""
     found: dict[JobId, Failure] = {}
-    for name, source in checked.inputs.items():
-        for each in source.ambiguities:
-            jobs = [
-                j for j, read in readers(planned, name) if each.bears_on(only(source.columns, read))
-            ]
-            if jobs and each.unless_numeric:
-                jobs = _that_take_text(jobs, each, checked, name, examine)
-            for job in jobs:
-                found.setdefault(job, Failure.of(job, each.message, each.place))
+    jobs = checked.every_job()
+
+    @functools.cache
+    def taking_text(name: str, column: str) -> Collection[JobId]:
+        """A job that is valid only if the column holds numbers has said that it does."""
+        return examine([name], functools.partial(_with_text, column)).jobs
+
+    for name in checked.inputs:
+        for job, read in readers(planned, name):
+            source = checked.source_for(jobs[job], name)
+            for each in (a for a in source.ambiguities if a.bears_on(only(source.columns, read))):
+                if not each.unless_numeric or job.outermost in taking_text(name, str(each.column)):
+                    found.setdefault(job, Failure.of(job, each.message, each.place))
     return found
 
 
@@ -39,7 +44,7 @@ def without_unused_late_columns(checked: Checked, passes: Passes, examine: Exami
     names = [name for name in names if checked.inputs[name].estimated_size > 2**20]
     if not names:
         return checked
-    probed = examine(checked.inputs | {n: _with_text(checked.inputs[n], _PROBE) for n in names})
+    probed = examine(names, functools.partial(_with_text, _PROBE))
     if probed.problems:
         return checked
     planned, inputs = plan(probed, passes), dict(checked.inputs)
@@ -56,15 +61,5 @@ def readers(planned: Plan, name: str) -> Iterator[tuple[JobId, Columns]]:
             yield from stage.program.columns.items()
 
 
-def _that_take_text(
-    jobs: list[JobId], ambiguity: Ambiguity, checked: Checked, name: str, examine: Examine
-) -> list[JobId]:
-    """A job that is valid only if the column holds numbers has said that it does."""
-    as_text = examine(
-        checked.inputs | {name: _with_text(checked.inputs[name], str(ambiguity.column))}
-    )
-    return [job for job in jobs if (job.loop or job) in as_text.jobs]
-
-
-def _with_text(source: Source, column: str) -> Source:
+def _with_text(column: str, source: Source) -> Source:
     return source.widened(Widen({column: "VARCHAR"}, Place("", None), ""))

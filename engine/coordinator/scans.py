@@ -3,17 +3,18 @@
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 from engine import inputs
 from engine.coordinator.ahead import Ahead
-from engine.coordinator.context import Reopened, RunContext
+from engine.coordinator.context import Note, Reopened, RunContext
 from engine.coordinator.dividing import TaskInput, split_size
 from engine.coordinator.reuse.unpacking import Unpacking
 from engine.coordinator.skipping import Skipping
 from engine.coordinator.stage import Done
 from engine.coordinator.state import JobState
 from engine.ids import JobId
-from engine.inputs import InputFile, Source, Split
+from engine.inputs import InputFile, Split
 from engine.inputs.detect.opening import reopened
 from engine.inputs.source import Fragment
 from engine.ops import Code
@@ -25,8 +26,9 @@ class InputScan:
         self, context: RunContext, stage: Stage, name: str, jobs: Mapping[JobId, JobState]
     ) -> None:
         self._context, self._name, self._jobs = context, name, jobs
-        self._header_came_again = False
-        source = self._source = context.checked.inputs[name]
+        #: The jobs for which the header has come again.
+        self._warned: set[JobId] = set()
+        source = self._source = context.checked.source_for(jobs[stage.jobs[0]].job, name)
         code = [node.op for node in stage.program.walk() if isinstance(node.op, Code)]
         self._file_by_file = any(op.file_by_file for op in code)
         self._size = context.split_size or split_size(
@@ -39,7 +41,7 @@ class InputScan:
             source,
             size=self._size,
             scratch=context.resources.scratch,
-            on_end=functools.partial(_reopen_if_needed, name, source),
+            on_end=self._reopen_if_needed,
         )
         tags = context.memory.tags_of([name])
         self.unpacking = Unpacking(context.memory, source, tags, self._size, divide)
@@ -66,18 +68,26 @@ class InputScan:
         parsed = done.work.bytes - done.decoded_before if done.missed else 0
         context.bytes_read += parsed
         context.bytes_unmerged += parsed * len(done.missed)
-        context.bytes_reused += done.work.bytes - parsed if done.result.jobs else 0
+        if done.result.jobs:
+            first = cast(Split, done.work.rows).fragments[0]
+            share = done.work.jobs[0], self._name, first.file.name, first.start
+            context.bytes_reused[share] = done.work.bytes - parsed
         keys = self.unpacking.take_keys()
         for job in done.result.jobs:
             self._jobs[job].bytes_reused += done.work.bytes - (parsed if job in done.missed else 0)
             self._jobs[job].cache_keys += keys
-        if done.result.header_again and not self._header_came_again:
-            self._header_came_again = True
-            context.note(
-                self._name,
+        if done.result.header_again and (unwarned := done.result.jobs.keys() - self._warned):
+            self._warned |= unwarned
+            text = (
                 f"{done.result.header_again}: the header comes again, and is left out wherever it "
-                "does. To read such rows as data, set extra_rows: keep.",
+                "does. To read such rows as data, set extra_rows: keep."
             )
+            context.note(unwarned, Note(text, self._name))
+
+    def _reopen_if_needed(self, file: InputFile, end: bytes) -> None:
+        if again := reopened(self._source, file, end):
+            job = next(job for job, files in self._wanted.items() if id(file) in files)
+            raise Reopened(self._name, self._jobs[job].job, frozenset([file.name]), again)
 
     def _for_mappers(self, splits: Iterator[Split]) -> Iterator[Split]:
         """As in Hadoop, each sees one file, and the whole of a compressed one other than bzip2."""
@@ -115,8 +125,3 @@ class InputScan:
 
 def _task(split: Split, jobs: Sequence[JobId]) -> TaskInput:
     return TaskInput(split, split.stored_bytes, jobs=tuple(jobs))
-
-
-def _reopen_if_needed(name: str, source: Source, file: InputFile, end: bytes) -> None:
-    if again := reopened(source, file, end):
-        raise Reopened(name, again)

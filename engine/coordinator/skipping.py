@@ -70,6 +70,11 @@ class Skipping:
         kept = _evaluated(condition, typed, texts)
         return [file for file, is_kept in zip(files, kept, strict=True) if is_kept]
 
+    def size(self, file: InputFile) -> int:
+        """The stored bytes of a file that must be read."""
+        whole = Fragment(file, 0, len(file.layout.groups), file.size, first=True, last=True)
+        return sum(stretch.stored_bytes for stretch in self.row_groups(whole))
+
     def row_groups(self, fragment: Fragment) -> Iterator[Fragment]:
         """The stretches of a fragment that must be read."""
         layout, types = fragment.file.layout, self.source.columns

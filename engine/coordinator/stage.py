@@ -195,8 +195,9 @@ class StageTasks:
         source = self._retries.stage.source
         assert isinstance(source, Scan)
         if isinstance(result.unread, inputs.Widen):
-            place = result.unread.place
-            raise Replan(source.input, result.unread, absolute(place) or place)
+            place, files = result.unread.place, frozenset(f.file.name for f in split.fragments)
+            reader = self._retries.jobs[jobs[0]].job
+            raise Replan(source.input, reader, files, result.unread, absolute(place) or place)
         if isinstance(result.unread, inputs.Changed):
             raise result.unread
         if isinstance(result.unread, inputs.InputError):

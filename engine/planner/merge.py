@@ -19,7 +19,8 @@ def merge(branches: Sequence[Branch], ancestors: Ancestors, enabled: bool) -> li
     """
     groups: dict[object, list[Branch]] = {}
     for branch in branches:
-        company = waits_for(branch, ancestors) if enabled and branch.job.merge else branch.job.id
+        may_merge = enabled and branch.job.merge and not branch.job.apart
+        company = waits_for(branch, ancestors) if may_merge else branch.job.id
         source = _mergeable(branch)
         groups.setdefault((source, company) if source else branch, []).append(branch)
     return list(groups.values())
@@ -51,6 +52,8 @@ def reasons(groups: list[list[Branch]], ancestors: Ancestors, enabled: bool) -> 
             why = "merging is switched off"
         elif not first.job.merge:
             why = "it has merge: false"
+        elif first.job.apart:
+            why = "it skips a file that widened a type"
         elif waits := sorted(map(str, waits_for(first, ancestors) - {source.producer})):
             why = f"it must wait for {', '.join(waits)}"
         else:

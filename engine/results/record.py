@@ -28,8 +28,12 @@ def write(
     sources: Mapping[str, Source],
     contents: Contents,
     limits: Mapping[str, object],
+    widened: Mapping[str, object],
 ) -> None:
-    """Reads no input: a file has a hash here only if the run had made it for its cache."""
+    """Reads no input: a file has a hash here only if the run had made it for its cache.
+
+    `widened` has, by job and input, the types that the job found in place of the guessed ones.
+    """
 
     def described(file: InputFile) -> dict[str, object]:
         found: dict[str, object] = {key: getattr(file, key) for key in FILE_FIELDS}
@@ -43,6 +47,7 @@ def write(
         "params": dict(request.params),
         "folder": request.folder,
         **limits,
+        "widened": widened,
         "inputs": {
             name: {
                 "settings": source.origin[0],

@@ -19,6 +19,7 @@ from engine.coordinator.state import JobState
 from engine.errors import Cancelled
 from engine.frozen import frozen
 from engine.ids import Channel, InputId, JobId, Ref
+from engine.inputs import Source
 from engine.ops import Count, Prunable, Select, Write, uses
 from engine.planner.passes import plan
 from engine.planner.plan import Passes
@@ -141,7 +142,7 @@ class Replay:
         placing: Prunable = Select()
         fetching: list[Prunable] = []
         if isinstance(ref, InputId):
-            input_ = self._context.checked.inputs[ref.name]
+            input_ = _apart(segment).get(ref.name) or self._context.checked.inputs[ref.name]
             hidden, placing = lines.placing(input_, own, segment)
             if input_.format == "lines" and not probe.first and not segment.end.by_task:
                 placing, *fetching = lines.looked_up(input_)
@@ -221,4 +222,9 @@ def _job(
         merge=not segment.end.by_task,  # other jobs would change its tasks' numbers
         keep=False,
         places=(),
+        apart=_apart(segment),
     )
+
+
+def _apart(segment: Segment) -> dict[str, Source]:
+    return {input_: lines.with_places(source) for input_, source in segment.job.apart.items()}

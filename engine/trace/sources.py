@@ -19,13 +19,8 @@ from engine.storage.s3 import bucket_and_key
 from engine.trace.answer import TraceError
 
 
-def reopen(
-    recorded: Mapping[str, Any],
-    types: Mapping[str, str],
-    now: datetime.datetime,
-    known: Connections,
-) -> Source:
-    """`types` are the columns as the run's report has them, some of which may have widened."""
+def reopen(recorded: Mapping[str, Any], now: datetime.datetime, known: Connections) -> Source:
+    """With the types that were guessed."""
     if recorded.get("in_a_database"):
         raise TraceError("An input is in a database, and the rows that the run read weren't kept.")
     holding = functools.cache(lambda name: known.named(name) if name else known.machines_own())
@@ -36,9 +31,12 @@ def reopen(
             else _unchanged(file, now)
             for file in recorded["files"]
         )
-        source = open_listed(recorded["settings"], files)
+        return open_listed(recorded["settings"], files)
     except InputError as error:
         raise TraceError(f"An input can't be read any more: {error}") from None
+
+
+def with_types(source: Source, recorded: Mapping[str, Any], types: Mapping[str, str]) -> Source:
     if wider := dict(types.items() - source.columns.items()):
         source = source.widened(
             Widen({c: t for c, t in types.items() if c in wider}, Place("", None), "")

@@ -19,7 +19,7 @@ from engine.coordinator.run import executor_for, local_files, needed_policy
 from engine.errors import Cancelled, Invalid, choices
 from engine.executors.base import Executor
 from engine.frozen import frozen
-from engine.ids import InputId
+from engine.ids import InputId, JobId
 from engine.inputs import InputError, Source
 from engine.results import parts, record
 from engine.results.folder import LOG
@@ -37,6 +37,7 @@ from engine.trace.backward import Backward
 from engine.trace.forward import Forward
 from engine.trace.graph import Graph, Segment
 from engine.trace.replay import Replay, parquet
+from engine.workflow.bind import Spared
 from engine.workflow.check import Request, examine
 from engine.workflow.model import Checked
 
@@ -79,10 +80,8 @@ def trace_run(
             while True:
                 try:
                     return _attempt(run, question, into.resolve(), executor, cancel)
-                except Replan as replan:
-                    run.sources[replan.input] = run.sources[replan.input].widened(replan.widen)
-                except Reopened as reopened:
-                    run.sources[reopened.input] = reopened.source
+                except (Replan, Reopened) as change:
+                    run.take(change)
         except Cancelled:
             return None
         except InputError as error:
@@ -113,6 +112,7 @@ class _Run:
         )
         self.outputs = {n: o for job in report["jobs"].values() for n, o in job["outputs"].items()}
         self.sources: dict[str, Source] = {}
+        self.spared = Spared()
         #: By input, why it can't be read as it was. That stops only a trace that needs it.
         self.lost: dict[str, TraceError] = {}
 
@@ -122,13 +122,29 @@ class _Run:
             if recorded["files"]:  # rows that are written in the workflow have none
                 types = self.report["inputs"][input_]["columns"]
                 try:
-                    self.sources[input_] = sources.reopen(recorded, types, now, connections)
+                    guessed = sources.reopen(recorded, now, connections)
                 except TraceError as error:
                     self.lost[input_] = error
                     self.sources[input_] = sources.stand_in(types)
+                    continue
+                self.sources[input_] = sources.with_types(guessed, recorded, types)
+                for job, widened in self.record["widened"].items():
+                    if input_ in widened and guessed.columns | widened[input_] != types:
+                        own = sources.with_types(guessed, recorded, widened[input_])
+                        self.spared.sources[JobId(job), InputId(input_)] = own
+
+    def take(self, change: Replan | Reopened) -> None:
+        """What a run that reused its jobs didn't need to find out."""
+        key = JobId(str(change.job.path[1])), InputId(change.input)
+        old = self.spared.sources.get(key) or self.sources[change.input]
+        new = old.widened(change.widen) if isinstance(change, Replan) else change.source
+        if key in self.spared.sources:
+            self.spared.sources[key] = new
+        else:
+            self.sources[change.input] = new
 
     def graph(self) -> Graph:
-        checked = examine(self.request, sources=self.sources)
+        checked = examine(self.request, sources=self.sources, spared=self.spared)
         jobs = self.report["jobs"].items()
         rounds = {name: job["rounds"] or 0 for name, job in jobs if job["status"] == "succeeded"}
         if rounds.keys() - {job.name for job in checked.jobs}:

@@ -2,13 +2,14 @@
 
 import datetime
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from engine import limits
 from engine.code.policy import CodePolicy
 from engine.errors import DocumentPath, Invalid, at, choices
 from engine.ids import InputId, JobId, Ref
+from engine.inputs import Source
 from engine.ops import CELLS
 from engine.sql import syntax
 from engine.sql.compiler import Compiler
@@ -31,9 +32,19 @@ from engine.workflow.spec import LoopSpec
 #: A decimal that is multiplied gains digits each round. After this many, it becomes a double.
 _WIDENINGS = 4
 _UNKNOWN_YET = "the pivot's columns aren't known until it has run. List them in its columns"
-#: By job and input: the guessed types of columns that have since widened, but that the job doesn't
-#: read. It keeps them, as it would if it ran alone.
-Unwidened = Mapping[tuple[JobId, InputId], Schema]
+
+
+@dataclass
+class Spared:
+    """By job and input: what a job keeps when another one widens a type, as if it ran alone."""
+
+    #: The guessed types of columns that it doesn't read.
+    types: dict[tuple[JobId, InputId], Schema] = field(default_factory=dict)
+    #: The whole input, if it skips the file that had the value. A loop's jobs have their loop's.
+    sources: dict[tuple[JobId, InputId], Source] = field(default_factory=dict)
+
+    def apart(self, job: JobId) -> dict[str, Source]:
+        return {ref.name: own for (its, ref), own in self.sources.items() if its == job.outermost}
 
 
 class _Blocked(Exception):
@@ -49,7 +60,7 @@ class Binder:
     watchers: Mapping[tuple[JobId, int], frozenset[int]]
     folder: Path | None
     policy: CodePolicy | None
-    unwidened: Unwidened
+    spared: Spared
     places: Mapping[DocumentPath, Sequence[Place]]
 
     def check(self, draft: Draft, visible: dict[JobId, CheckedJob], previous: Schema) -> None:
@@ -88,6 +99,7 @@ class Binder:
             bad_records=self._number("bad_records", spec.bad_records, 0, 2**62),
             keep=spec.keep,
             places=tuple(self.places.get(draft.path, ())),
+            apart=self.spared.apart(draft.id),
         )
         if spec.loop:
             self.checked.seeds[draft.id] = source
@@ -198,7 +210,8 @@ class Binder:
         if isinstance(ref, InputId):
             if ref.name not in self.checked.inputs:
                 raise _Blocked
-            return self.checked.inputs[ref.name].columns | self.unwidened.get((draft.id, ref), {})
+            source = self.spared.apart(draft.id).get(ref.name) or self.checked.inputs[ref.name]
+            return source.columns | self.spared.types.get((draft.id, ref), {})
         if ref.kind == "previous":
             return previous
         if ref.job not in visible:

@@ -23,7 +23,7 @@ from engine.steps import registry
 from engine.steps.base import require_distinct
 from engine.storage.connections import Connections
 from engine.workflow import params
-from engine.workflow.bind import Binder, Unwidened, watchers
+from engine.workflow.bind import Binder, Spared, watchers
 from engine.workflow.late_columns import with_late_columns
 from engine.workflow.model import Checked, Place, offenders_name
 from engine.workflow.names import Draft, Names, drafts, noting
@@ -98,7 +98,7 @@ def examine(
     request: Request,
     combine: bool = True,
     sources: Mapping[str, Source] | None = None,
-    unwidened: Unwidened | None = None,
+    spared: Spared | None = None,
     search_seconds: float = 3,
 ) -> Checked:
     """Finds the problems, and checks what is free of them. `sources` are inputs already open.
@@ -115,7 +115,7 @@ def examine(
         expansion, unread = chains.expand(made.document, values), made.problems
         request = replace(request, document=expansion.document)
     once = functools.partial(_examine, request, combine, expansion.places if expansion else {})
-    checked = once(sources, unwidened)
+    checked = once(sources, spared)
     if sources is None and checked.problems:
         checked = with_late_columns(checked, request.document, once, search_seconds)
     if expansion:
@@ -133,7 +133,7 @@ def _examine(
     combine: bool,
     places: Mapping[DocumentPath, Sequence[Place]],
     sources: Mapping[str, Source] | None,
-    unwidened: Unwidened | None = None,
+    spared: Spared | None = None,
 ) -> Checked:
     checked = Checked()
     with noting(checked.problems, ()):
@@ -161,7 +161,7 @@ def _examine(
             watchers(found, compiler),
             request.folder,
             request.policy,
-            unwidened or {},
+            spared or Spared(),
             places,
         )
         for draft in found.values():

@@ -3,7 +3,7 @@
 import datetime
 import functools
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -132,6 +132,8 @@ class CheckedJob:
     reads_clock: bool = False
     #: One for each step, checked or not.
     places: tuple[Place, ...] = field(default=(), compare=False)
+    #: The inputs that it reads in another way than other jobs do. It is then merged with none.
+    apart: Mapping[str, Source] = field(default_factory=dict, compare=False)
 
     def place(self, number: int) -> Place:
         return self.places[number - 1] if number <= len(self.places) else Place(number - 1)
@@ -193,6 +195,9 @@ class Checked:
     @property
     def params_as_json(self) -> dict[str, object]:
         return {n: str(v) if isinstance(v, datetime.date) else v for n, v in self.params.items()}
+
+    def source_for(self, job: CheckedJob, input_: str) -> Source:
+        return job.apart.get(input_) or self.inputs[input_]
 
     def workbooks(self) -> dict[str, list[str]]:
         """Each workbook's outputs. Letter case doesn't tell workbooks apart."""

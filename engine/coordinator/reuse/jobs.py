@@ -6,11 +6,11 @@ fingerprints of the jobs that it depends on. Inputs are read for it only if the 
 """
 
 import uuid
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from engine.coordinator.context import RunContext
 from engine.coordinator.reuse.memory import Memory, are_unchanged, settings_of, stamps, versions
 from engine.coordinator.skipping import Skipping
 from engine.coordinator.state import JobState
@@ -126,30 +126,29 @@ class JobReuse:
         return {job: found[job] for job in jobs if job in found}
 
     def bytes_spared(self, reused: Collection[JobId]) -> int:
-        """The size of the files that only these jobs read. A scan counts the others itself."""
-        jobs = self._checked.jobs
-        sizes = {id(file): file.size for job in reused for file in self.files_of(jobs[job])}
+        """Of the files that only these jobs read. A scan counts the others itself."""
+        jobs, sizes = self._checked.jobs, Counter[int]()
+        for job in reused:
+            sizes |= self._sizes(jobs[job])
         for job in jobs.keys() - set(reused):
             for file in self.files_of(jobs[job]):
                 sizes.pop(id(file), None)
         return sum(sizes.values())
 
-    def reusable(self, job: JobState, context: RunContext) -> Reusable | None:
+    def reusable(
+        self, job: JobState, widened: dict[str, Schema], notes: list[str]
+    ) -> Reusable | None:
         """For the report of a job that has succeeded, unless its result may differ next time."""
         original = self._checked.jobs[job.job.id]
         if unrepeatable(original) or not self._fingerprints.keys() >= {*original.upstream}:
             return None
         self._fingerprints[original.id] = self._fingerprint(original, job.modules)
-        types = {
-            name: (self._checked.inputs[name].columns, context.checked.inputs[name].columns)
-            for name in inputs_of(original)
-        }
         return Reusable(
             outline=digest(self._outlines[original.id]),
             fingerprint=self._fingerprints[original.id],
             modules=job.modules,
-            widened={name: dict(new.items() - old.items()) for name, (old, new) in types.items()},
-            notes={name: context.notes.get(name, []) for name in types},
+            widened=widened,
+            notes=notes,
         )
 
     def keep_rows(self, job: CheckedJob, rows: Channels) -> Channels:
@@ -197,11 +196,16 @@ class JobReuse:
 
     def _accepted(self, job: CheckedJob, reused: Reused) -> Reused:
         self._fingerprints[job.id] = reused.report["reusable"]["fingerprint"]
-        sizes = (file.size for file in self.files_of(job))
+        size = self._sizes(job).total()
         now: JobReport = reused.report | {
-            "reused": True, "why_run": None, "bytes_reused": sum(sizes), "seconds": 0,
+            "reused": True, "why_run": None, "bytes_reused": size, "seconds": 0,
         }  # fmt: skip
         return replace(reused, report=now)
+
+    def _sizes(self, job: CheckedJob) -> Counter[int]:
+        """How much the job reads of each file, by the file's id."""
+        each = (Skipping.of(job, name, self._checked.inputs[name]) for name in inputs_of(job))
+        return Counter({id(f): skipping.size(f) for skipping in each for f in skipping.files()})
 
     def _linked(self, folder: Path, report: JobReport) -> dict[str, Path] | None:
         parts = {}

@@ -4,8 +4,6 @@ import gzip
 import os
 import shutil
 
-import pyarrow as pa
-import pyarrow.parquet
 import pytest
 import xlsxwriter
 
@@ -16,32 +14,7 @@ from engine.inputs.detect import non_data
 from engine.inputs.formats import xlsx
 from engine.storage import contents
 from engine.storage.cache import CACHE, Cache
-
-SUMS = {"aggregate": {"by": "k", "values": {"total": "sum(n)"}}}
-
-
-def table(first, count=50):
-    return "k,n\n" + "".join(f"{'ab'[n % 2]},{n}\n" for n in range(first, first + count))
-
-
-def workflow(path="logs", **jobs):
-    jobs = {name: {"from": "t", "steps": steps, "keep": True} for name, steps in jobs.items()}
-    source = path if isinstance(path, dict) else {"path": path, "format": "csv"}
-    return {"inputs": {"t": source}, "jobs": jobs or workflow(sums=[SUMS])["jobs"]}
-
-
-@pytest.fixture
-def rerun(run):
-    def again(document, files=None, **options):
-        result = run(document, files, out=run.folder / "out", overwrite=True, **options)
-        assert result.report["status"] == "succeeded", result.errors()
-        return result
-
-    return again
-
-
-def amounts(result):
-    return result.report["bytes_read"], result.report["bytes_reused"]
+from tests.engine.coordinator.rerunning import SUMS, amounts, table, workflow
 
 
 def tasks(result):
@@ -294,59 +267,3 @@ def test_a_folders_own_cache_keeps_only_what_its_last_run_used(rerun, tmp_path):
         rerun(workflow(), {"logs/1": table(number)})
         counts.append(len(list((tmp_path / "out" / CACHE).glob("*/[0-9]"))))
     assert counts == [2, 2, 2]
-
-
-@pytest.mark.parametrize(
-    ("condition", "days"),
-    [
-        ("day = '2026-01-02'", [2]),
-        ("n >= 0 and day between '2026-01-02' and '2026-01-03'", [2, 3]),
-        ("file like '%-03/%'", [3]),
-        ("day > '2027-01-01'", []),
-        ("day = '2026-01-02' or n = 0", [1, 2, 3]),
-    ],
-)
-def test_a_filter_on_names_skips_files_for_its_job_only(run, condition, days):
-    files = {f"logs/day=2026-01-0{day}/a.csv": table(0, 4) for day in (1, 2, 3)}
-    source = {"path": "logs", "file_column": "file"}
-    some = [{"derive": {"twice": "2 * n"}}, {"filter": condition}]
-    alone, merged = (
-        run(workflow(source, some=some), files),
-        run(workflow(source, some=some, all=[])),
-    )
-    assert alone.report["bytes_read"] == len(days) * len(table(0, 4))
-    assert sorted({row[2].day for row in alone.rows("some")}) == days
-    assert (merged.rows("some"), merged.counters()["some"]) == (
-        alone.rows("some"),
-        alone.counters()["some"],
-    )
-    assert len(merged.rows("all")) == 12
-
-
-@pytest.mark.parametrize("before", [{"counter": "all"}, {"derive": {"day": "day + 1"}}])
-def test_no_file_is_skipped_that_an_earlier_step_must_see(run, before):
-    files = {f"logs/day={day}/a.csv": table(0, 4) for day in (1, 2)}
-    result = run(workflow({"path": "logs"}, some=[before, {"filter": "day = 2"}]), files)
-    assert result.counters()["some"]["engine"]["input_records"] == 8
-    assert len(result.rows("some")) == 4
-
-
-@pytest.mark.parametrize(
-    ("condition", "read", "kept"),
-    [
-        ("n between 15 and 24", 20, 10),
-        ("n in (3, 35) and word <> 'x'", 20, 2),
-        ("word >= '30'", 10, 10),
-        ("x < 5", 10, 4),
-        ("x > 100", 40, 1),  # NaN, which statistics leave out
-        ("word = 7", 40, 1),
-        ("n > 99", 0, 0),
-    ],
-)
-def test_row_groups_are_skipped_by_their_statistics(run, tmp_path, condition, read, kept):
-    numbers = range(40)
-    rows = {"n": numbers, "word": [f"{n:02}" for n in numbers], "x": [float("nan"), *numbers[1:]]}
-    pyarrow.parquet.write_table(pa.table(rows), tmp_path / "t.parquet", row_group_size=10)
-    result = run(workflow({"path": "t.parquet"}, some=[{"filter": condition}]))
-    assert result.counters()["some"]["engine"]["input_records"] == read
-    assert len(result.rows("some")) == kept

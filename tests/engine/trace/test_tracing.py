@@ -193,6 +193,22 @@ def test_every_kind_of_input_has_its_lines(run, trace):
     }
 
 
+def test_each_job_is_traced_with_the_types_that_it_had(run, trace, tmp_path):
+    numbers = "".join(f"{n}\n" for n in range(1, 100_001))
+    files = {"t/day=1/a.csv": f"n\n{numbers}", "t/day=2/b.csv": f"n\n{numbers}oops\n{numbers}"}
+    jobs = {
+        f"day{day}": {"from": "t", "steps": [{"filter": f"day = {day}"}, {"top": {"n": 1, "order": "n desc"}}], "keep": True}
+        for day in (1, 2)
+    }  # fmt: skip
+    for _ in ("run", "reused"):
+        result = run(
+            {"inputs": {"t": "t"}, "jobs": jobs}, files, out=tmp_path / "o", overwrite=True
+        )
+        for job, line in (("day1", ("day=1/a.csv", 100_001)), ("day2", ("day=2/b.csv", 100_002))):
+            answer = trace(result, output=job, where="true")
+            assert [(each["file"], each["line"]) for each in answer["first"]] == [line]
+
+
 def test_a_loop_is_followed_a_round_at_a_time(run, trace):
     workflow = """
     inputs: {edges: {path: edges.csv}}
