@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import cast
 
 from engine import inputs
 from engine.coordinator.ahead import Ahead
@@ -68,8 +67,8 @@ class InputScan:
         parsed = done.work.bytes - done.decoded_before if done.missed else 0
         context.bytes_read += parsed
         context.bytes_unmerged += parsed * len(done.missed)
-        if done.result.jobs:
-            first = cast(Split, done.work.rows).fragments[0]
+        if done.result.jobs and isinstance(done.work.rows, Split):
+            first = done.work.rows.fragments[0]
             share = done.work.jobs[0], self._name, first.file.name, first.start
             context.bytes_reused[share] = done.work.bytes - parsed
         keys = self.unpacking.take_keys()
