@@ -107,13 +107,23 @@ class Publisher:
 
     def publish(self, staging: Path, report: Mapping[str, Any]) -> None:
         """Commits the staged outputs together with the report that lists them."""
-        for output in staging.glob("[!.]*"):
-            if os.path.lexists(taken := self.target / output.name):
-                raise FileExistsError(f"{taken} was made by someone else during the run")
-            (durable.sync_tree if output.is_dir() else durable.sync)(output)
+        outputs = list(staging.glob("[!.]*"))
+        for taken in filter(os.path.lexists, (self.target / output.name for output in outputs)):
+            raise FileExistsError(f"{taken} was made by someone else during the run")
         _write_report(staging / REPORT, report)
         faults.reach("publishing")
-        commit(self.path, _moves_in(staging, self.target))
+        if not self._replacing:
+            for output in outputs:
+                durable.sync_tree(output)
+            return commit(self.path, _moves_in(staging, self.target))
+        # Nothing there outlives a crash, so it needs no commit or sync before `replace_earlier`.
+        try:
+            for move in _moves_in(staging, self.target):
+                move.source.replace(move.target)
+        except OSError:
+            for moved in (self.target / output.name for output in outputs):
+                shutil.rmtree(moved) if moved.is_dir() else moved.unlink(missing_ok=True)
+            raise
 
     def retract(self, report: Mapping[str, Any]) -> None:
         """Takes back all that this run has published, for a `report` that lists nothing."""
@@ -144,6 +154,7 @@ class Publisher:
         """Commits this run in place of the earlier one. Meanwhile run.json lists no outputs."""
         if not self._replacing:
             return
+        durable.sync_tree(self.target)
         between = _write_report(
             self.scratch / REPORT,
             {**report, "status": "running", "jobs": {}, "workbooks": {}, "deliveries": []},
