@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine import faults
@@ -39,6 +40,10 @@ def environment() -> dict[str, str]:
 
 def over_memory(pid: int, memory: int, with_children: bool) -> str | None:
     """A message, if a process and its descendants hold more than `memory` and the margin."""
+    with contextlib.suppress(OSError):  # most checks can end here, and psutil is slow to load
+        pages = int(Path(f"/proc/{pid}/statm").read_bytes().split()[1])
+        if not with_children and pages * os.sysconf("SC_PAGE_SIZE") <= memory:
+            return None
     import psutil
 
     with contextlib.suppress(psutil.Error):

@@ -62,6 +62,8 @@ class Options:
     deliver: bool = True
     listener: Callable[[Event], None] | None = None
     cancel: threading.Event | None = None
+    #: No other run will use the executor.
+    owns_executor: bool = False
 
 
 def run(
@@ -117,6 +119,7 @@ def run(
         deliver=deliver,
         listener=listener,
         cancel=cancel,
+        owns_executor=True,
     )
     policy = sandbox if isinstance(sandbox, CodePolicy) else CodePolicy.from_environment(sandbox)
     request = replace(Request.of(workflow, inputs, params), policy=policy)
@@ -171,6 +174,8 @@ def _execute(request: Request, out: Path, executor: Executor, options: Options) 
 
         def coordinate(stop: threading.Event) -> Report:
             asyncio.run(_until_stopped(coordinator, stop))
+            if options.owns_executor:
+                executor.release()
             report = coordinator.conclude()
             if report["deliveries"] and report["status"] != "cancelled":
                 from engine.delivery.delivering import Courier  # slow to load

@@ -32,6 +32,9 @@ class Executor:
         if not future.cancel() and (abandoned := self._abandon.get(future)):
             abandoned.set()
 
+    def release(self) -> None:
+        """Begins to close, when no task is left but the run still has other things to do."""
+
     def close(self) -> None:
         for future in list(self._abandon):
             self.kill(future)

@@ -32,12 +32,15 @@ class LocalPool(Executor):
         finally:
             self._free.put(slot)
 
-    def close(self) -> None:
+    def release(self) -> None:
         if not any(slot.has_process for slot in self._all):
             self._forker.interrupt()
-        super().close()
         for slot in self._all:  # each takes a while to give back its memory
             slot.kill()
+
+    def close(self) -> None:
+        self.release()
+        super().close()
         for slot in self._all:
             slot.close()
         self._forker.close()

@@ -53,6 +53,8 @@ class TaskReuse:
             for job, program in stage.alone.items()
             if memory.cache.limit and _is_repeatable(program, jobs[job])
         }
+        #: The jobs whose code is told its task's number and file.
+        self._placed = {j for j, p in stage.alone.items() if any(c.file_by_file for c in _code(p))}
         self.merges = None
         if memory.cache.limit and (op := stage.merge):
             self.merges = MergeReuse(memory, op, jobs[stage.jobs[0]])
@@ -122,8 +124,7 @@ class TaskReuse:
         program, recipe = self._stage.alone[job], work.rows.recipe
         used = program.columns[job]
         constants = [[c for c in f.file.constants if c[0] in used] for f in work.rows.fragments]
-        sees_its_place = any(op.file_by_file for op in _code(program))
-        place = (number, work.rows.fragments[0].file.path) if sees_its_place else None
+        place = (number, work.rows.fragments[0].file.path) if job in self._placed else None
         return _of_columns(recipe, used), constants, place
 
 
