@@ -20,6 +20,8 @@ from benchmarks import answers, data
 from benchmarks.commands import HERE
 
 DAYS, REPEATS = 30, 3
+#: After each cold run. A rerun is so short that one hiccup of the machine is a tenth of it.
+TRIES = 3
 #: Files are left to rest, as they would have by night, so that their hashes are remembered.
 REST_SECONDS = 2.2
 
@@ -66,13 +68,13 @@ class Night:
         shutil.rmtree(self.folder / "out", ignore_errors=True)
         return self.run(**environment)
 
-    def compare(self, reruns: dict[str, Callable[[], float]]) -> None:
+    def compare(self, reruns: dict[str, Callable[[], float]], tries: int = TRIES) -> None:
         """Each follows a cold run, so that a drift in the machine's speed falls on both."""
         colds, times = [], {case: list[float]() for case in reruns}
         for _ in range(REPEATS):
             colds.append(self.cold())
             answer = answers.read(self.work, self.folder / "out")
-            for case, rerun in reruns.items():
+            for case, rerun in [*reruns.items()] * tries:
                 times[case].append(rerun())
                 if wrong := answers.differing(answers.read(self.work, self.folder / "out"), answer):
                     sys.exit(f"{case}: wrong answer in {', '.join(wrong)}")
@@ -112,7 +114,7 @@ def appended(night: Night) -> None:
 def filling(night: Night) -> None:
     for number in range(DAYS + 1):
         night.day(number)
-    night.compare({"cold, with no cache": lambda: night.cold(MRWEB_CACHE_SIZE="0")})
+    night.compare({"cold, with no cache": lambda: night.cold(MRWEB_CACHE_SIZE="0")}, 1)
 
 
 CASES = {
