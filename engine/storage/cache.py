@@ -14,6 +14,7 @@ being evicted is a miss. An entry's own time is that of its last use.
 import contextlib
 import json
 import os
+import re
 import shutil
 import time
 import uuid
@@ -31,6 +32,7 @@ DEFAULT_BYTES = 10 * 10**9
 CACHE = Path(HIDDEN, "cache")
 _MANIFEST, _DRAFT, _LEDGER = "manifest", "draft-", "ledger"
 _KEY_LENGTH = 32
+_OURS = re.compile(f"({_DRAFT})?[0-9a-f]{{{_KEY_LENGTH}}}")
 #: What an entry counts for besides its files. It also bounds their number.
 _ENTRY_BYTES = 32 * 1024
 #: The cache leaves a tenth of the disk free, or this much if that is less.
@@ -173,11 +175,11 @@ class Cache:
 
     def _folders(self) -> Iterator[Path]:
         """The entries, and drafts that a crash left. Nothing else in the folder is ours."""
-        yield from self.folder.glob("[0-9a-f]" * _KEY_LENGTH)
-        for draft in self.folder.glob(_DRAFT + "[0-9a-f]" * 32):
+        for path in (path for path in self.folder.glob("*") if _OURS.fullmatch(path.name)):
             with contextlib.suppress(OSError):
-                if draft.stat().st_ctime < time.time() - _DRAFT_SECONDS:
-                    yield draft
+                is_draft = path.name.startswith(_DRAFT)
+                if not is_draft or path.stat().st_ctime < time.time() - _DRAFT_SECONDS:
+                    yield path
 
     def _entries(self) -> Iterator[_Entry]:
         for folder in self._folders():

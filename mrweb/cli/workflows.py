@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import importlib
 import signal
 import sys
@@ -211,6 +212,9 @@ def run_watched(
 ) -> "engine.Report":
     options |= {k: getattr(limits, k) for k in ("workers", "memory", "split_size", "task_seconds")}
     cancel = _set_by_signals()
+    # This process only coordinates: it makes little garbage, and an idle core waits on its threads.
+    gc.set_threshold(50_000)
+    sys.setswitchinterval(0.0005)
     with contextlib.nullcontext() if options.get("cluster") else engine.head_start():
         with engine.loading():
             from engine import run

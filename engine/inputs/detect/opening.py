@@ -2,6 +2,7 @@
 
 import functools
 import glob
+import importlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +13,7 @@ from urllib.parse import unquote
 from engine.databases.extracts import COLUMNS, Extracts
 from engine.errors import Invalid
 from engine.frozen import frozen
-from engine.inputs.detect import databases, json, lines, literal, non_data, parquet, tables, xlsx
+from engine.inputs.detect import databases, literal
 from engine.inputs.detect.inferred import Inferred, Recall, afresh
 from engine.inputs.source import Column, InputFile, Recipe, Source
 from engine.inputs.spec import PLACE_KEYS, InputSpec
@@ -55,8 +56,13 @@ OPTIONS_BY_FORMAT = {
     "json": _JSON,
     "parquet": {"types"},
 }
-_DETECTORS = {
-    "lines": lines, "bytes": lines, "xlsx": xlsx, "jsonl": json, "json": json, "parquet": parquet,
+#: Each format's module, which is imported on first use.
+DETECTORS = {
+    format_: f"engine.inputs.detect.{module}"
+    for format_, module in {
+        "lines": "lines", "bytes": "lines", "csv": "tables", "xlsx": "xlsx", "jsonl": "json",
+        "json": "json", "parquet": "parquet",
+    }.items()
 }  # fmt: skip
 _WARNINGS_ALIKE = 3
 
@@ -160,6 +166,8 @@ def open_listed(settings: str, files: _Files) -> Source:
 
 def reopened(source: Source, file: InputFile, tail: bytes) -> Source | None:
     """The input opened again, if a streamed file turns out to end in rows that are not data."""
+    from engine.inputs.detect import non_data
+
     is_called_for = non_data.end_calls_for_search(tail, file.layout)
     return _open(*source.origin, thorough=True) if is_called_for else None
 
@@ -172,14 +180,12 @@ def _open(spec_json: str, files: _Files, recall: Recall = afresh, thorough: bool
         spec = spec.model_copy(update={"nulls": []})  # an output's nan is the number
     folders = [] if format_ in ("lines", "bytes") else [_folder_values(file) for file in files]
     own = _without_types(spec, folders)
-    if format_ == "csv":
-        found = tables.infer(files, own, recall, thorough)
-    else:
-        found = _DETECTORS[format_].infer(files, own)
+    infer = importlib.import_module(DETECTORS[format_]).infer
+    found: Inferred = infer(files, own, recall, thorough) if format_ == "csv" else infer(files, own)
     _warn_of_missing_columns(found)
     if folders:
         _add_folder_columns(found, spec)
-    _add_constant(found, "file_column", spec.file_column, xlsx.file_name)
+    _add_constant(found, "file_column", spec.file_column, _file_name)
     if format_ == "xlsx":
         _add_constant(found, "sheet_column", spec.sheet_column, lambda file: file.layout.sheet)
     if spec.line_column:
@@ -234,6 +240,11 @@ def _folder_values(file: InputFile) -> dict[str, str | None]:
         for pair in pairs
         if pair
     }
+
+
+def _file_name(file: InputFile) -> str:
+    """Without the sheet, which is in the name where several of a workbook are read."""
+    return file.name.removesuffix(f"[{file.layout.sheet}]")
 
 
 def _without_types(spec: InputSpec, folders: list[dict[str, str | None]]) -> InputSpec:

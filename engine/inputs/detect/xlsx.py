@@ -43,11 +43,6 @@ def infer(files: Sequence[InputFile], spec: InputSpec) -> Inferred:
     return tables.finish(lambda: texts)
 
 
-def file_name(file: InputFile) -> str:
-    """Without the sheet, which is in the name where several of a workbook are read."""
-    return file.name.removesuffix(f"[{file.layout.sheet}]")
-
-
 def _sheets(file: InputFile, spec: InputSpec) -> Iterator[tuple[InputFile, Sheet]]:
     wanted: Sequence[str | None] = (
         [spec.sheet] if isinstance(spec.sheet, str) else spec.sheet or [None]
